@@ -1,0 +1,15 @@
+from . import attacks as attacks
+from . import defenses as defenses
+from .defenses.certificates import certify as certify
+from .diagnostics.annotation import annotate as annotate
+from .diagnostics.effects import flip_effects as flip_effects
+from .diagnostics.scan import scan as scan
+from .errors import InputError as InputError
+from .evaluation.comparison import compare_defenses as compare_defenses
+from .evaluation.damage import damage_curve as damage_curve
+from .models.forest import ForestClassifier as ForestClassifier
+from .models.forest import TreeClassifier as TreeClassifier
+from .readers import read_table as read_table
+from .studies.audit import audit as audit
+from .threat import Poisoning as Poisoning
+from .threat import Threat as Threat

@@ -1,0 +1,30 @@
+"""The errors that users are meant to read."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
+
+_MOST_CHOICES_SHOWN = 60
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message is one line that names the cause."""
+
+
+def unknown(kind: str, value: object, choices: Iterable[object]) -> InputError:
+    """The error for a name that is not among the valid ones, which it lists."""
+    names = [str(choice) for choice in choices]
+    listed = ", ".join(names[:_MOST_CHOICES_SHOWN])
+    if len(names) > _MOST_CHOICES_SHOWN:
+        listed += f" and {len(names) - _MOST_CHOICES_SHOWN} more"
+    return InputError(f"Unknown {kind} {value!r}. Valid ones: {listed}.")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f'This needs the {extra} extra. In a clone of timberguard, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""Refit the model and measure it: damage curves and defense comparisons."""

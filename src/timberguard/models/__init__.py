@@ -1,0 +1,1 @@
+"""Our own trees and forests, and the fitting of any other classifier."""

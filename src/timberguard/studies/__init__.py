@@ -1,0 +1,1 @@
+"""The audit and the reproductions: which cells to run."""
