@@ -1,0 +1,71 @@
+"""Labels of any type as the codes 0, 1, 2, ..."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from timberguard.encoding.containers import take_rows
+from timberguard.errors import InputError, unknown
+
+
+class LabelCoding:
+    """The sorted `classes` of y, and `codes`: each row's position among them."""
+
+    def __init__(self, y: Any) -> None:
+        labels = _as_vector(y)
+        if len(labels) == 0:
+            raise InputError("y has no labels.")
+        order_seen, distinct = pd.factorize(labels)
+        try:
+            order = np.argsort(distinct)
+        except TypeError as error:
+            kinds = " and ".join(sorted({type(label).__name__ for label in distinct}))
+            raise InputError(f"The labels mix {kinds}. Give them all one type.") from error
+        self.classes: np.ndarray = distinct[order].astype(labels.dtype)
+        self.codes: np.ndarray = np.argsort(order)[order_seen]
+        self._y = y
+        self._example_rows = np.unique(self.codes, return_index=True)[1]
+
+    def encode(self, labels: Any) -> np.ndarray:
+        """The codes of other labels, which must be among the classes."""
+        values = _as_vector(labels)
+        order_seen, distinct = pd.factorize(values)
+        return np.array([self.code_of(label) for label in distinct.tolist()], dtype=np.intp)[order_seen]
+
+    def code_of(self, label: Any) -> int:
+        """The code of one label."""
+        classes = self.classes.tolist()
+        if np.ndim(label) != 0 or label not in classes:
+            raise unknown("class", label, map(repr, classes))
+        return classes.index(label)
+
+    def decode(self, codes: ArrayLike) -> np.ndarray:
+        """The labels that these codes stand for."""
+        return self.classes[np.asarray(codes, dtype=np.intp)]
+
+    def like_y(self, codes: ArrayLike) -> Any:
+        """One code per row of y, as labels in y's own container, dtype and index."""
+        labels = take_rows(self._y, self._example_rows[np.asarray(codes, dtype=np.intp)])
+        if isinstance(labels, pd.Series | pd.DataFrame):
+            return labels.set_axis(self._y.index)
+        return tuple(labels) if isinstance(self._y, tuple) else labels
+
+
+def _as_vector(y: Any) -> np.ndarray:
+    if y is None:
+        raise InputError("This requires y to be passed, but the target y is None.")
+    labels = np.asarray(y)
+    if labels.dtype.kind in "US" and isinstance(y, list | tuple):
+        labels = np.asarray(y, dtype=object)  # or NumPy would turn NaN and numbers into text
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim != 1:
+        raise InputError(f"y must hold one label per row, but has shape {labels.shape}.")
+    missing = np.flatnonzero(pd.isna(labels))
+    if len(missing):
+        raise InputError(f"The label is missing (NaN) in row {missing[0]} ({len(missing)} in all).")
+    if labels.dtype == object and pd.api.types.infer_dtype(labels) in ("integer", "floating", "boolean"):
+        return np.array(labels.tolist())  # scikit-learn refuses numbers held as objects
+    return labels
