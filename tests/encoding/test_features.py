@@ -72,7 +72,6 @@ def test_one_hot_width_is_bounded_and_keeps_the_commonest():
         (None, [0, 2, 2, 8]),
         ("minmax", [0, 0.25, 0.25, 1]),
         ("standard", [-1, -1 / 3, -1 / 3, 5 / 3]),
-        ("quantile", [0, 0.5, 0.5, 1]),
     ],
 )
 def test_imputes_then_scales(scale, expected):
@@ -96,6 +95,11 @@ def test_imputes_then_scales(scale, expected):
 def test_refuses_bad_tables(X, message):
     with pytest.raises(InputError, match=message):
         FeatureEncoder().fit(X)
+
+
+def test_quantile_scale_keeps_only_the_order():
+    encoded = FeatureEncoder(scale="quantile").fit_transform([[1000], [0], [1], [2], [30]])
+    assert_allclose(encoded[:, 0], [1, 0, 0.25, 0.5, 0.75])
 
 
 def test_refuses_text_in_a_numeric_column():
