@@ -1,0 +1,1 @@
+"""Figures from plain tables. None of them touches pyplot or Matplotlib's global settings for good."""

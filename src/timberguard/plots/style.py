@@ -1,0 +1,70 @@
+"""The look that all figures share, and their export."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import cycle
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+INK = "#1f2933"
+MUTED = "#7b8794"
+DANGER = "#c2410c"
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+COLORS = ["#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#555555"]
+MARKERS = "os^Dv<>PX"
+
+_LONGEST_TEXT = 48
+_STYLE = {
+    "axes.edgecolor": MUTED,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.labelcolor": INK,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 11,
+    "font.size": 10,
+    "grid.color": "#e4e7eb",
+    "legend.frameon": False,
+    "svg.fonttype": "none",  # the viewer draws the text, with fonts for any script
+    "svg.hashsalt": "timberguard",  # the same figure gives the same bytes
+    "text.color": INK,
+    "text.parse_math": False,  # `$x_$` in a label is text
+    "text.usetex": False,
+}
+
+
+class Plot(Figure):
+    """A Matplotlib figure that shows itself in a notebook, with or without pyplot."""
+
+    def _repr_svg_(self) -> str:
+        return to_svg(self)
+
+
+@contextmanager
+def drawing(width: float = 5.2, height: float = 3.8) -> Iterator[Figure]:
+    """A new figure in the shared style. Draw inside the block, where all text is taken literally."""
+    with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
+        yield Plot(figsize=(width, height), layout="constrained")
+
+
+def line_styles() -> Iterator[dict[str, str]]:
+    for color, marker in zip(cycle(COLORS), cycle(MARKERS)):
+        yield {"color": color, "marker": marker}
+
+
+def caption(value: object, longest: int = _LONGEST_TEXT) -> str:
+    """A user's value as one short line. Control characters would make an SVG file invalid."""
+    text = "".join(character if character.isprintable() else " " for character in str(value))
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def to_svg(figure: Figure) -> str:
+    stream = io.StringIO()
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # only the viewer's fonts matter
+        figure.savefig(stream, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    return stream.getvalue()

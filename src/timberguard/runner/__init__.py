@@ -1,0 +1,7 @@
+"""Run independent cells on local cores or a Dask cluster, and store each one as it finishes."""
+
+from timberguard.runner.cells import Cell, CellError, Outcome
+from timberguard.runner.grid import Progress, Runner
+from timberguard.runner.store import write_atomically
+
+__all__ = ["Cell", "CellError", "Outcome", "Progress", "Runner", "write_atomically"]

@@ -1,0 +1,108 @@
+"""The runner: which cells still need to run, and where."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from joblib import effective_n_jobs
+
+from timberguard.errors import InputError
+from timberguard.runner.cells import Cell, Outcome
+from timberguard.runner.cluster import Cluster
+from timberguard.runner.fingerprint import code_version, fingerprint
+from timberguard.runner.local import LocalWorkers, ThisProcess
+from timberguard.runner.store import Store
+
+Progress = Callable[[int, int], None]
+
+
+class Runner:
+    """Runs cells, and never the same one twice.
+
+    Inside a `with` block it keeps its workers, its hold on the store and the values that it has seen from
+    one `run` to the next. Blocks nest, so a function that is handed a runner can open one of its own.
+
+    Args:
+        n_jobs: Worker processes; -1 for one per core. With 1 or None, cells run in this process.
+        store: A folder for finished cells. A later run with the same data, settings and code reuses them.
+        scheduler: The address of a Dask scheduler, to run there instead.
+        client: A `distributed.Client` to run on. It is left open.
+        progress: Called with the cells done and their total, in each `run`.
+    """
+
+    def __init__(
+        self,
+        n_jobs: int | None = 1,
+        store: str | PathLike[str] | None = None,
+        scheduler: str | None = None,
+        client: Any = None,
+        progress: Progress | None = None,
+    ) -> None:
+        if n_jobs == 0:
+            raise InputError("The number of jobs cannot be 0. Use -1 for one per core.")
+        if scheduler is not None and client is not None:
+            raise InputError("Give a scheduler's address or a client, not both.")
+        self.n_jobs = n_jobs
+        self.scheduler = scheduler
+        self.client = client
+        self.progress = progress
+        self._store = None if store is None else Store(Path(store))
+        self._finished: dict[str, Outcome] = {}
+        self._depth = 0
+
+    def __enter__(self) -> "Runner":
+        if self._depth == 0:
+            with ExitStack() as resources:
+                if self._store is not None:
+                    resources.enter_context(self._store)
+                self._workers = self._start_workers()
+                resources.callback(self._workers.close)
+                resources.callback(self._finished.clear)
+                self._resources = resources.pop_all()
+        self._depth += 1
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._depth -= 1
+        if self._depth == 0:
+            self._resources.close()
+
+    def run(self, cells: Iterable[Cell], shared_data: Any = None) -> list[Outcome]:
+        """Each cell's outcome, in the order given. Cells start in that order too: put long ones first."""
+        cells = list(cells)
+        context = code_version(), fingerprint(shared_data)
+        keys = [fingerprint((context, cell.function, sorted(cell.arguments.items()))) for cell in cells]
+        with self:
+            outcomes = {key: known for key in keys if (known := self._recall(key))}
+            missing = {key: cell for key, cell in zip(keys, cells, strict=True) if key not in outcomes}
+            total = len(outcomes) + len(missing)
+            self._report(len(outcomes), total)
+            for key, outcome in self._workers.run(missing, shared_data) if missing else ():
+                outcomes[key] = outcome
+                self._remember(key, outcome)
+                self._report(len(outcomes), total)
+        return [replace(outcomes[key], name=cell.name) for key, cell in zip(keys, cells, strict=True)]
+
+    def _start_workers(self) -> Cluster | LocalWorkers | ThisProcess:
+        if self.scheduler is not None or self.client is not None:
+            return Cluster(self.scheduler, self.client)
+        count = effective_n_jobs(self.n_jobs)
+        return LocalWorkers(count) if count > 1 else ThisProcess()
+
+    def _recall(self, key: str) -> Outcome | None:
+        if key in self._finished or self._store is None:
+            return self._finished.get(key)
+        return self._store.load(key)
+
+    def _remember(self, key: str, outcome: Outcome) -> None:
+        self._finished[key] = outcome
+        # A failure is not stored: its cause may be gone by the next run.
+        if self._store is not None and outcome.error is None:
+            self._store.save(key, outcome)
+
+    def _report(self, done: int, total: int) -> None:
+        if self.progress is not None:
+            self.progress(done, total)

@@ -1,0 +1,62 @@
+"""Finished cells on disk, one JSON file each."""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from timberguard.errors import InputError
+from timberguard.runner.cells import Outcome
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Write a file so that a crash or a full disk leaves the old content or the new, never a part."""
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Finished work is kept: fix that and run again."
+        ) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class Store:
+    """A folder of outcomes by key. Only one run at a time can hold it open."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        # The operating system drops this lock with the process, so a killed run leaves no stale one.
+        self._lock = FileLock(folder / ".lock", blocking=False)
+
+    def __enter__(self) -> "Store":
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+        except Timeout as error:
+            raise InputError(
+                f"Another run is using {self.folder}. Wait for it, or choose another folder."
+            ) from error
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.folder}: {error.strerror}.") from error
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def load(self, key: str) -> Outcome | None:
+        """The stored outcome. A damaged file counts as absent, so its cell runs again."""
+        try:
+            return Outcome(**json.loads((self.folder / f"{key}.json").read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return None
+
+    def save(self, key: str, outcome: Outcome) -> None:
+        write_atomically(self.folder / f"{key}.json", json.dumps(asdict(outcome)))
