@@ -1,0 +1,57 @@
+"""The `timberguard` program: its commands, and how errors become exit codes."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from timberguard.cli.options import spread_groups
+from timberguard.errors import InputError
+
+COMMANDS = ["audit", "attack", "scan", "defend", "certify", "reproduce"]
+BAD_INPUT = 2
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"timberguard {version('timberguard')}")
+        raise typer.Exit
+
+
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Attack, scan, defend and certify tree models against flipped labels."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, callback=_program)
+    for name in COMMANDS:
+        if find_spec(f"timberguard.cli.{name}"):
+            app.command(name)(spread_groups(getattr(import_module(f"timberguard.cli.{name}"), name)))
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        return build_app()(arguments or ["--help"], prog_name="timberguard", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        return _refuse(error.format_message())
+    except (InputError, OSError) as error:
+        return _refuse(str(error))
+
+
+def _refuse(message: str) -> int:
+    from timberguard.cli.terminal import printable
+
+    print(f"Error: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
+    return BAD_INPUT

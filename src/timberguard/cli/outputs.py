@@ -1,0 +1,98 @@
+"""The output folder, and the CSV and JSON files in it."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from timberguard.cli.options import OutputOptions
+from timberguard.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA_START = r"\s*[=+\-@]|[\t\r]"
+_NUMBER = r"\s*[+-]?(\d[\d.,]*|[.,]\d+)?([eE][+-]?\d+)?%?\s*"
+
+
+@contextmanager
+def output_folder(output: OutputOptions, command: str, files: Sequence[str]) -> Iterator[Path]:
+    """Hold the folder in which a command may write these files. Enter it before the long work.
+
+    Without --out the folder is a new one, named after the command.
+    """
+    from filelock import FileLock, Timeout
+
+    folder = output.out or _unused_folder(f"timberguard-{command}")
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"--out needs a folder, but {folder} is a file.")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another run is writing to {folder}. Choose another --out.") from None
+    with lock:
+        earlier = [name for name in files if (folder / name).exists()]
+        if earlier and not output.overwrite:
+            raise InputError(
+                f"{folder} already holds {earlier[0]}. Choose another --out, or add --overwrite."
+            )
+        yield folder
+
+
+def _unused_folder(stem: str) -> Path:
+    candidates = (Path(stem if number == 1 else f"{stem}-{number}") for number in count(1))
+    return next(folder for folder in candidates if not folder.exists())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path that becomes `path` once it is fully written."""
+    partial = path.with_name(f".partial-{path.name}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_csv(frame: "pd.DataFrame", path: Path) -> None:
+    """Write a table without its index. Text that a spreadsheet would run gets a leading apostrophe."""
+    safe = frame.copy()
+    for name in frame.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
+        safe[name] = _defused(frame[name])
+    safe.columns = _defused(frame.columns.to_series())
+    with replacing(path) as partial:
+        safe.to_csv(partial, index=False, lineterminator="\n")
+
+
+def _defused(cells: "pd.Series") -> "pd.Series":
+    text = cells.astype("str")
+    return text.mask(text.str.match(_FORMULA_START) & ~text.str.fullmatch(_NUMBER), "'" + text)
+
+
+def to_json(result: object) -> str:
+    """Strict JSON, also of NumPy and pandas values. A DataFrame becomes a list of rows, and NaN null."""
+    return json.dumps(_plain(result), indent=2, allow_nan=False)
+
+
+def write_json(result: object, path: Path) -> None:
+    with replacing(path) as partial:
+        partial.write_text(to_json(result) + "\n", encoding="utf-8")
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "columns"):
+        value = value.to_dict("records")
+    elif hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)
