@@ -1,0 +1,58 @@
+"""Ensembles whose members each see one part of the rows and have one vote."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
+
+from timberguard.defenses.base import Defense, TrainingSet
+from timberguard.models.fitting import SEED_LIMIT, FittedModel
+
+
+class VotingDefense(Defense):
+    """Hard voting: the class with the most votes wins, and a tie goes to the first in `classes_`.
+
+    A subclass's `_fit` chooses the parts and calls `_fit_members`. Then `estimators_` holds a member per
+    part, and `parts_` the positions of its rows. A part with no rows has None, and does not vote.
+    """
+
+    def member_votes(self, X: Any) -> NDArray[np.int32]:
+        """Rows by members: the position in `classes_` that each member votes for, or -1 for no vote."""
+        check_is_fitted(self)
+        X = self._check_features(X, reset=False)
+        votes = np.full((len(X), len(self.estimators_)), -1, dtype=np.int32)
+        for position, member in enumerate(self.estimators_):
+            if member is not None:
+                votes[:, position] = self._codes_of(member.predict(X))
+        return votes
+
+    def _fit_members(self, data: TrainingSet, parts: Sequence[NDArray[np.intp]]) -> None:
+        model = self._base_model()
+        seeds = np.random.default_rng(data.seed).integers(SEED_LIMIT, size=len(parts))
+        self.parts_ = list(parts)
+        self.estimators_: list[FittedModel | None] = Parallel(getattr(self, "n_jobs", 1), prefer="threads")(
+            delayed(_fit_member)(data, model, rows, seed) for rows, seed in zip(parts, seeds, strict=True)
+        )
+
+    def _probabilities(self, X: Any) -> NDArray[np.float64]:
+        """Each class's share of the votes."""
+        counts = np.zeros((len(X), len(self.classes_)))
+        for member in self.estimators_:
+            if member is not None:
+                counts[np.arange(len(X)), self._codes_of(member.predict(X))] += 1
+        return counts / counts.sum(axis=1, keepdims=True)
+
+
+def rows_by_part(part_of_row: NDArray[np.integer], n_parts: int) -> list[NDArray[np.intp]]:
+    """The positions of each part's rows, in data order."""
+    ends = np.bincount(part_of_row, minlength=n_parts).cumsum()
+    return np.split(np.argsort(part_of_row, kind="stable"), ends[:-1])
+
+
+def _fit_member(data: TrainingSet, model: Any, rows: NDArray[np.intp], seed: int) -> FittedModel | None:
+    if data.weights is not None:
+        rows = rows[data.weights[rows] > 0]
+    return data.fit(model, rows, seed=seed) if len(rows) else None
