@@ -32,7 +32,7 @@ _STYLE = {
     "svg.fonttype": "none",  # the viewer draws the text, with fonts for any script
     "svg.hashsalt": "timberguard",  # the same figure gives the same bytes
     "text.color": INK,
-    "text.parse_math": False,  # `$x_$` in a label is text
+    "text.parse_math": True,  # for logarithmic ticks; `caption` keeps users' text out of it
     "text.usetex": False,
 }
 
@@ -46,7 +46,7 @@ class Plot(Figure):
 
 @contextmanager
 def drawing(width: float = 5.2, height: float = 3.8) -> Iterator[Figure]:
-    """A new figure in the shared style. Draw inside the block, where all text is taken literally."""
+    """A new figure in the shared style. Draw inside the block, and pass users' text through `caption`."""
     with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
         yield Plot(figsize=(width, height), layout="constrained")
 
@@ -57,9 +57,10 @@ def line_styles() -> Iterator[dict[str, str]]:
 
 
 def caption(value: object, longest: int = _LONGEST_TEXT) -> str:
-    """A user's value as one short line. Control characters would make an SVG file invalid."""
+    """A user's value as one short, literal line: no formulas, and no control characters to break an SVG."""
     text = "".join(character if character.isprintable() else " " for character in str(value))
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+    text = text if len(text) <= longest else text[: longest - 1] + "…"
+    return text.replace("$", r"\$")
 
 
 def to_svg(figure: Figure) -> str:

@@ -18,8 +18,12 @@ _NUMERICAL_LIBRARIES = ("numba", "numpy", "pandas", "scikit-learn", "scipy")
 
 
 def fingerprint(value: Any) -> str:
+    return _digest(value, _ContentPickler)
+
+
+def _digest(value: Any, pickler_type: type[pickle.Pickler]) -> str:
     stream = io.BytesIO()
-    pickler = _ContentPickler(stream)
+    pickler = pickler_type(stream)
     pickler.fast = True  # No back-references: equal values must not differ by whether they are shared.
     try:
         pickler.dump(value)
@@ -61,8 +65,10 @@ class _ContentPickler(cloudpickle.Pickler):
 
 
 def _array_digest(array: np.ndarray) -> bytes:
-    content = repr(array.tolist()).encode() if array.dtype.hasobject else array.tobytes()
-    return hashlib.sha256(content).digest()
+    if not array.dtype.hasobject:
+        return hashlib.sha256(array.tobytes()).digest()
+    # A plain pickler is many times faster on columns of text.
+    return _digest(array.tolist(), cloudpickle.Pickler).encode()
 
 
 @cache

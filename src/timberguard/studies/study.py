@@ -1,0 +1,122 @@
+"""What a study has to say, as sections of text, tables and charts, apart from how it is drawn."""
+
+import json
+import platform
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from importlib import import_module
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Text:
+    """A paragraph. Its `tone` is "plain", "note" (small print), "good", "warning" or "bad"."""
+
+    text: str
+    tone: str = "plain"
+
+
+@dataclass(frozen=True)
+class Bullets:
+    title: str
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Code:
+    code: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """The columns of `frame`, without its index.
+
+    `formats` maps columns to format specifications such as ".1%". Other floats get three decimals.
+    A `folded` table is closed until the reader opens it.
+    """
+
+    title: str
+    frame: pd.DataFrame
+    formats: Mapping[str, str] = field(default_factory=dict)
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Chart:
+    """The figure `timberguard.plots.<kind>.<kind>(frame, **options)`. The options are plain data."""
+
+    title: str
+    kind: str
+    frame: pd.DataFrame
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def draw(self) -> "Figure":
+        return getattr(import_module(f"timberguard.plots.{self.kind}"), self.kind)(self.frame, **self.options)
+
+
+Block = Text | Bullets | Code | Table | Chart
+_BLOCKS = {block.__name__.lower(): block for block in (Text, Bullets, Code, Table, Chart)}
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+def library_versions() -> dict[str, str]:
+    libraries = ["timberguard", "scikit-learn", "numpy", "scipy", "pandas", "numba"]
+    return {name: version(name) for name in libraries} | {"python": platform.python_version()}
+
+
+@dataclass(frozen=True)
+class Study:
+    """A titled list of sections. `settings` records, as plain data, what produced them."""
+
+    title: str
+    sections: Sequence[Section]
+    subtitle: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    versions: Mapping[str, str] = field(default_factory=library_versions)
+
+    def to_dict(self) -> dict[str, Any]:
+        sections = [
+            {"title": section.title, "blocks": [_block_to_dict(block) for block in section.blocks]}
+            for section in self.sections
+        ]
+        return {"format_version": FORMAT_VERSION, "command": "study", **vars(self), "sections": sections}
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Study":
+        sections = [
+            Section(section["title"], [_block_from_dict(block) for block in section["blocks"]])
+            for section in saved["sections"]
+        ]
+        return cls(**{part.name: saved[part.name] for part in fields(cls)} | {"sections": sections})
+
+
+def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """A table as JSON holds it: a dict per row, with None for what is missing or infinite."""
+    return json.loads(frame.to_json(orient="records", date_format="iso", default_handler=str))
+
+
+def _block_to_dict(block: Block) -> dict[str, Any]:
+    saved = {"type": type(block).__name__.lower(), **vars(block)}
+    if isinstance(block, Table | Chart):
+        saved["frame"] = records(block.frame)
+    return saved
+
+
+def _block_from_dict(saved: Mapping[str, Any]) -> Block:
+    parts = {name: value for name, value in saved.items() if name != "type"}
+    if "frame" in parts:
+        parts["frame"] = pd.DataFrame(parts["frame"])
+    return _BLOCKS[saved["type"]](**parts)
