@@ -1,0 +1,13 @@
+from .base import Attack as Attack
+from .boundary import Boundary as Boundary
+from .clustering import Clustering as Clustering
+from .entropy import Entropy as Entropy
+from .goals import ChosenRows as ChosenRows
+from .goals import ClassF1 as ClassF1
+from .goals import ClassRecall as ClassRecall
+from .goals import OverallError as OverallError
+from .greedy import Greedy as Greedy
+from .kmedoids import KMedoids as KMedoids
+from .leaf_kernel import LeafKernel as LeafKernel
+from .random import Random as Random
+from .timber import Timber as Timber

@@ -1,0 +1,138 @@
+"""What all attacks share: one public call that checks its input, and holds the result to the threat."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from timberguard.attacks.chosen import fewest_flips, succeeds, with_chosen_rows
+from timberguard.attacks.goals import ChosenRows, Goal
+from timberguard.attacks.problem import Flips, Problem, Progress, pose
+from timberguard.models.fitting import check_model, resolve_seed
+from timberguard.threat import Poisoning, Threat
+
+
+class Attack(BaseEstimator, ABC):
+    """An attack supplies `_choose`; everything else is done here."""
+
+    #: Whether the first k flips are the attack for a budget of k.
+    nested: ClassVar[bool] = True
+    random_state: Any = None
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    def run(
+        self,
+        model: Any,
+        X: Any,
+        y: Any,
+        threat: Threat,
+        validation: tuple[Any, Any] | None = None,
+        *,
+        sample_weight: Any = None,
+        goal: Goal | None = None,
+        progress: Progress | None = None,
+    ) -> Poisoning:
+        """Choose the labels to flip. None of the arguments is changed.
+
+        Parameters
+        ----------
+        model : classifier or Pipeline
+            The victim, fitted or not. Only its settings count.
+        X, y : table, labels
+            The clean training data.
+        threat : Threat
+            The budget, the direction and the reachable rows.
+        validation : (X_val, y_val), optional
+            Rows on which the attacker measures the damage. Never give the test rows.
+        sample_weight : array, optional
+            The weights with which the victim is trained.
+        goal : OverallError, ClassRecall, ClassF1 or ChosenRows, optional
+            What to aim at. By default, overall error.
+        progress : callable, optional
+            Called as `progress(done, total)`.
+        """
+        self._check_parameters()
+        seed = self._resolve_seed(model)
+        problem = pose(
+            model, X, y, threat, seed=seed, validation=validation, sample_weight=sample_weight, goal=goal
+        )
+        check_model(model, X, y, sample_weight=problem.sample_weight)
+        if progress is not None:
+            problem = replace(problem, progress=progress)
+        if isinstance(goal, ChosenRows):
+            problem = with_chosen_rows(problem, goal)
+        return self._poisoning(problem, self._solve(problem))
+
+    @abstractmethod
+    def _choose(self, problem: Problem) -> Flips:
+        """Up to `problem.budget` flips, the most useful first. The budget is at least 1."""
+
+    def _check_parameters(self) -> None:
+        """Refuse bad settings of the attack itself."""
+
+    def _resolve_seed(self, model: Any) -> int:
+        return resolve_seed(self.random_state)
+
+    def _solve(self, problem: Problem) -> Flips:
+        none = np.empty(0, dtype=np.intp)
+        if problem.chosen is None:
+            return self._choose(problem) if problem.budget else Flips(none, none)
+        is_won = succeeds(problem, none, none)
+        if is_won or not problem.budget:
+            return Flips(none, none, success=is_won)
+        flips = self._choose(problem)
+        if not flips.complete:
+            return replace(flips, success=succeeds(problem, flips.rows, flips.targets))
+        return fewest_flips(problem, flips)
+
+    def _poisoning(self, problem: Problem, flips: Flips) -> Poisoning:
+        rows, targets = np.asarray(flips.rows, dtype=np.intp), np.asarray(flips.targets, dtype=np.intp)
+        keeps_to_threat = (
+            len(np.unique(rows)) == len(rows) <= problem.budget
+            and np.isin(rows, problem.eligible).all()
+            and np.isin(targets, problem.targets).all()
+            and (problem.codes[rows] != targets).all()
+        )
+        if not keeps_to_threat:
+            raise RuntimeError(f"{self.name} chose flips that the threat does not allow.")
+        records = {key: value for key, value in vars(flips).items() if key not in ("rows", "targets")}
+        return Poisoning(
+            attack=self.name,
+            rows=rows,
+            sources=problem.coding.decode(problem.codes[rows]),
+            targets=problem.coding.decode(targets),
+            budget=problem.budget,
+            seed=problem.seed,
+            _clean_codes=problem.codes,
+            _target_codes=targets,
+            _like_y=problem.coding.like_y,
+            **records,
+        )
+
+
+class RankingAttack(Attack):
+    """An attack that rates every flip once, without the model, and takes the best."""
+
+    def __init__(self, random_state: Any = 0) -> None:
+        self.random_state = random_state
+
+    @abstractmethod
+    def _rate(self, problem: Problem) -> np.ndarray:
+        """A rating for each eligible row and each of `problem.targets`. The lowest is flipped first."""
+
+    def _choose(self, problem: Problem) -> Flips:
+        flips = lowest_rated(problem, self._rate(problem), problem.budget)
+        problem.progress(problem.budget, problem.budget)
+        return flips
+
+
+def lowest_rated(problem: Problem, ratings: np.ndarray, count: int) -> Flips:
+    """The `count` best rows, each with its best target. Ties go to the lowest position, then class."""
+    ratings = np.where(problem.allowed(problem.eligible), ratings, np.inf)
+    best = np.argsort(ratings.min(axis=1), kind="stable")[:count]
+    return Flips(problem.eligible[best], problem.targets[ratings[best].argmin(axis=1)])
