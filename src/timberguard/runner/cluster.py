@@ -35,7 +35,7 @@ class Cluster:
             self._client.submit(_execute, cloudpickle.dumps(cell), data, code_version(), pure=False): key
             for key, cell in cells.items()
         }
-        for future in self._distributed.as_completed(keys):
+        for future in self._distributed.as_completed(keys, loop=self._client.loop):
             key = keys.pop(future)
             try:
                 outcome = future.result()

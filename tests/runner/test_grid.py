@@ -1,0 +1,142 @@
+import errno
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.runner import work
+from timberguard.errors import InputError
+from timberguard.runner import Cell, CellError, Runner, grid
+
+DATA = list(range(100))
+
+
+def values(outcomes):
+    return [outcome.unwrap() for outcome in outcomes]
+
+
+def runs(log):
+    return len(log.read_text().split())
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_values_are_plain_and_in_order_and_progress_reaches_the_total():
+    steps = []
+    outcomes = Runner(progress=lambda *step: steps.append(step)).run(work.draws(3), DATA)
+    assert [outcome.name for outcome in outcomes] == ["draw 0", "draw 1", "draw 2"]
+    assert outcomes[2].value == {"draw": work.draw(DATA, 2)["draw"].tolist(), "seed": 2}
+    assert steps == [(0, 3), (1, 3), (2, 3), (3, 3)]
+
+
+def test_equal_cells_run_once_while_the_runner_is_open(tmp_path):
+    log = tmp_path / "log"
+    with Runner() as runner:
+        assert len(runner.run(work.draws(2, log) * 2, DATA)) == 4
+        runner.run(work.draws(3, log), DATA)
+    assert runs(log) == 3
+
+
+def test_a_failing_cell_is_reported_and_not_stored(tmp_path):
+    bad, good = Runner(store=tmp_path).run([Cell("bad", work.fail), *work.draws(1)], DATA)
+    assert (bad.error, good.error) == ("ValueError: two lines", None)
+    assert len(list(tmp_path.glob("*.json"))) == 1
+    with pytest.raises(CellError, match="bad failed"):
+        bad.unwrap()
+
+
+def test_stored_cells_are_reused_only_for_the_same_data_and_code(tmp_path, monkeypatch):
+    log, runner = tmp_path / "log", Runner(store=tmp_path / "cells")
+    assert runner.run(work.draws(2, log), DATA) == runner.run(work.draws(2, log), DATA)
+    assert runs(log) == 2
+    runner.run(work.draws(2, log), [*DATA[:-1], 0])
+    assert runs(log) == 4
+    monkeypatch.setattr(grid, "code_version", lambda: "the next release")
+    runner.run(work.draws(2, log), DATA)
+    assert runs(log) == 6
+
+
+def test_a_damaged_cell_runs_again(tmp_path):
+    expected = values(Runner(store=tmp_path).run(work.draws(1), DATA))
+    (stored,) = tmp_path.glob("*.json")
+    stored.write_text(stored.read_text()[:20])
+    assert values(Runner(store=tmp_path).run(work.draws(1), DATA)) == expected
+
+
+def test_two_runs_cannot_share_a_store(tmp_path):
+    with Runner(store=tmp_path), pytest.raises(InputError, match="Another run"):
+        Runner(store=tmp_path).run(work.draws(1), DATA)
+    assert values(Runner(store=tmp_path).run(work.draws(1), DATA))
+
+
+def test_a_full_disk_keeps_the_finished_cells(tmp_path, monkeypatch):
+    log, store = tmp_path / "log", tmp_path / "cells"
+
+    def fill_up(descriptor):
+        if runs(log) == 3:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="No space left"):
+        patch.setattr(os, "fsync", fill_up)
+        Runner(store=store).run(work.draws(4, log), DATA)
+    assert [path.suffix for path in store.iterdir() if path.name != ".lock"] == [".json"] * 2
+    assert values(Runner(store=store).run(work.draws(4, log), DATA)) == values(
+        Runner().run(work.draws(4), DATA)
+    )
+    assert log.read_text().split() == ["0", "1", "2", "2", "3"]
+
+
+def test_workers_agree_with_one_process_use_one_thread_and_survive_a_cell_that_kills_them():
+    cells = [Cell("fatal", work.die), *work.draws(3), Cell("threads", work.threads)]
+    fatal, *drawn, threads = Runner(n_jobs=2).run(cells, DATA)
+    assert "process died" in fatal.error
+    assert values(drawn) == values(Runner().run(work.draws(3), DATA))
+    assert threads.value == 1
+
+
+INTERRUPTED = """
+import signal, sys
+from tests.runner import work
+from timberguard.runner import Cell, Runner
+signal.signal(signal.SIGINT, signal.default_int_handler)
+store, log, marker = sys.argv[1:]
+cells = [Cell("slow", work.hang_once, {"marker": marker}), *work.draws(3, log)]
+Runner(n_jobs=2, store=store).run(cells, list(range(100)))
+"""
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_run_leaves_no_worker_and_goes_on_where_it_stopped(tmp_path, stop):
+    store, log, marker = tmp_path / "cells", tmp_path / "log", tmp_path / "marker"
+    command = [sys.executable, "-c", INTERRUPTED, store, log, marker]
+    with subprocess.Popen(command, cwd=Path(__file__).parents[2], stderr=subprocess.DEVNULL) as run:
+        try:
+            wait_until(
+                lambda: len(list(store.glob("*.json"))) == 3 and marker.exists() and marker.read_text()
+            )
+            worker = psutil.Process(int(marker.read_text()))
+        finally:
+            run.send_signal(stop)
+    wait_until(lambda: has_ended(worker))
+
+    cells = [Cell("slow", work.hang_once, {"marker": str(marker)}), *work.draws(3, log)]
+    resumed = values(Runner(store=store).run(cells, DATA))
+    assert resumed == [sum(DATA), *values(Runner().run(work.draws(3), DATA))]
+    assert runs(log) == 3
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

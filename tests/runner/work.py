@@ -1,0 +1,51 @@
+"""Cells for the runner's tests, in a module that worker processes can import."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_info
+
+from timberguard.runner import Cell
+
+
+def draw(data, seed, log=None):
+    if log:
+        with Path(log).open("a") as file:
+            file.write(f"{seed}\n")
+    return {"draw": np.random.default_rng(seed).choice(data, 3), "seed": np.int64(seed)}
+
+
+def draws(count, log=None):
+    return [Cell(f"draw {seed}", draw, {"seed": seed, "log": log and str(log)}) for seed in range(count)]
+
+
+def fail(data):
+    raise ValueError("two\nlines")
+
+
+def die(data):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def die_once(data, marker):
+    if not Path(marker).exists():
+        Path(marker).touch()
+        die(data)
+    return sum(data)
+
+
+def hang_once(data, marker):
+    if not Path(marker).exists():
+        Path(marker).write_text(str(os.getpid()))
+        time.sleep(600)
+    return sum(data)
+
+
+def threads(data):
+    from joblib import cpu_count, effective_n_jobs
+
+    pools = [pool["num_threads"] for pool in threadpool_info()]
+    return max(*pools, cpu_count(), effective_n_jobs(-1))
