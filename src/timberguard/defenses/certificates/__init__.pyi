@@ -1,0 +1,2 @@
+from .proof import certify as certify
+from .proof import radii as radii

@@ -1,0 +1,123 @@
+"""The set-ups in which a proof holds. Anything not known to be safe is refused, with the reason."""
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+from sklearn import decomposition, impute, preprocessing
+from sklearn.compose import ColumnTransformer
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction import DictVectorizer, text
+from sklearn.feature_selection import VarianceThreshold
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from timberguard.defenses.certified_forest import CertifiedForest
+from timberguard.defenses.hash_bagging import HashBagging
+from timberguard.encoding import FeatureEncoder
+from timberguard.errors import InputError
+from timberguard.models.fitting import FittedModel
+
+# Exact types: a subclass is free to read the labels.
+_LABEL_FREE_STEPS = {
+    FeatureEncoder,
+    DictVectorizer,
+    VarianceThreshold,
+    decomposition.PCA,
+    decomposition.TruncatedSVD,
+    impute.KNNImputer,
+    impute.MissingIndicator,
+    impute.SimpleImputer,
+    preprocessing.Binarizer,
+    preprocessing.FunctionTransformer,
+    preprocessing.KBinsDiscretizer,
+    preprocessing.MaxAbsScaler,
+    preprocessing.MinMaxScaler,
+    preprocessing.Normalizer,
+    preprocessing.OneHotEncoder,
+    preprocessing.OrdinalEncoder,
+    preprocessing.PolynomialFeatures,
+    preprocessing.PowerTransformer,
+    preprocessing.QuantileTransformer,
+    preprocessing.RobustScaler,
+    preprocessing.SplineTransformer,
+    preprocessing.StandardScaler,
+    text.CountVectorizer,
+    text.HashingVectorizer,
+    text.TfidfTransformer,
+    text.TfidfVectorizer,
+}
+_REPAIRS_FIRST = "it repairs labels before the rows are partitioned, so one flip can change many others"
+_REASONS = {
+    "RiskEnsemble": "it routes rows by a risk that depends on the labels, so one flip reaches every member",
+    "LabelRepair": _REPAIRS_FIRST,
+    "KNNSanitizer": _REPAIRS_FIRST,
+}
+_TUNED = "its settings were tuned on the suspect labels, so one flip can change them. Fix them in advance"
+
+
+def certifiable_part(model: Any, X: Any) -> tuple[CertifiedForest | HashBagging, Any]:
+    """The model at the end of any shared steps, and X as it sees it. Refuses what voids the proof."""
+    if isinstance(model, FittedModel):
+        return certifiable_part(model.estimator, model.prepare(X))
+    if type(model) is Pipeline:
+        _check_fitted(model)
+        *shared, last = (step for _, step in model.steps)
+        for step in shared:
+            _check_shared_step(step)
+        return certifiable_part(last, model[:-1].transform(X) if shared else X)
+    if reason := _why_not(model):
+        raise InputError(f"Cannot certify {type(model).__name__}: {reason}.")
+    return model, X
+
+
+def _why_not(model: Any) -> str | None:
+    if hasattr(model, "best_params_") or hasattr(model, "cv"):
+        return _TUNED
+    if type(model) not in (CertifiedForest, HashBagging):
+        return _REASONS.get(type(model).__name__, "only CertifiedForest and HashBagging have a proof")
+    _check_fitted(model)
+    if model.sample_weight_ is not None and (model.sample_weight_ != 1).any():
+        return "it was fitted with sample weights, which are not known to ignore the labels"
+    return _why_not_members(model) if isinstance(model, HashBagging) else None
+
+
+def _why_not_members(model: HashBagging) -> str | None:
+    if any(isinstance(part, FrozenEstimator) for part in model.get_params().values()):
+        return "its members share a frozen estimator, which may have seen the suspect labels"
+    if not isinstance(model.random_state, Integral):
+        return "its members' fits are not repeatable without a seed. Set random_state to a number"
+    if not model.repeatable_:
+        return "a member's fit is not repeatable: the same rows and seed gave another model"
+    return None
+
+
+def _check_fitted(model: Any) -> None:
+    try:
+        check_is_fitted(model)
+    except NotFittedError as error:
+        raise InputError(f"Cannot certify {type(model).__name__}: it is not fitted yet.") from error
+
+
+def _check_shared_step(step: Any) -> None:
+    for part in _simple_steps(step):
+        if not (part is None or isinstance(part, str) or type(part) in _LABEL_FREE_STEPS):
+            raise InputError(
+                f"Cannot certify this Pipeline: the shared step {type(part).__name__} is not known to ignore "
+                "the labels. Remove it, or move it inside the estimator of a HashBagging."
+            )
+
+
+def _simple_steps(step: Any) -> Iterator[Any]:
+    if type(step) is Pipeline:
+        inner = [part for _, part in step.steps]
+    elif type(step) is FeatureUnion:
+        inner = [part for _, part in step.transformer_list]
+    elif type(step) is ColumnTransformer:
+        inner = [step.remainder, *(part for _, part, _ in step.transformers)]
+    else:
+        yield step
+        return
+    for part in inner:
+        yield from _simple_steps(part)

@@ -1,0 +1,74 @@
+"""A collective bound for several trees, by relaxation.
+
+A test row j is lost only if the flips x push it by its whole lead: sum_i push[j, i] x[i] >= 1. So for any
+multipliers m in [0, 1], the weight lost is at most sum_j w[j] (1 - m[j]) plus the sum of the k largest
+entries of (w m) @ push. Every choice of m gives a sound bound; gradient steps only look for a good one.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from timberguard.defenses.certificates.leaves import LeafProver, label_worth
+from timberguard.defenses.certificates.race import Floor, round_loss_down, slack_against
+
+_STEPS = 40
+
+
+class ManyTreesProver(LeafProver):
+    def floors(
+        self, truth: np.ndarray, class_weights: np.ndarray, budgets: list[int], seconds: float
+    ) -> list[Floor]:
+        weights = class_weights[truth] * (self.scores.argmax(axis=1) == truth)
+        floors = []
+        for budget in budgets:
+            exposed = np.flatnonzero((weights > 0) & (self.radii < budget))
+            loss = self._most_lost(exposed, weights[exposed], budget) if len(exposed) else 0
+            floors.append(Floor(weights.sum() - loss, "relaxation"))
+        return floors
+
+    def _most_lost(self, rows: np.ndarray, weights: np.ndarray, budget: int) -> float:
+        test, train = self._test_side[rows], self._train_side
+        n_classes, spared = self.counts.shape[2], max(0, train.shape[0] - budget)
+        multipliers, least = np.ones(len(rows)), np.inf
+        for step in range(_STEPS):
+            by_leaf = (test.T @ (weights * multipliers)).reshape(-1, n_classes) @ self._harm
+            appeal = train @ by_leaf.ravel()
+            flipped = np.argpartition(appeal, spared)[spared:]
+            least = min(least, weights @ (1 - multipliers) + appeal[flipped].sum())
+            moved = train[flipped].sum(axis=0).reshape(-1, n_classes) @ self._harm.T
+            overshoot = np.clip(test @ moved.ravel() - 1, -1, 1)
+            multipliers = np.clip(multipliers - overshoot / (2 + step / 2), 0, 1)
+        return min(round_loss_down(least, weights), weights.sum())
+
+    @cached_property
+    def _harm(self) -> np.ndarray:
+        """Winners by flipped classes: the most units by which one flip closes a gap."""
+        classes = np.arange(self.counts.shape[2])
+        drains_winner = classes[:, None] == classes
+        if self.target is None:
+            feeds_rival = drains_winner | (len(classes) > 2)
+        else:
+            feeds_rival = np.broadcast_to(classes[:, None] != self.target, drains_winner.shape)
+        return drains_winner.astype(float) + feeds_rival
+
+    @cached_property
+    def _test_side(self) -> sparse.csr_array:
+        """Test rows by (tree, leaf, winner): a label's worth there, as a share of the row's smallest lead."""
+        rivals = range(self.counts.shape[2])
+        lead = np.min([slack_against(self.scores, rival) for rival in rivals], axis=0) + 1
+        worth = label_worth(self.counts)[np.arange(len(self.counts)), self.test_leaves]
+        return self._by_cell(self.test_leaves, self.scores.argmax(axis=1), worth / lead[:, None])
+
+    @cached_property
+    def _train_side(self) -> sparse.csr_array:
+        """Flippable rows by (tree, leaf, class): 1 where the row is counted."""
+        leaves = self.train_leaves[self.flippable]
+        return self._by_cell(leaves, self.train_codes[self.flippable], np.ones(leaves.shape))
+
+    def _by_cell(self, leaves: np.ndarray, codes: np.ndarray, values: np.ndarray) -> sparse.csr_array:
+        n_rows, n_trees = leaves.shape
+        cells = np.ravel_multi_index((np.arange(n_trees), leaves, codes[:, None]), self.counts.shape)
+        starts = np.arange(n_rows + 1) * n_trees
+        return sparse.csr_array((values.ravel(), cells.ravel(), starts), shape=(n_rows, self.counts.size))

@@ -1,0 +1,89 @@
+"""A forest in which suspect labels only fill in the leaf counts."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from timberguard.defenses.base import Defense, TrainingSet, check_count
+from timberguard.defenses.certificates.leaves import count_labels, leaf_scores
+from timberguard.defenses.label_free import Structure
+from timberguard.encoding import take_rows
+from timberguard.errors import InputError
+
+
+class CertifiedForest(Defense):
+    """A classifier whose accuracy under flipped labels `certify` can bound, exactly for one tree.
+
+    Each tree groups the rows by their features alone. A prediction is the class with the largest
+    share of the row's leaf, averaged over the trees; a tie goes to the first in `classes_`.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The number of trees. One has the exact bound, and nearly always the highest.
+    n_leaves : int, optional
+        The most leaves in a tree. By default the square root of the number of distinct rows, over 8,
+        and at least 8. More leaves fit finer detail and are cheaper to turn. With many classes, ask
+        for several per class.
+    random_state : int, optional
+        Seeds the structure.
+
+    Attributes
+    ----------
+    leaves_ : array, training rows by trees
+        The leaf that each training row is counted in (-1 for a row of weight 0).
+    counts_ : array, trees by leaves by classes
+    trusted_ : array of bool
+        The training rows that were given as trusted.
+    """
+
+    def __init__(
+        self, n_estimators: int = 1, n_leaves: int | None = None, random_state: int | None = 0
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.n_leaves = n_leaves
+        self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, trusted: ArrayLike | None = None
+    ) -> Self:
+        """`trusted` marks rows that nobody can flip, by mask or positions, to guide the structure."""
+        self._trusted = trusted
+        return super().fit(X, y, sample_weight)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Rows by trees: the leaf that each row falls in."""
+        check_is_fitted(self)
+        return self.structure_.apply(self._check_features(X, reset=False))
+
+    def _fit(self, data: TrainingSet) -> None:
+        check_count("n_estimators", self.n_estimators)
+        if self.n_leaves is not None:
+            check_count("n_leaves", self.n_leaves)
+        self.trusted_ = _as_mask(self._trusted, len(data.codes))
+        self.label_codes_, self.sample_weight_ = data.codes, data.weights
+
+        weights = np.ones(len(data.codes)) if data.weights is None else data.weights
+        used = weights > 0
+        X, codes, trusted = take_rows(data.X, used), data.codes[used], self.trusted_[used]
+        self.structure_ = Structure(X, trusted, codes[trusted], self.n_estimators, self.n_leaves, data.seed)
+        self.leaves_ = np.full((len(used), self.n_estimators), -1, dtype=np.int32)
+        self.leaves_[used] = self.structure_.leaves
+        shape = (self.n_estimators, self.structure_.n_leaves, len(self.classes_))
+        self.counts_ = count_labels(self.leaves_[used], codes, shape, weights[used])
+
+    def _probabilities(self, X: Any) -> np.ndarray:
+        scores = leaf_scores(self.counts_, self.structure_.apply(X))
+        return scores / scores.sum(axis=1, keepdims=True)
+
+
+def _as_mask(trusted: ArrayLike | None, n_rows: int) -> np.ndarray:
+    mask = np.zeros(n_rows, dtype=bool)
+    if trusted is not None and np.size(trusted):
+        try:
+            mask[np.asarray(trusted)] = True
+        except IndexError as error:
+            raise InputError(f"trusted must be a mask or positions of the {n_rows} training rows.") from error
+    return mask
