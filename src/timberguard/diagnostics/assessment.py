@@ -1,0 +1,90 @@
+"""The scan itself, on class codes: each row's risk, and the flips that the data shows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from timberguard.diagnostics.contamination import Suspicion, investigate
+from timberguard.diagnostics.smoothers import VIEWS, Views
+from timberguard.errors import InputError
+
+MOST_CLASSES = 200
+SMALLEST_CLASS = 10
+_SHARE_KEPT = 0.1
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Arrays with an entry per row."""
+
+    risk: np.ndarray
+    origin: np.ndarray
+    """The class that the row most likely had, if it was flipped."""
+    implicated: np.ndarray
+    """The data shows flips from the row's `origin`, and its class can spare it."""
+    disagreement: np.ndarray
+    """A column per view: the share of similar rows that carry another label."""
+
+    @property
+    def flagged(self) -> np.ndarray:
+        return self.implicated & (self.risk > 0.5)
+
+
+def assess(
+    X: Any,
+    codes: np.ndarray,
+    trusted: np.ndarray,
+    *,
+    source: int | None,
+    target: int | None,
+    seed: int,
+    progress: Callable[[int, int], None] | None = None,
+) -> Assessment:
+    sizes = np.bincount(codes)
+    if len(sizes) > MOST_CLASSES:
+        raise InputError(f"y has {len(sizes):,} classes; a scan takes at most {MOST_CLASSES}.")
+    if source is not None and source == target:
+        raise InputError("The source and the target must be different classes.")
+    exposed = ~trusted if target is None else ~trusted & (codes == target)
+    sources = [
+        code
+        for code in (range(len(sizes)) if source is None else [source])
+        if sizes[code] >= SMALLEST_CLASS and (exposed & (codes != code)).any()
+    ]
+    total_odds, top_odds = np.zeros((2, len(codes)))
+    origin, implicated = codes.copy(), np.zeros(len(codes), dtype=bool)
+    with threadpool_limits(1):  # sums in one order, whatever the number of cores
+        views = Views(X, codes, np.random.default_rng(seed))
+        for done, code in enumerate(sources, start=1):
+            suspicion = Suspicion(codes == code, exposed & (codes != code), trusted)
+            finding = investigate(suspicion, views.score, len(sources))
+            likelier = finding.odds > top_odds
+            origin[likelier], implicated[likelier] = code, finding.established
+            top_odds = np.maximum(top_odds, finding.odds)
+            total_odds += finding.odds
+            if progress:
+                progress(done, len(sources))
+        disagreement = _disagreement(views, codes)
+    risk = total_odds / (1 + total_odds)
+    return Assessment(risk, origin, implicated & ~_core_rows(codes, risk), disagreement)
+
+
+def _disagreement(views: Views, codes: np.ndarray) -> np.ndarray:
+    agreement = np.empty((len(codes), len(VIEWS)))
+    for code in np.unique(codes):
+        rows = codes == code
+        agreement[rows] = views.predict(rows)[rows]
+    return (1 - agreement).clip(0, 1)
+
+
+def _core_rows(codes: np.ndarray, risk: np.ndarray) -> np.ndarray:
+    """The least suspect rows of each class. They are never flagged, so that no class is erased."""
+    core = np.zeros(len(codes), dtype=bool)
+    for code in np.unique(codes):
+        rows = np.flatnonzero(codes == code)
+        count = max(SMALLEST_CLASS, int(_SHARE_KEPT * len(rows)))
+        core[rows[np.argsort(risk[rows], kind="stable")[:count]]] = True
+    return core

@@ -1,0 +1,129 @@
+"""Predictions of each row's label from the other rows.
+
+Both models are linear in the labels. Once built, they predict from any other labelling of the same
+rows in a few matrix products, which is what lets the scan try out repairs.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.tree import ExtraTreeClassifier
+
+from timberguard.encoding import FeatureEncoder
+
+VIEWS = ("kernel_fine", "kernel_medium", "kernel_broad", "trees")
+
+_LANDMARKS = 800
+_MOST_KERNEL_CELLS = 100_000_000
+_CHUNK_ROWS = 4096
+_KERNEL_WIDTH = 0.7  # of the median distance
+_TREE_PAIRS = 24
+_LEAF_ROWS = 3
+
+
+class Views:
+    """A kernel model at three levels of smoothness, and randomised trees."""
+
+    def __init__(self, X: Any, codes: np.ndarray, rng: np.random.Generator) -> None:
+        features = even_features(X)
+        self._smoothers = KernelSmoother(features, rng), LeafSmoother(features, codes, rng)
+
+    def predict(self, targets: np.ndarray) -> np.ndarray:
+        """A column for each of `VIEWS`."""
+        mean = targets.mean()
+        centred = (targets - mean).astype(np.float32)
+        return mean + np.column_stack([smoother.predict(centred) for smoother in self._smoothers])
+
+    def score(self, targets: np.ndarray) -> np.ndarray:
+        """The views' predictions with equal say, standardised."""
+        return _standardised(_standardised(self.predict(targets)).sum(axis=1))
+
+
+def even_features(X: Any) -> np.ndarray:
+    """Features on one scale: halfway between ranks, which tame long tails, and clipped z-scores."""
+    ranks = FeatureEncoder("onehot", "quantile", impute=True).fit_transform(X).astype(np.float32)
+    encoder = FeatureEncoder("onehot", "standard", impute=True)
+    features = encoder.fit_transform(X).clip(-3, 3).astype(np.float32, order="C")
+    numeric = np.count_nonzero(~encoder.categorical_)  # these come first
+    spread = ranks[:, :numeric].std(axis=0)
+    features[:, :numeric] += ranks[:, :numeric] / np.where(spread > 1e-6, spread, 1)
+    features[:, :numeric] /= 2
+    return features - features.mean(axis=0)
+
+
+class KernelSmoother:
+    """Leave-one-out kernel ridge regression on Nystroem features, from fine to very smooth."""
+
+    def __init__(self, features: np.ndarray, rng: np.random.Generator) -> None:
+        self.basis, variances = _principal_axes(_nystroem(features, rng))
+        self.penalties = np.geomspace(1, max(100, len(features) / 40), 3)
+        self._gains = (1 / (variances[:, None] + self.penalties)).astype(np.float32)
+        self._leverages = np.vstack([np.square(rows) @ self._gains for rows in _chunks(self.basis)])
+
+    def predict(self, targets: np.ndarray) -> np.ndarray:
+        """A column per penalty."""
+        fits = self.basis @ (self._gains * (targets @ self.basis)[:, None])
+        return (fits - self._leverages * targets[:, None]) / (1 - self._leverages)
+
+
+class LeafSmoother:
+    """The mean over a row's leaf mates, in randomised trees grown on the half of the rows without it."""
+
+    def __init__(self, features: np.ndarray, codes: np.ndarray, rng: np.random.Generator) -> None:
+        averages, lookups = [], []
+        for _ in range(_TREE_PAIRS if len(codes) > 1 else 0):
+            first, second = np.array_split(rng.permutation(len(codes)), 2)
+            for grown, held_out in (first, second), (second, first):
+                tree = ExtraTreeClassifier(min_samples_leaf=_LEAF_ROWS, random_state=rng.integers(2**31))
+                leaves = tree.fit(features[grown], codes[grown]).apply(features, check_input=False)
+                shape = (tree.tree_.node_count, len(codes))
+                shares = 1 / np.bincount(leaves[grown])[leaves[grown]]
+                averages.append(_entries(shares, leaves[grown], grown, shape))
+                lookups.append(_entries(np.ones(len(held_out)), leaves[held_out], held_out, shape))
+        no_leaves = sparse.csr_array((0, len(codes)), dtype=np.float32)
+        self._averages = sparse.vstack([no_leaves, *averages], format="csr")
+        self._lookups = sparse.vstack([no_leaves, *lookups], format="csr").T
+
+    def predict(self, targets: np.ndarray) -> np.ndarray:
+        return self._lookups @ (self._averages @ targets) / _TREE_PAIRS
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    spread = values.std(axis=0)
+    return (values - values.mean(axis=0)) / np.where(spread > 1e-6, spread, np.inf)
+
+
+def _entries(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple) -> sparse.csr_array:
+    return sparse.csr_array((values.astype(np.float32), (rows, columns)), shape)
+
+
+def _nystroem(features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Coordinates whose inner products approximate a Gaussian kernel."""
+    count = min(_LANDMARKS, len(features), _MOST_KERNEL_CELLS // len(features))
+    landmarks = np.unique(features[rng.choice(len(features), count, replace=False)], axis=0)
+    between = euclidean_distances(landmarks.astype(np.float64), squared=True)
+    width = _KERNEL_WIDTH**2 * (float(np.median(between[between > 0])) if between.any() else 1)
+    identity = np.eye(len(landmarks))
+    root = linalg.cholesky(np.exp(-between / width) + 1e-3 * identity)
+    whitening = linalg.solve_triangular(root, identity).astype(np.float32)
+    coordinates = np.empty((len(features), len(landmarks)), np.float32)
+    for rows, out in zip(_chunks(features), _chunks(coordinates), strict=True):
+        # Capped, because subnormal floats slow the products down many times.
+        exponents = np.minimum(euclidean_distances(rows, landmarks, squared=True) / width, 20)
+        np.matmul(np.exp(-exponents), whitening, out=out)
+    return coordinates
+
+
+def _principal_axes(coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Centre and rotate in place, so that a ridge fit needs no solving; and each column's sum of squares."""
+    coordinates -= coordinates.mean(axis=0)
+    variances, rotation = np.linalg.eigh(coordinates.T @ coordinates)
+    for rows in _chunks(coordinates):
+        rows[:] = rows @ rotation
+    return coordinates, variances.clip(0)
+
+
+def _chunks(matrix: np.ndarray) -> list[np.ndarray]:
+    return [matrix[start : start + _CHUNK_ROWS] for start in range(0, len(matrix), _CHUNK_ROWS)]
