@@ -1,7 +1,7 @@
 """What the attacker may do (`Threat`) and what an attack did (`Poisoning`)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from numbers import Integral, Real
 from typing import Any
@@ -117,17 +117,34 @@ class Poisoning:
 
     @property
     def labels(self) -> Any:
-        """The training labels with all flips applied, in y's own type."""
-        return self.labels_at(len(self.rows))
+        """The training labels with the flips applied, in y's own type."""
+        codes = self._clean_codes.copy()
+        codes[self.rows] = self._target_codes
+        return self._like_y(codes)
 
     def labels_at(self, budget: float) -> Any:
         """The training labels with only the first `budget` flips (a count or a share) applied."""
+        return self.prefix(budget).labels
+
+    def prefix(self, budget: float) -> "Poisoning":
+        """The first `budget` flips (a count or a share)."""
         count = budget_in_rows(budget, len(self._clean_codes))
         if count > self.budget:
             raise InputError(f"This attack ran with a budget of {self.budget} flips, fewer than {count}.")
-        codes = self._clean_codes.copy()
-        codes[self.rows[:count]] = self._target_codes[:count]
-        return self._like_y(codes)
+        if count >= len(self.rows):
+            return replace(self, budget=count, complete=self.complete or count == len(self.rows))
+        return replace(
+            self,
+            budget=count,
+            rows=self.rows[:count],
+            sources=self.sources[:count],
+            targets=self.targets[:count],
+            _target_codes=self._target_codes[:count],
+            losses=None if self.losses is None else self.losses[:count],
+            complete=True,
+            scores=None,
+            success=None,
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """A line per flip: its round (from 1), row, source, target and, if known, the loss after it."""

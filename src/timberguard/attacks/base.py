@@ -56,7 +56,7 @@ class Attack(BaseEstimator, ABC):
         progress : callable, optional
             Called as `progress(done, total)`.
         """
-        self._check_parameters()
+        self.check_parameters()
         seed = self._resolve_seed(model)
         problem = pose(
             model, X, y, threat, seed=seed, validation=validation, sample_weight=sample_weight, goal=goal
@@ -66,13 +66,13 @@ class Attack(BaseEstimator, ABC):
             problem = replace(problem, progress=progress)
         if isinstance(goal, ChosenRows):
             problem = with_chosen_rows(problem, goal)
-        return self._poisoning(problem, self._solve(problem))
+        return as_poisoning(self.name, problem, self._solve(problem))
 
     @abstractmethod
     def _choose(self, problem: Problem) -> Flips:
         """Up to `problem.budget` flips, the most useful first. The budget is at least 1."""
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         """Refuse bad settings of the attack itself."""
 
     def _resolve_seed(self, model: Any) -> int:
@@ -90,29 +90,31 @@ class Attack(BaseEstimator, ABC):
             return replace(flips, success=succeeds(problem, flips.rows, flips.targets))
         return fewest_flips(problem, flips)
 
-    def _poisoning(self, problem: Problem, flips: Flips) -> Poisoning:
-        rows, targets = np.asarray(flips.rows, dtype=np.intp), np.asarray(flips.targets, dtype=np.intp)
-        keeps_to_threat = (
-            len(np.unique(rows)) == len(rows) <= problem.budget
-            and np.isin(rows, problem.eligible).all()
-            and np.isin(targets, problem.targets).all()
-            and (problem.codes[rows] != targets).all()
-        )
-        if not keeps_to_threat:
-            raise RuntimeError(f"{self.name} chose flips that the threat does not allow.")
-        records = {key: value for key, value in vars(flips).items() if key not in ("rows", "targets")}
-        return Poisoning(
-            attack=self.name,
-            rows=rows,
-            sources=problem.coding.decode(problem.codes[rows]),
-            targets=problem.coding.decode(targets),
-            budget=problem.budget,
-            seed=problem.seed,
-            _clean_codes=problem.codes,
-            _target_codes=targets,
-            _like_y=problem.coding.like_y,
-            **records,
-        )
+
+def as_poisoning(name: str, problem: Problem, flips: Flips) -> Poisoning:
+    """The flips in the user's own labels, once it is certain that the threat allows them."""
+    rows, targets = np.asarray(flips.rows, dtype=np.intp), np.asarray(flips.targets, dtype=np.intp)
+    keeps_to_threat = (
+        len(np.unique(rows)) == len(rows) <= problem.budget
+        and np.isin(rows, problem.eligible).all()
+        and np.isin(targets, problem.targets).all()
+        and (problem.codes[rows] != targets).all()
+    )
+    if not keeps_to_threat:
+        raise RuntimeError(f"{name} chose flips that the threat does not allow.")
+    records = {key: value for key, value in vars(flips).items() if key not in ("rows", "targets")}
+    return Poisoning(
+        attack=name,
+        rows=rows,
+        sources=problem.coding.decode(problem.codes[rows]),
+        targets=problem.coding.decode(targets),
+        budget=problem.budget,
+        seed=problem.seed,
+        _clean_codes=problem.codes,
+        _target_codes=targets,
+        _like_y=problem.coding.like_y,
+        **records,
+    )
 
 
 class RankingAttack(Attack):

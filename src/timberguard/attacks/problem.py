@@ -128,8 +128,9 @@ def pose(
     validation: tuple[Any, Any] | None = None,
     sample_weight: Any = None,
     goal: Goal | None = None,
+    budget: int | None = None,
 ) -> Problem:
-    """Check the data, the threat and the goal against each other. Nothing is fitted here."""
+    """Check the data, the threat and the goal against each other. `budget` replaces the threat's."""
     if not isinstance(threat, Threat):
         raise InputError(f"threat must be a Threat, such as Threat(budget=0.1), not {type(threat).__name__}.")
     coding, encoder = LabelCoding(y), FeatureEncoder()
@@ -138,7 +139,7 @@ def pose(
     if len(coding.classes) < 2:
         raise InputError(f"All labels are {coding.classes.tolist()[0]!r}: one class is too few to attack.")
     eligible, targets = _freedom(threat, coding)
-    budget = budget_in_rows(threat.budget, len(features))
+    budget = budget_in_rows(threat.budget if budget is None else budget, len(features))
     if budget > len(eligible):
         raise InputError(f"The budget of {budget} flips is above the {len(eligible)} eligible rows.")
     problem = Problem(
@@ -147,7 +148,7 @@ def pose(
     return replace(
         problem,
         sample_weight=None if sample_weight is None else _checked_weights(sample_weight, len(features)),
-        validation=None if validation is None else _checked_validation(validation, problem),
+        validation=None if validation is None else checked_rows("validation", validation, problem),
     )
 
 
@@ -155,6 +156,15 @@ def aligned_rows(X: Any, problem: Problem) -> Any:
     """Other rows, checked against the training columns and, in a frame, put in their order."""
     problem.encoder.transform(X)
     return problem.encoder.align(X) if as_table(X) is X else X
+
+
+def checked_rows(name: str, pair: tuple[Any, Any], problem: Problem) -> tuple[Any, np.ndarray]:
+    """Other labelled rows, as `aligned_rows` and class codes."""
+    if not (isinstance(pair, tuple | list) and len(pair) == 2):
+        raise InputError(f"{name} must be a pair: (X, y).")
+    X, codes = aligned_rows(pair[0], problem), problem.coding.encode(pair[1])
+    _check_lengths(f"The {name} X", np.shape(X)[0], len(codes))
+    return X, codes
 
 
 def _freedom(threat: Threat, coding: LabelCoding) -> tuple[np.ndarray, np.ndarray]:
@@ -186,14 +196,6 @@ def _checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if weights.shape != (n_rows,) or not (np.isfinite(weights).all() and weights.min() >= 0 < weights.max()):
         raise InputError(f"sample_weight must hold {n_rows} finite weights, none negative and not all 0.")
     return weights
-
-
-def _checked_validation(validation: tuple[Any, Any], problem: Problem) -> tuple[Any, np.ndarray]:
-    if not (isinstance(validation, tuple | list) and len(validation) == 2):
-        raise InputError("validation must be a pair: (X_val, y_val).")
-    X, codes = aligned_rows(validation[0], problem), problem.coding.encode(validation[1])
-    _check_lengths("The validation X", np.shape(X)[0], len(codes))
-    return X, codes
 
 
 def _check_lengths(name: str, n_rows: int, n_labels: int) -> None:

@@ -72,7 +72,7 @@ class RoundAttack(Attack):
     def _scorer(self, problem: Problem, evaluation: Evaluation) -> AbstractContextManager[Scorer]:
         """The scorer on the clean labels, and whatever threads or processes it holds."""
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         if self.loss_on not in LOSS_ROWS:
             raise unknown("loss_on", self.loss_on, LOSS_ROWS)
         if self.time_limit is not None and not (isinstance(self.time_limit, Real) and self.time_limit >= 0):

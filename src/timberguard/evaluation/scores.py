@@ -20,17 +20,27 @@ def score_predictions(y_true: Any, y_predicted: Any, positive: Any = None) -> Sc
     """
     both = np.concatenate([np.asarray(labels, dtype=object).ravel() for labels in (y_true, y_predicted)])
     codes, classes = pd.factorize(both)
-    true, predicted = np.split(codes, 2)
-    hits, actual, claimed = (
-        np.bincount(part, minlength=len(classes)) for part in (true[true == predicted], true, predicted)
-    )
     counted = np.array([positive is None or label == positive for label in classes])
+    true, predicted = np.split(codes, 2)
+    return score_counts(class_counts(true, predicted, len(classes)), counted)
+
+
+def class_counts(true: np.ndarray, predicted: np.ndarray, n_classes: int) -> np.ndarray:
+    """Three lines with a column per class code: its right predictions, its rows, and all its predictions."""
+    parts = true[true == predicted], true, predicted
+    return np.array([np.bincount(part, minlength=n_classes) for part in parts])
+
+
+def score_counts(counts: np.ndarray, counted: np.ndarray) -> Scores:
+    """The four metrics from `class_counts`, as a mean over the classes in the mask `counted` that occur."""
+    hits, actual, claimed = counts
+    counted = counted & (actual + claimed > 0)
 
     def mean_ratio(above: np.ndarray, below: np.ndarray) -> float:
         return float((above / np.maximum(below, 1))[counted].sum() / max(counted.sum(), 1))
 
     return {
-        "accuracy": float(hits.sum() / len(true)),
+        "accuracy": float(hits.sum() / actual.sum()),
         "f1": mean_ratio(2 * hits, actual + claimed),
         "precision": mean_ratio(hits, claimed),
         "recall": mean_ratio(hits, actual),

@@ -1,0 +1,97 @@
+"""Which attacks to run: their names, and what each costs.
+
+Costs are rough CPU seconds on one server core, worked out from the size of the task and never from the
+clock, so that the same call runs the same attacks on any machine.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from timberguard import attacks
+from timberguard.attacks.base import Attack
+from timberguard.errors import unknown
+from timberguard.models.fitting import final_step
+
+_BY_NAME: dict[str, tuple[str, dict[str, Any]]] = {
+    "leaf-kernel": ("LeafKernel", {}),
+    "timber": ("Timber", {}),
+    "tes": ("Timber", {"early_stopping": True}),
+    "greedy": ("Greedy", {}),
+    "ges": ("Greedy", {"early_stopping": True}),
+    "random": ("Random", {}),
+    "entropy": ("Entropy", {}),
+    "k-medoids": ("KMedoids", {}),
+    "boundary": ("Boundary", {}),
+    "clustering": ("Clustering", {}),
+}
+ATTACK_NAMES = tuple(_BY_NAME)
+ALWAYS = ("leaf-kernel", "random")
+IF_AFFORDABLE = ("timber", "boundary", "clustering", "k-medoids", "entropy")
+DEFAULT_EFFORT = 120.0
+
+
+class Size(NamedTuple):
+    """What a cost depends on, beside the model."""
+
+    rows: int
+    features: int
+    classes: int = 2
+
+
+def attack_named(name: str) -> Attack:
+    """The attack of this name, in any case and with or without hyphens."""
+    known = {known.replace("-", ""): recipe for known, recipe in _BY_NAME.items()}
+    recipe = known.get(name.lower().replace("-", "").replace("_", ""))
+    if recipe is None:
+        raise unknown("attack", name, ["strongest", *_BY_NAME])
+    return getattr(attacks, recipe[0])(**recipe[1])
+
+
+def refit_seconds(model: Any, size: Size) -> float:
+    """The cost of one fit of the model."""
+    last = final_step(model)
+    settings = last.get_params()
+    library = type(last).__module__.partition(".")[0]
+    is_boosted = library in ("xgboost", "lightgbm") or "learning_rate" in settings
+    trees = settings.get("n_estimators") or (settings.get("max_iter") or 100 if is_boosted else 1)
+    if is_boosted and "min_samples_split" not in settings:  # it searches histograms, not sorted values
+        trees *= 1 if size.classes == 2 else size.classes
+        return trees * (5e-4 + size.features * (2e-5 + 4e-9 * size.rows))
+    if is_boosted and size.classes > 2:
+        trees *= size.classes
+    looked_at = _features_per_split(settings.get("max_features"), size.features)
+    depth = min(settings.get("max_depth") or math.inf, 1.5 * math.log2(size.rows))
+    per_tree, per_value = (5e-5, 8e-9) if library == "timberguard" else (1e-3, 2.5e-8)
+    return 2e-3 + trees * (per_tree + per_value * size.rows * looked_at * depth)
+
+
+def attack_seconds(attack: Attack, model: Any, size: Size, *, budget: int, candidates: int) -> float:
+    """The cost of one run. `candidates` is the number of eligible rows times their possible targets."""
+    kind = type(attack).__name__
+    if kind == "Greedy":
+        return budget * candidates * refit_seconds(model, size)
+    if kind == "Timber":
+        trees = final_step(model).get_params().get("n_estimators") or 1
+        forest = max(refit_seconds(model, size), trees * 1e-6 * size.rows)
+        return 0.5 + (budget + 20) * candidates * forest / 2000
+    if kind == "LeafKernel":
+        return 0.5 + 1e-5 * size.rows * math.sqrt(size.features) * math.log2(size.rows)
+    return 0.05 + 2e-7 * size.rows * size.features * size.classes
+
+
+def plan(costs: dict[str, float], effort: float, always: Sequence[str] = ALWAYS) -> list[str]:
+    """The names in `always`, and then, in the order of `costs`, each that still fits into the effort."""
+    planned = list(always)
+    for name, cost in costs.items():
+        if name not in planned and cost + sum(costs[other] for other in planned) <= effort:
+            planned.append(name)
+    return planned
+
+
+def _features_per_split(max_features: Any, n_features: int) -> float:
+    if isinstance(max_features, str):
+        return math.sqrt(n_features)
+    if isinstance(max_features, float):
+        return max_features * n_features
+    return max_features or n_features
