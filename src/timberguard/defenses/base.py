@@ -1,7 +1,8 @@
 """What all defenses share: checking the input once, and answering in the user's labels."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -13,12 +14,15 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from timberguard.diagnostics.geometry import Points, nearest_neighbours, unit_features
 from timberguard.encoding import LabelCoding, as_table, take_rows
 from timberguard.errors import InputError
 from timberguard.models.fitting import FittedModel, fit_model, resolve_seed
 
+_NEIGHBOURS_AT_ONCE = 12
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class TrainingSet:
     """Checked training rows. `X` is the user's frame, or a two-dimensional array."""
 
@@ -26,10 +30,33 @@ class TrainingSet:
     labels: LabelCoding
     weights: NDArray[np.float64] | None
     seed: int
+    searches: dict[int, NDArray[np.intp]] = field(default_factory=dict)
+
+    @classmethod
+    def checked(cls, X: Any, y: Any, sample_weight: ArrayLike | None, seed: int) -> Self:
+        X = as_table(X)
+        return cls(X, _check_labels(y, len(X)), _check_weights(sample_weight, len(X)), seed)
 
     @property
     def codes(self) -> NDArray[np.intp]:
         return self.labels.codes
+
+    @cached_property
+    def points(self) -> Points:
+        return unit_features(self.X)
+
+    @cached_property
+    def counted(self) -> NDArray[np.intp]:
+        """Positions of the rows whose weight is not zero."""
+        return np.arange(len(self.X)) if self.weights is None else np.flatnonzero(self.weights)
+
+    def neighbours(self, k: int) -> NDArray[np.intp]:
+        """For each counted row, the positions of its `k` nearest others. One search serves a whole grid."""
+        searched = max(k, _NEIGHBOURS_AT_ONCE)
+        if searched not in self.searches:
+            found = nearest_neighbours(self.points[self.counted], searched)
+            self.searches[searched] = self.counted[found.rows]
+        return self.searches[searched][:, :k]
 
     @property
     def index(self) -> pd.Index:
@@ -55,18 +82,22 @@ class Defense(MetaEstimatorMixin, ClassifierMixin, BaseEstimator, ABC):
     """A classifier that expects some of its training labels to be flipped.
 
     A subclass supplies `_fit`. If that sets `estimator_` to one fitted model, it is complete.
-    Otherwise it also replaces `_probabilities`, as `VotingDefense` does.
+    Otherwise it also replaces `_probabilities`, as `VotingDefense` does. A defense that singles rows
+    out marks them in the mask `caught_`.
     """
 
     estimator: Any
     estimator_: FittedModel
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
-        X = self._check_features(X, reset=True)
-        labels = _check_labels(y, len(X))
-        self.classes_ = labels.classes
-        self.seed_ = resolve_seed(getattr(self, "random_state", 0))
-        self._fit(TrainingSet(X, labels, _check_weights(sample_weight, len(X)), self.seed_))
+        seed = resolve_seed(getattr(self, "random_state", 0))
+        return self.fit_on(TrainingSet.checked(X, y, sample_weight, seed))
+
+    def fit_on(self, data: TrainingSet) -> Self:
+        """Fit on rows that are already checked, and share with other defenses what is known of them."""
+        self._check_features(data.X, reset=True)
+        self.classes_, self.seed_ = data.labels.classes, data.seed
+        self._fit(data)
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:

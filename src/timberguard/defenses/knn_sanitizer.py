@@ -1,0 +1,66 @@
+"""Label sanitization by nearest neighbours (Paudice, Muñoz-González and Lupu, 2018)."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.stats import mode
+
+from timberguard.defenses.base import Defense, TrainingSet, check_count, check_share
+
+
+class KNNSanitizer(Defense):
+    """Give each row the label that its neighbours agree on, then fit.
+
+    Parameters
+    ----------
+    estimator : classifier or Pipeline, optional
+        The model to fit. By default, a decision tree.
+    n_neighbors : int
+        How many other rows are asked.
+    threshold : float
+        The share of them that must agree.
+    n_rounds : int
+        How often all rows are relabelled, each time from the last round's labels.
+
+    Attributes
+    ----------
+    labels_ : the training labels after sanitization, in y's own type
+    caught_ : bool array, true for each relabelled row
+    changes_ : DataFrame with the `row`, `label` and `new_label` of each, under X's index
+    estimator_ : the fitted model
+    """
+
+    def __init__(
+        self, estimator: Any = None, n_neighbors: int = 8, threshold: float = 0.75, n_rounds: int = 1
+    ) -> None:
+        self.estimator = estimator
+        self.n_neighbors = n_neighbors
+        self.threshold = threshold
+        self.n_rounds = n_rounds
+
+    def _fit(self, data: TrainingSet) -> None:
+        check_count("n_neighbors", self.n_neighbors)
+        check_count("n_rounds", self.n_rounds)
+        check_share("threshold", self.threshold)
+        codes, neighbours = data.codes.copy(), data.neighbours(self.n_neighbors)
+        for _ in range(self.n_rounds if neighbours.size else 0):
+            codes[data.counted] = _relabel(codes[data.counted], codes[neighbours], self.threshold)
+
+        self.labels_ = data.labels.like_y(codes)
+        self.caught_ = codes != data.codes
+        rows = np.flatnonzero(self.caught_)
+        before, after = data.labels.decode(data.codes[rows]), data.labels.decode(codes[rows])
+        self.changes_ = pd.DataFrame({"row": rows, "label": before, "new_label": after}, data.index[rows])
+        self.estimator_ = data.fit(self._base_model(), codes=codes)
+
+
+def _relabel(
+    codes: NDArray[np.intp], neighbour_codes: NDArray[np.intp], threshold: float
+) -> NDArray[np.intp]:
+    commonest, support = mode(neighbour_codes, axis=1)
+    own_support = (neighbour_codes == codes[:, None]).sum(axis=1)
+    is_outvoted = (support / neighbour_codes.shape[1] >= threshold) & (support > own_support)
+    # A class that would lose every row is rare or scattered, and flips alone do not explain that.
+    return np.where(is_outvoted & np.isin(codes, codes[~is_outvoted]), commonest, codes)

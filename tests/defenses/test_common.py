@@ -1,0 +1,134 @@
+"""What every defense must do."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_blobs
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from xgboost import XGBClassifier
+
+from timberguard.defenses import CertifiedForest, HashBagging, KNNSanitizer, LabelRepair, RiskEnsemble
+from timberguard.errors import InputError
+
+TREE = DecisionTreeClassifier(random_state=0)
+WRAPPERS = [
+    KNNSanitizer(TREE),
+    HashBagging(TREE, n_estimators=3),
+    RiskEnsemble(TREE, n_estimators=3, random_state=0),
+    LabelRepair(TREE, random_state=0),
+]
+DEFENSES = [*WRAPPERS, CertifiedForest(random_state=0)]
+
+
+def each_of(defenses):
+    return pytest.mark.parametrize("template", defenses, ids=lambda defense: type(defense).__name__)
+
+
+@pytest.fixture
+def frame():
+    points, blob = make_blobs(180, centers=[[0, 0], [6, 6]], random_state=0)
+    X = pd.DataFrame(points, columns=["a", "b"], index=[f"id{row}" for row in range(180)])
+    X["kind"] = np.where(blob, "offer", "note")
+    X["size"] = pd.Categorical(np.where(blob, "large", "small"))
+    X.iloc[::9, 0] = X.iloc[::11, 2] = np.nan
+    return X, pd.Series(np.where(blob, "spam", "ham"), index=X.index)
+
+
+def weights_are_not_copies(defense):
+    reason = "Round-robin deals the copies of a row to different members, and a weighted row to one."
+    checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    return dict.fromkeys(checks, reason) if isinstance(defense, RiskEnsemble) else {}
+
+
+@parametrize_with_checks(DEFENSES, expected_failed_checks=weights_are_not_copies)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@each_of(DEFENSES)
+def test_frames_with_text_and_gaps_are_learned_and_left_unchanged(template, frame):
+    X, y = frame
+    before, random_state = (X.copy(), y.copy()), np.random.get_state()[1].copy()  # noqa: NPY002
+    defense = pickle.loads(pickle.dumps(clone(template).fit(X, y)))
+    assert defense.score(X, y) > 0.95
+    assert defense.predict(X.head(1).assign(kind="unseen", b=np.nan))[0] in ("ham", "spam")
+    assert X.equals(before[0]) and y.equals(before[1])
+    np.testing.assert_array_equal(np.random.get_state()[1], random_state)  # noqa: NPY002
+
+
+@each_of(WRAPPERS)
+def test_wraps_a_pipeline_that_needs_the_raw_frame(template, frame):
+    columns = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["size"]))
+    model = make_pipeline(columns, XGBClassifier(n_estimators=3, n_jobs=1))
+    assert clone(template).set_params(estimator=model).fit(*frame).score(*frame) == 1
+
+
+@each_of(DEFENSES)
+def test_in_a_pipeline_in_a_grid_search(template):
+    X, y = make_blobs(120, centers=[[0, 0], [6, 6]], random_state=0)
+    pipeline = make_pipeline(StandardScaler(), clone(template))
+    tuned = "estimator__max_depth" if hasattr(template, "estimator") else "random_state"
+    search = GridSearchCV(pipeline, {f"{pipeline.steps[-1][0]}__{tuned}": [1, 2]}, cv=2, error_score="raise")
+    assert search.fit(X, y).best_score_ > 0.9
+
+
+@each_of(DEFENSES)
+@pytest.mark.parametrize("favoured", [0, 1])
+def test_weights_decide_where_the_features_cannot(template, favoured):
+    X, y = np.random.default_rng(0).normal(size=(400, 1)), np.arange(400) % 2
+    defense = clone(template)
+    if hasattr(defense, "estimator"):
+        defense.set_params(estimator=LogisticRegression())
+    defense.fit(X, y, sample_weight=np.where(y == favoured, 1000, 1))
+    assert (defense.predict(X) == favoured).mean() > 0.95
+
+
+@each_of(DEFENSES)
+@pytest.mark.parametrize("classes", [[-1, 5], [False, True], [0.5, 1.5]])
+def test_any_labels(template, classes):
+    X, blob = make_blobs(90, centers=[[0, 0], [9, 9]], random_state=0)
+    y = np.array(classes)[blob]
+    np.testing.assert_array_equal(clone(template).fit(X, y).predict(X), y, strict=True)
+
+
+@each_of(DEFENSES)
+@pytest.mark.parametrize(
+    ("X", "y"),
+    [
+        (np.arange(80.0)[:, None], ["a"] * 40 + ["rare"] + ["b"] * 39),
+        (np.ones((30, 2)), ["a"] * 28 + ["b"] * 2),
+        (np.eye(2), ["a", "b"]),
+        (np.eye(4), ["a"] * 4),
+    ],
+    ids=["a class of one row", "all duplicates", "two rows", "one class"],
+)
+def test_degenerate_data_keeps_every_class(template, X, y):
+    defense = clone(template).fit(X, y)
+    assert defense.classes_.tolist() == sorted(set(y))
+    assert defense.predict_proba(X).shape == (len(y), len(set(y)))
+    np.testing.assert_allclose(defense.predict_proba(X).sum(axis=1), 1)
+
+
+@each_of([KNNSanitizer(TREE), RiskEnsemble(TREE, random_state=0), LabelRepair(TREE, random_state=0)])
+def test_a_rare_class_is_still_predicted(template):
+    X, y = make_blobs([150, 150, 3], centers=[[0, 0], [6, 0], [20, 20]], random_state=0)
+    assert clone(template).fit(X, y).predict([[20, 20]]).tolist() == [2]
+
+
+@each_of(DEFENSES)
+@pytest.mark.parametrize(
+    ("y", "weights", "cause"),
+    [([0, 1], None, "2 labels"), ([0, None, 1], None, "row 1"), ([0, 1, 1], [1, -1, 1], "not negative")],
+)
+def test_bad_input(template, y, weights, cause):
+    with pytest.raises(InputError, match=cause):
+        clone(template).fit(np.eye(3), y, sample_weight=weights)
