@@ -11,7 +11,7 @@ import typer
 from timberguard.cli.options import spread_groups
 from timberguard.errors import InputError
 
-COMMANDS = ["audit", "attack", "scan", "defend", "certify", "reproduce"]
+COMMANDS = ["audit", "attack", "scan", "defend", "certify", "report", "reproduce"]
 BAD_INPUT = 2
 
 

@@ -41,15 +41,24 @@ class DataOptions:
     keep: Annotated[
         list[str] | None, _reading("A feature, though it looks like an id.", metavar="COLUMN")
     ] = None
+    category: Annotated[list[str] | None, _reading("A column to read as categories.", metavar="COLUMN")] = (
+        None
+    )
+    missing: Annotated[list[str] | None, _reading("A text that stands for no value.", metavar="TEXT")] = None
     format: Annotated[
-        Literal["csv", "parquet", "excel", "arff", "libsvm"] | None, _reading("Default: by the file's name.")
+        Literal["csv", "parquet", "excel", "arff", "libsvm"] | None,
+        _reading("csv, parquet, excel, arff or libsvm.", "--format", metavar="NAME"),
     ] = None
     header: Annotated[
         int | None, _reading("The line of the column names, from 1; 0 for none.", min=0, metavar="LINE")
     ] = None
     separator: Annotated[str | None, _reading("The character between cells.", metavar="CHAR")] = None
     decimal: Annotated[Literal[".", ","] | None, _reading("The decimal mark.")] = None
-    dates: Annotated[Literal["day-first", "month-first"] | None, _reading("How to read 01/02/2024.")] = None
+    dates: Annotated[
+        Literal["day-first", "month-first"] | None,
+        _reading("01/02/2024 is day-first or month-first.", metavar="ORDER"),
+    ] = None
+    case: Annotated[Literal["merge", "keep"] | None, _reading("Whether A and a are one value.")] = None
     encoding: Annotated[str | None, _reading("The text encoding, such as cp1250.", metavar="NAME")] = None
     sheet: Annotated[str | None, _reading("The sheet of a workbook.", metavar="NAME")] = None
 

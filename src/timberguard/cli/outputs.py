@@ -48,25 +48,13 @@ def _unused_folder(stem: str) -> Path:
     return next(folder for folder in candidates if not folder.exists())
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path that becomes `path` once it is fully written."""
-    partial = path.with_name(f".partial-{path.name}")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 def write_csv(frame: "pd.DataFrame", path: Path) -> None:
     """Write a table without its index. Text that a spreadsheet would run gets a leading apostrophe."""
     safe = frame.copy()
     for name in frame.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
         safe[name] = _defused(frame[name])
     safe.columns = _defused(frame.columns.to_series())
-    with replacing(path) as partial:
-        safe.to_csv(partial, index=False, lineterminator="\n")
+    _write(safe.to_csv(index=False, lineterminator="\n"), path)
 
 
 def _defused(cells: "pd.Series") -> "pd.Series":
@@ -80,8 +68,13 @@ def to_json(result: object) -> str:
 
 
 def write_json(result: object, path: Path) -> None:
-    with replacing(path) as partial:
-        partial.write_text(to_json(result) + "\n", encoding="utf-8")
+    _write(to_json(result) + "\n", path)
+
+
+def _write(text: str, path: Path) -> None:
+    from timberguard.runner import write_atomically
+
+    write_atomically(path, text)
 
 
 def _plain(value: Any) -> Any:

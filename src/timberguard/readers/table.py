@@ -1,7 +1,7 @@
 """A file after reading: its features, labels and ids, and how it was read."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from timberguard.errors import unknown
+from timberguard.readers.labels import class_named
+from timberguard.readers.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +27,10 @@ class Table:
     """Each feature's type: number, category, boolean or date."""
     left_out: dict[str, str]
     """The columns that are neither feature nor label, each with the reason."""
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
     """What the reader decided for the user."""
+    settings: Settings
+    has_header: bool
 
     def __len__(self) -> int:
         return len(self.y)
@@ -49,12 +52,7 @@ class Table:
 
     def class_named(self, text: str | None) -> Hashable | None:
         """The class that a user means by this text, in y's own type. None stays None."""
-        if text is None:
-            return None
-        classes = {str(label): label for label in sorted(self.y.unique().tolist())}
-        if text not in classes:
-            raise unknown("class", text, classes)
-        return classes[text]
+        return None if text is None else class_named(text, self.y)
 
     def identify(self, results: pd.DataFrame, positions: ArrayLike | None = None) -> pd.DataFrame:
         """Put `row` and the id columns before results about the rows at these positions (default: all)."""

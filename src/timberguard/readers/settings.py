@@ -1,0 +1,25 @@
+"""What a user can say about how a file is written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass
+class Settings:
+    """The options of `read_table`. One left at None is filled in when the file settles it."""
+
+    label: str | None = None
+    ids: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    category: Sequence[str] = ()
+    missing: Sequence[str] = ()
+    format: Literal["csv", "parquet", "excel", "arff", "libsvm"] | None = None
+    header: int | None = None
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+    case: Literal["merge", "keep"] | None = None
+    encoding: str | None = None
+    sheet: str | None = None

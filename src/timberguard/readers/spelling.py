@@ -1,0 +1,52 @@
+"""Telling when two pieces of text are one name or value, written in two ways."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+
+from timberguard.errors import unknown
+
+MISSING = frozenset({"", "?", "na", "n/a", "nan", "null", "<na>", "#n/a", "\\n"})
+MISSING_AMONG_VALUES = MISSING | {"none", "nat", "-", "--", ".", "\u2013", "\u2014", "n.a.", "missing"}
+MISSING_AMONG_VALUES |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+
+
+def plain(text: str) -> str:
+    """The text apart from padding, a closing period, and the ways to write one letter or whole number."""
+    text = unicodedata.normalize("NFKC", text).strip().strip("\0\u200b\ufeff")
+    if whole := re.fullmatch(r"\+?(-?\d+)([.,]0{0,2}|\.0+)?", text):
+        return whole[1]
+    return text.removesuffix(".") or text
+
+
+def folded(text: str) -> str:
+    """As `plain`, and apart from letter case."""
+    return plain(text).casefold()
+
+
+def missing_among(texts: Collection[str], declared: Iterable[str]) -> set[str]:
+    """Which of a column's distinct texts stand for no value."""
+    markers = MISSING | {text.strip().casefold() for text in declared}
+    missing = {text for text in texts if text.strip().casefold() in markers}
+    others = [text.strip() for text in texts if text not in missing]
+    if len(others) > 2 and all(len(text) <= 4 and text.isupper() for text in others):
+        missing.discard("NA")  # among EU, APAC and SA, it is a place
+    return missing - {"Na", "Nan"}
+
+
+def match(wanted: str, names: Collection[str]) -> str | None:
+    """The name that is meant: the same text, or else the only one that is spelled alike."""
+    if wanted in names:
+        return wanted
+    for key in (plain, folded, lambda text: re.sub(r"[\s_]", "", folded(text))):
+        sought = key(wanted)
+        if len(alike := [name for name in names if key(name) == sought]) == 1:
+            return alike[0]
+    return None
+
+
+def find(kind: str, wanted: str, names: Collection[str]) -> str:
+    """As `match`, with an error that lists the names."""
+    if (name := match(wanted, names)) is None:
+        raise unknown(kind, wanted, names)
+    return name
