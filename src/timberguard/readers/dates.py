@@ -32,8 +32,8 @@ def _year_first(texts: pd.Series, settings: Settings) -> pd.Series:
         day_first = settings.dates != "month-first"
     else:
         raise InputError(
-            f"Column {texts.name!r} holds dates such as {texts[first != second].iloc[0]!r}, which can be read "
-            "in two ways. Add --dates day-first or --dates month-first."
+            f"Column {texts.name!r} holds dates such as {texts[first != second].iloc[0]!r}, which can be "
+            "read in two ways. Add --dates day-first or --dates month-first."
         )
     day, month = (parts[name].str.zfill(2) for name in ("first", "second")[:: 1 if day_first else -1])
     century = parts["year"].map(lambda year: "" if len(year) == 4 else "19" if year > "68" else "20")

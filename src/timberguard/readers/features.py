@@ -99,8 +99,9 @@ def _from_text(name: str, column: pa.Array, settings: Settings, kind: str | None
             return candidate, _booleans(by_row) if candidate == "boolean" else by_row
         if kind or (values.count() > _FEW_VALUES and counts[~failed].sum() >= _MOSTLY * counts.sum()):
             odd = failed.idxmax()
+            row = np.argmax(places == odd)
             raise InputError(
-                f"Column {name!r} holds {candidate}s, but row {np.argmax(places == odd)} has {texts[odd][:40]!r}. "
+                f"Column {name!r} holds {candidate}s, but row {row} has {texts[odd][:40]!r}. "
                 "Correct it, read it as no value with --missing TEXT, or add --category COLUMN."
             )
     return "category", read_categories(column, settings)

@@ -58,13 +58,13 @@ def _header_line(lines: Sequence[Line], filled: list[int], label: str | None) ->
     wide = [number for number in filled if _count(lines[number]) > max(used / 2, 1)] or filled
     candidates: list[int] = []
     for number in wide:
+        if candidates and not _words_over_values(lines[number], columns):
+            break
         if _looks_like_names(lines[number], columns, lines[number + 1 :]):
             candidates.append(number)
-            if not any(column.holds_values for column in columns):
-                break  # with text alone, a second line of names cannot be told from data
         elif candidates or _count(lines[number]) > 2:
             break
-    if label is not None and not _VALUE.fullmatch(label):
+    if label is not None and (not _VALUE.fullmatch(label) or _counts_up(lines[wide[0]])):
         for number in candidates or wide[:1]:
             if match(label, lines[number]):
                 return number
@@ -105,14 +105,21 @@ def _holds_units(lines: Sequence[Line]) -> bool:
     }
 
 
+def _words_over_values(line: Line, columns: list[_Column]) -> bool:
+    """What it takes to be a second line of names: text alone could not be told from data."""
+    votes = {column.vote(cell) for cell, column in zip(line, columns, strict=False) if column.holds_values}
+    return votes - {0} == {1} and not any(cell in c.counts for cell, c in zip(line, columns, strict=False))
+
+
 def _looks_like_names(line: Line, columns: list[_Column], below: Sequence[Line]) -> bool:
     numbers = [cell for cell in line if _VALUE.fullmatch(cell)]
     votes = [column.vote(cell) for cell, column in zip(line, columns, strict=False)]
-    if _counts_up(numbers) and (max(votes, default=0) > 0 or (numbers[0] == "0" and len(numbers) > 4)):
+    on_values = [vote for vote, column in zip(votes, columns, strict=False) if column.holds_values and vote]
+    if _counts_up(numbers) and (1 in on_values or (numbers[0] == "0" and len(numbers) > 4)):
         return True  # names such as 0, 1, 2 or 2021, 2022, 2023
-    if not numbers and line in below:
-        return any(column.holds_values for column in columns)  # files joined with their headers
-    return sum(votes) > 0 or (sum(votes) == 0 and not numbers)
+    if on_values:
+        return sum(on_values) > 0 or (sum(on_values) == 0 and sum(votes) > 0)
+    return sum(votes) >= 0 and not numbers and line not in below
 
 
 def _counts_up(numbers: Line) -> bool:

@@ -27,7 +27,7 @@ def is_id(name: str, column: pa.Array, *, unnamed: bool = False) -> bool:
     may_count = unnamed or _COUNTER_NAME.fullmatch(words) is not None
     if pa.types.is_nested(column.type) or "binary" in str(column.type):
         return named
-    if not (named or may_count or _is_code(str(column[0]).strip())):
+    if not (named or may_count or any(_is_code(str(cell).strip()) for cell in column[:3])):
         return False
     texts, _ = distinct_texts(column)
     if len(texts) < _NEARLY_ALL * len(column) or texts.str.fullmatch(r"-?\d*[.,]\d*[1-9]\d*").any():
@@ -50,4 +50,4 @@ def _is_code(text: str) -> bool:
 def _are_codes(texts: pd.Series) -> bool:
     same_shape = texts.str.len().nunique() == 1 or texts.str.replace(r"\d+", "", regex=True).nunique() == 1
     sample = texts[:100]
-    return len(texts) >= _FEWEST_CODES and same_shape and sample.map(_is_code).mean() >= _NEARLY_ALL
+    return len(texts) >= _FEWEST_CODES and same_shape and sample.map(_is_code).mean() > 0.5

@@ -68,6 +68,16 @@ def _training_table(path: Path, cells: Cells, settings: Settings) -> Table:
     columns, notes = cells.columns, cells.notes
     label = _label_column(cells, settings)
     y = read_labels(label, columns[label], settings, notes)
+    if (
+        not cells.has_header
+        and settings.header is None
+        and (y == y[0]).sum() == 1
+        and len(y) > 2 * y.nunique()
+    ):
+        raise InputError(
+            f"Only the first line has {y[0]!s} for its label. Add --header 1 if that line holds the column "
+            "names, or --header 0 if it holds data."
+        )
     left_out = _left_out(cells, label, settings)
     categories = {find("column", name, columns) for name in settings.category}
     features = {

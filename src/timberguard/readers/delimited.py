@@ -1,0 +1,131 @@
+"""Text with a separator between its cells."""
+
+import csv
+import re
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from timberguard.errors import InputError
+from timberguard.readers.cells import Cells, gather
+from timberguard.readers.header import HEAD_LINES, find_head, usual_width
+from timberguard.readers.limits import check_shape
+from timberguard.readers.settings import Settings
+
+_SEPARATORS = "\t;,| "
+
+
+def read_csv(text: str, settings: Settings) -> Cells:
+    if re.match(r'\s*(\[\s*)?\{\s*"', text):
+        raise InputError("The file is JSON, which is not read. Save the table as CSV or Parquet.")
+    first_lines = [
+        line[0] for line in islice(re.finditer(".*\n?", text), HEAD_LINES + (settings.header or 0))
+    ]
+    given = {"\\t": "\t", "tab": "\t"}.get(settings.separator or "", settings.separator)
+    if given is not None and len(given) != 1:
+        raise InputError(f"--separator needs one character, or the word tab, not {given!r}.")
+    settings.separator = separator = given or _separator_of(first_lines)
+    # Tab-separated text often has quotes that enclose nothing.
+    quote = "" if separator == "\t" and _stray_quote(text, separator, '"') is not None else '"'
+    lines, ends = _split(first_lines, separator, quote)
+    head = find_head(lines, settings)
+    width = usual_width(lines[head.start :]) or len(head.names or [])
+    check_shape(text.count("\n") - head.start - 1, width)
+    if width < 2:
+        raise InputError("The file seems to have one column. Name its --separator or its --format.")
+    skipped = ends[head.start - 1] if head.start else 0
+    body = text[sum(map(len, first_lines[:skipped])) :]
+    columns = parse_cells(body, width, skipped, separator, quote)
+    return gather(_fit_names(head.names, columns), columns, head.notes)
+
+
+def _split(lines: list[str], separator: str, quote: str) -> tuple[list[list[str]], list[int]]:
+    """The rows in these lines, and how many lines each has used up."""
+    shortened = (re.sub('"[^"]{1000,}"', '"text"', line) for line in lines)  # the csv module limits cells
+    tidy = (line.strip() + "\n" for line in shortened) if separator == " " else shortened
+    reader = csv.reader(tidy, delimiter=separator, quotechar=quote or None, skipinitialspace=True)
+    rows = [(row, reader.line_num) for row in reader]
+    return [row for row, _ in rows], [end for _, end in rows]
+
+
+def _separator_of(lines: list[str]) -> str:
+    """The separator that cuts the most lines into equally many cells."""
+
+    def agreement(separator: str) -> float:
+        if not any(separator in line for line in lines):
+            return 0
+        rows, _ = _split([line[:100_000] for line in lines], separator, "" if separator == "\t" else '"')
+        width = usual_width(rows)
+        share = sum(len(row) == width > 1 for row in rows) / len(rows)
+        return share / 4 if separator == " " else share
+
+    return max(_SEPARATORS, key=agreement)
+
+
+def _fit_names(names: Sequence[str] | None, columns: list[pa.ChunkedArray]) -> list[str] | None:
+    if names is None:
+        return None
+    if any(names[len(columns) :]):
+        raise InputError(f"The header has {len(names)} names, but most rows have {len(columns)} cells.")
+    if (
+        len(names) == len(columns) - 1
+        and len(columns[0].unique()) == len(columns[0]) > len(columns[-1].unique()) > 1
+    ):
+        return ["", *names]  # R writes no name over its row names
+    return list(names[: len(columns)])
+
+
+def _stray_quote(text: str, separator: str, quote: str) -> int | None:
+    """Where a quote opens a cell that is not properly closed, and so would swallow the rows below."""
+    if not quote or quote not in text:
+        return None
+    edge = re.escape(separator) + r"\n"
+    inside_cell = f"(?<=[^{edge}]){quote}"
+    whole_cell = f"{quote}(?:[^{quote}]++|{quote}{quote})*+{quote} *(?![^{edge}])"
+    on_one_line = rf"{quote}[^{quote}\n]*+{quote}"
+    end = re.match(f"(?:[^{quote}]++|{inside_cell}|{whole_cell}|{on_one_line})*+", text).end()  # type: ignore[union-attr]
+    return end if end < len(text) else None
+
+
+def parse_cells(body: str, width: int, lines_above: int, separator: str, quote: str) -> list[pa.ChunkedArray]:
+    """Every cell as text. A line with too few or too many cells is an error, unless it holds no data."""
+    if separator == " ":
+        body = re.sub(r"(?m)^ +| +$| (?= )", "", body)
+    elif quote and f"{separator} {quote}" in body:
+        body = re.sub(f"({quote}[^{quote}]*{quote})| +(?={quote})", r"\1", body)  # a quote must open its cell
+    if (stray := _stray_quote(body, separator, quote)) is not None:
+        line = lines_above + body.count("\n", 0, stray) + 1
+        raise InputError(f"A quote on line {line} is not closed: {body[stray : stray + 40]!r}.")
+    ragged = []
+
+    def judge(row: Any) -> str:
+        if row.text.strip(f" \t`\x1a{separator}"):
+            ragged.append(row)
+        return "error" if ragged else "skip"
+
+    names = [str(place) for place in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(body.encode() or b"\n"),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                quote_char=quote or False,
+                escape_char="\\" if quote == "'" else False,
+                newlines_in_values=True,
+                invalid_row_handler=judge,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+        row = ragged[0]
+        line = lines_above + f"\n{body}\n".partition(f"\n{row.text}\n")[0].count("\n") + 1
+        raise InputError(
+            f"Line {line} has {row.actual_columns} cell(s) where the others have {width}: {row.text[:60]!r}."
+        ) from None
+    return table.columns
