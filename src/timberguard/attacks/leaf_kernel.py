@@ -16,7 +16,8 @@ class LeafKernel(Attack):
 
     nested = False
 
-    def __init__(self, random_state: Any = None) -> None:
+    def __init__(self, random_state: Any = None, *, n_steps: int = 30) -> None:
+        self.n_steps = n_steps
         self.random_state = random_state
 
     def _choose(self, problem: Problem) -> Flips:
@@ -27,7 +28,7 @@ class LeafKernel(Attack):
             * np.where(np.isin(problem.codes, problem.codes[problem.eligible]), 1, 0.3)[:, None]
         )
         codes, pull = problem.codes, 0.0
-        for step in range(30):
+        for step in range(self.n_steps):
             leaves, inside, offset = [], [], 0
             for _ in range(24):
                 inside.append(rng.random(n) < 0.7)
@@ -45,8 +46,8 @@ class LeafKernel(Attack):
             slope = soft * (cost - (soft * cost).sum(axis=1, keepdims=True))
             pull = 0.7 * pull + (mates.T @ (reads.T @ slope))[problem.eligible]
             own = np.take_along_axis(pull, problem.codes[problem.eligible, None], axis=1)
-            count = int(np.ceil(problem.budget * min(1, (step + 1) / 18)))
+            count = int(np.ceil(problem.budget * min(1, (step + 1) / (0.6 * self.n_steps))))
             flips = lowest_rated(problem, own - pull[:, problem.targets], count)
             codes = problem.flipped(flips.rows, flips.targets)
-            problem.progress(step + 1, 30)
+            problem.progress(step + 1, self.n_steps)
         return flips
