@@ -72,7 +72,9 @@ def tune_defense(
     ]
     results = pd.DataFrame(settings).join(pd.DataFrame(scores))
     best = settings[results[metric].argmax()]
-    return Tuning(defense.set_params(**best).fit_on(data), best, results)
+    defense.set_params(**best).fit_on(data)
+    defense.tuned_ = True  # The choice read the suspect labels, so `certify` must refuse it.
+    return Tuning(defense, best, results)
 
 
 @dataclass(frozen=True, eq=False)

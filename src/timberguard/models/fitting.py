@@ -66,7 +66,7 @@ def fit_model(
 
     template = _clone(model)
     params = template.get_params()
-    coded = _needs_codes(classes, [template, *params.values()])
+    coded = _needs_codes(template, params, classes)
     template.set_params(**_seed_params(params, seed), **_class_weight_params(params, classes, coded))
     targets = labels.codes if coded else classes[labels.codes]
     weights = {} if sample_weight is None else {_weight_keyword(template): np.asarray(sample_weight)}
@@ -167,8 +167,11 @@ def _clone(model: Any) -> Any:
         raise InputError(f"{name} cannot be cloned: {_first_line(error)}") from error
 
 
-def _needs_codes(classes: NDArray[Any], parts: list[Any]) -> bool:
-    """XGBoost takes only 0, 1, 2...; scikit-learn takes text and whole numbers."""
+def _needs_codes(model: Any, params: dict[str, Any], classes: NDArray[Any]) -> bool:
+    """XGBoost takes only 0, 1, 2...; scikit-learn takes text and whole numbers; a defense takes any label."""
+    if type(final_step(model)).__module__.startswith("timberguard.defenses."):
+        return False
+    parts = [model, *params.values()]
     if any(base.__module__.startswith("xgboost.") for part in parts for base in type(part).__mro__):
         return True
     if classes.dtype.kind == "f":

@@ -1,0 +1,107 @@
+"""The cells of a comparison of defenses: find a defense's blind spots, attack, and fit on the result."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+
+from timberguard.attacks.base import Attack
+from timberguard.attacks.problem import Problem, pose
+from timberguard.defenses import HashBagging
+from timberguard.defenses.base import Defense, TrainingSet
+from timberguard.diagnostics.geometry import svm_scores
+from timberguard.encoding import LabelCoding, take_rows
+from timberguard.evaluation.scene import Scene, attack_cell
+from timberguard.evaluation.scores import Scores, score_predictions
+from timberguard.evaluation.tuning import PAPER_GRIDS, tune_defense
+from timberguard.models.fitting import fit_model
+
+MOST_PROBES = 3
+
+FlipLists = dict[str, list[int]]
+"""The flipped `rows`, and the class codes of their `targets`."""
+
+NO_FLIPS: FlipLists = {"rows": [], "targets": []}
+
+
+@dataclass(frozen=True, eq=False)
+class Arena:
+    """A scene, and the clean rows that choose between defenses. No attack sees them or the test rows."""
+
+    scene: Scene
+    validation: tuple[Any, Any]
+    metric: str
+    positive: Any
+
+
+def blind_spot_cell(arena: Arena, defense: Any, budget: int, seed: int) -> list[int]:
+    """The rows that an attacker who knows this defense would leave alone.
+
+    Every eligible row is flipped in one of a few trial runs, to see whether the defense catches it.
+    """
+    if not isinstance(defense, Defense) or not hasattr(defense, "estimator"):
+        return []
+    scene = arena.scene
+    problem = pose(scene.model, scene.X, scene.y, scene.threat, seed=seed, budget=0)
+    data = TrainingSet.checked(scene.X, scene.y, scene.sample_weight, seed)
+    screen = clone(defense).set_params(estimator=DummyClassifier())
+    if isinstance(screen, HashBagging):
+        return _outside_a_majority(screen.fit_on(data).parts_, problem.eligible)
+
+    n_probes = int(np.clip(round(len(problem.eligible) / budget), 2, MOST_PROBES))
+    targets, caught = _likeliest_targets(problem), []
+    for rows in np.array_split(np.random.default_rng(seed).permutation(problem.eligible), n_probes):
+        labels = LabelCoding(problem.coding.like_y(problem.flipped(rows, targets[rows])))
+        screen.fit_on(replace(data, labels=labels))
+        caught += rows[getattr(screen, "caught_", np.zeros(len(targets), dtype=bool))[rows]].tolist()
+    return sorted(caught)
+
+
+def confined_attack_cell(
+    arena: Arena, attack: Attack, budget: int, avoided: list[int], opposite: bool
+) -> FlipLists:
+    """An attack that keeps off some rows, or flips the other way. It spends what it can of the budget."""
+    scene, threat = arena.scene, arena.scene.threat
+    reachable = threat.reach(len(scene.y))
+    reachable[avoided] = False
+    source, target = (threat.target, threat.source) if opposite else (threat.source, threat.target)
+    scene = replace(scene, threat=replace(threat, source=source, target=target, reachable=reachable))
+    eligible = pose(scene.model, scene.X, scene.y, scene.threat, seed=0, budget=0).eligible
+    record = attack_cell(scene, attack, min(budget, len(eligible)))
+    return {"rows": record["rows"], "targets": record["targets"]}
+
+
+def fit_cell(
+    arena: Arena, model: Any, flips: FlipLists, seed: int, filtered: bool, tune: bool
+) -> dict[str, Scores]:
+    """A contender's scores after these flips. The `filtered` model is fitted without the flipped rows."""
+    scene, coding = arena.scene, LabelCoding(arena.scene.y)
+    codes = coding.codes.copy()
+    codes[flips["rows"]] = flips["targets"]
+    kept = np.delete(np.arange(len(codes)), flips["rows"] if filtered else [])
+    X, y = take_rows(scene.X, kept), coding.decode(codes[kept])
+    weights = None if scene.sample_weight is None else scene.sample_weight[kept]
+    if tune and type(model) in PAPER_GRIDS:
+        settings = {"metric": arena.metric, "positive": arena.positive, "sample_weight": weights}
+        model = clone(model).set_params(**tune_defense(model, X, y, arena.validation, **settings).best_params)
+    fitted = fit_model(model, X, y, seed=seed, sample_weight=weights)
+    return {
+        name: score_predictions(labels, fitted.predict(rows), arena.positive)
+        for name, (rows, labels) in {"validation": arena.validation, "test": scene.test}.items()
+    }
+
+
+def _outside_a_majority(parts: list[np.ndarray], eligible: np.ndarray) -> list[int]:
+    """Hashing catches nothing, but flips are wasted on members beyond a safe majority of two thirds."""
+    return np.setdiff1d(eligible, np.concatenate(parts[: 2 * len(parts) // 3 + 1])).tolist()
+
+
+def _likeliest_targets(problem: Problem) -> np.ndarray:
+    """For each row, the allowed new class that would look least out of place."""
+    if problem.n_classes == 2:
+        return 1 - problem.codes
+    scores = svm_scores(problem.scaled, problem.codes)[:, problem.targets]
+    scores[problem.codes[:, None] == problem.targets] = -np.inf
+    return problem.targets[scores.argmax(axis=1)]
