@@ -10,7 +10,6 @@ from timberguard.defenses.base import Defense, TrainingSet, check_count
 from timberguard.defenses.certificates.leaves import count_labels, leaf_scores
 from timberguard.defenses.label_free import Structure
 from timberguard.encoding import take_rows
-from timberguard.errors import InputError
 
 
 class CertifiedForest(Defense):
@@ -35,9 +34,9 @@ class CertifiedForest(Defense):
     leaves_ : array, training rows by trees
         The leaf that each training row is counted in (-1 for a row of weight 0).
     counts_ : array, trees by leaves by classes
-    trusted_ : array of bool
-        The training rows that were given as trusted.
     """
+
+    _trusted: tuple[Any, Any] | None = None
 
     def __init__(
         self, n_estimators: int = 1, n_leaves: int | None = None, random_state: int | None = 0
@@ -47,9 +46,9 @@ class CertifiedForest(Defense):
         self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, trusted: ArrayLike | None = None
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, trusted: tuple[Any, Any] | None = None
     ) -> Self:
-        """`trusted` marks rows that nobody can flip, by mask or positions, to guide the structure."""
+        """`trusted` is a pair (X, y) of rows that nobody can flip. They guide the structure."""
         self._trusted = trusted
         return super().fit(X, y, sample_weight)
 
@@ -62,13 +61,14 @@ class CertifiedForest(Defense):
         check_count("n_estimators", self.n_estimators)
         if self.n_leaves is not None:
             check_count("n_leaves", self.n_leaves)
-        self.trusted_ = _as_mask(self._trusted, len(data.codes))
         self.label_codes_, self.sample_weight_ = data.codes, data.weights
 
         weights = np.ones(len(data.codes)) if data.weights is None else data.weights
         used = weights > 0
-        X, codes, trusted = take_rows(data.X, used), data.codes[used], self.trusted_[used]
-        self.structure_ = Structure(X, trusted, codes[trusted], self.n_estimators, self.n_leaves, data.seed)
+        X, codes = take_rows(data.X, used), data.codes[used]
+        self.structure_ = Structure(
+            X, weights[used], self._trusted, self.n_estimators, self.n_leaves, data.seed
+        )
         self.leaves_ = np.full((len(used), self.n_estimators), -1, dtype=np.int32)
         self.leaves_[used] = self.structure_.leaves
         shape = (self.n_estimators, self.structure_.n_leaves, len(self.classes_))
@@ -77,13 +77,3 @@ class CertifiedForest(Defense):
     def _probabilities(self, X: Any) -> np.ndarray:
         scores = leaf_scores(self.counts_, self.structure_.apply(X))
         return scores / scores.sum(axis=1, keepdims=True)
-
-
-def _as_mask(trusted: ArrayLike | None, n_rows: int) -> np.ndarray:
-    mask = np.zeros(n_rows, dtype=bool)
-    if trusted is not None and np.size(trusted):
-        try:
-            mask[np.asarray(trusted)] = True
-        except IndexError as error:
-            raise InputError(f"trusted must be a mask or positions of the {n_rows} training rows.") from error
-    return mask

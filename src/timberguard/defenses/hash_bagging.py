@@ -62,10 +62,11 @@ class HashBagging(VotingDefense):
     def _fit(self, data: TrainingSet) -> None:
         n_parts = self._parts_per_function()
         self.hash_functions_ = np.arange(self.n_estimators) // n_parts
-        hashes = row_hashes(data.X)
+        hashes = row_hashes(data.X)[data.counted]
         parts: list[np.ndarray] = []
         for function, wanted in enumerate(np.bincount(self.hash_functions_)):
-            parts += _filled_parts(hash_parts(hashes, n_parts, function), wanted)
+            filled = _filled_parts(hash_parts(hashes, n_parts, function), wanted)
+            parts += [data.counted[rows] for rows in filled]
         self._fit_members(data, parts)
         self.label_codes_, self.sample_weight_ = data.codes, data.weights
         self.repeatable_ = _obeys_its_seed(self._base_model()) or self._refits_alike(data)
@@ -82,7 +83,7 @@ class HashBagging(VotingDefense):
         for _ in range(-(-_FEWEST_REFITS // self.n_estimators)):
             twin._fit_members(data, self.parts_)
             for first, second in zip(self.estimators_, twin.estimators_, strict=True):
-                if first and not np.allclose(first.predict_proba(probe), second.predict_proba(probe)):
+                if first and (first.predict(probe) != second.predict(probe)).any():
                     return False
         return True
 

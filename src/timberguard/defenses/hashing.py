@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
+from pandas.api.types import is_complex_dtype, is_numeric_dtype
 from pandas.util import hash_array
+
+from timberguard.errors import InputError
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # hash_array maps 0 to 0; adding this keeps zeros mixing
 
@@ -27,6 +29,8 @@ def hash_parts(hashes: np.ndarray, n_parts: int, function: int = 0) -> np.ndarra
 
 
 def _column_hashes(column: pd.Series) -> np.ndarray:
+    if is_complex_dtype(column):
+        raise InputError(f"Complex data not supported: column {column.name!r}.")
     if is_numeric_dtype(column):
         return _number_hashes(column.to_numpy(np.float64, na_value=np.nan))
     codes, values = pd.factorize(column.astype(object))

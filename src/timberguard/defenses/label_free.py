@@ -14,7 +14,8 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import ThreadpoolController
 
 from timberguard.defenses.hashing import row_hashes
-from timberguard.encoding import FeatureEncoder, take_rows
+from timberguard.encoding import FeatureEncoder, LabelCoding, take_rows
+from timberguard.errors import InputError
 
 _SAMPLE_ROWS = 20_000
 _SAMPLE_ROWS_PER_LEAF = 20
@@ -44,25 +45,22 @@ class Structure:
     def __init__(
         self,
         X: Any,
-        trusted: np.ndarray,
-        trusted_codes: np.ndarray,
+        weights: np.ndarray,
+        trusted: tuple[Any, Any] | None,
         n_trees: int,
         n_leaves: int | None,
         seed: int,
     ) -> None:
-        # In hash order, the distinct rows are a sample that ignores both row order and repeats.
-        distinct = np.unique(row_hashes(X), return_index=True)[1]
-        self.n_leaves = min(n_leaves or _default_leaves(len(distinct)), len(distinct))
-        sample = distinct[: max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_LEAF * self.n_leaves)]
+        hashes = row_hashes(X)
+        n_distinct = len(np.unique(hashes))
+        self.n_leaves = min(n_leaves or _default_leaves(n_distinct), n_distinct)
+        sample = _sample(hashes, weights, max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_LEAF * self.n_leaves))
         self._encoder = FeatureEncoder("onehot", scale="quantile", impute=True).fit(take_rows(X, sample))
         encoded = self._encoder.transform(X)
         self._scaler = StandardScaler().set_output(transform="default").fit(encoded[sample])
         features = self._scaler.transform(encoded, copy=False)
 
-        self._guide = None
-        if len(np.unique(trusted_codes)) > 1:
-            self._guide = ExtraTreesClassifier(50, min_samples_leaf=2, random_state=seed)
-            self._guide.fit(features[trusted], trusted_codes)
+        self._guide = None if trusted is None else self._fit_guide(trusted, seed)
         opinion = self._opinion(features)
 
         self.trees: list[Tree] = []
@@ -78,14 +76,33 @@ class Structure:
 
     def apply(self, X: Any) -> np.ndarray:
         """Rows by trees: the leaf that each row falls in."""
-        features = self._scaler.transform(self._encoder.transform(X), copy=False)
+        features = self._features(X)
         opinion = self._opinion(features)
         return np.column_stack([tree.apply(features, opinion) for tree in self.trees])
+
+    def _features(self, X: Any) -> np.ndarray:
+        return self._scaler.transform(self._encoder.transform(X), copy=False)
+
+    def _fit_guide(self, trusted: tuple[Any, Any], seed: int) -> ExtraTreesClassifier:
+        if not isinstance(trusted, tuple | list) or len(trusted) != 2:
+            raise InputError("trusted must be a pair (X, y) of rows and their right labels.")
+        features, codes = self._features(trusted[0]), LabelCoding(trusted[1]).codes
+        if len(features) != len(codes):
+            raise InputError(f"There are {len(features)} trusted rows, but {len(codes)} trusted labels.")
+        return ExtraTreesClassifier(50, min_samples_leaf=2, random_state=seed).fit(features, codes)
 
     def _opinion(self, features: np.ndarray) -> np.ndarray:
         if self._guide is None:
             return np.empty((len(features), 0))
         return _GUIDE_WEIGHT * self._guide.predict_proba(features)
+
+
+def _sample(hashes: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
+    """Evenly spaced rows in hash order, so that row order does not matter and a weight acts as a repeat."""
+    order = np.argsort(hashes, kind="stable")
+    ends = weights[order].cumsum()
+    size = min(most, max(len(order), round(ends[-1])))
+    return order[np.searchsorted(ends, (np.arange(size) + 0.5) * (ends[-1] / size))]
 
 
 def _default_leaves(n_rows: int) -> int:

@@ -73,7 +73,7 @@ def certifiable_part(model: Any, X: Any) -> tuple[CertifiedForest | HashBagging,
 
 
 def _why_not(model: Any) -> str | None:
-    if hasattr(model, "best_params_") or hasattr(model, "cv"):
+    if hasattr(model, "best_params_") or hasattr(model, "tuned_"):
         return _TUNED
     if type(model) not in (CertifiedForest, HashBagging):
         return _REASONS.get(type(model).__name__, "only CertifiedForest and HashBagging have a proof")

@@ -136,7 +136,7 @@ def _prover(model: CertifiedForest | HashBagging, X: Any, threat: Threat, labels
             model.member_votes(X), model.hash_functions_, reached, len(model.classes_), len(codes)
         )
     kind = OneTreeProver if len(model.counts_) == 1 else ManyTreesProver
-    return kind(model.counts_, model.leaves_, codes, flippable & ~model.trusted_, target, model.apply(X))
+    return kind(model.counts_, model.leaves_, codes, flippable, target, model.apply(X))
 
 
 def _budgets_in_rows(budgets: Iterable[float] | float, n_rows: int) -> list[int]:

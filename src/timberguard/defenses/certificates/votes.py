@@ -10,16 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import Bounds, LinearConstraint, milp
 
-from timberguard.defenses.certificates.race import (
-    Floor,
-    Race,
-    largest_safe_budget,
-    round_loss_down,
-    slack_against,
-)
+from timberguard.defenses.certificates.race import Floor, Race, largest_safe_budget, slack_against
+from timberguard.defenses.certificates.takeover import Takeover
 
 # The solver does not look at the clock while it reads and presolves a program.
 _MOST_COEFFICIENTS = 500_000
@@ -74,42 +67,15 @@ class VoteProver:
     ) -> tuple[float, str]:
         """The most weight that one choice of members takes from rows that can each be lost alone."""
         if len(rows) == 0 or budget >= self._membership.sum(axis=0).max():
-            return weights.sum(), "integer program"  # whose optimum is plain to see
+            return weights.sum(), "enumeration"  # of the one choice that matters
         _, first, alike = np.unique(self.votes[rows], axis=0, return_index=True, return_inverse=True)
         rows, weights = rows[first], np.bincount(alike, weights)
-        rivals, of_row = np.nonzero([race.can_be_lost(budget) for race in self._races(rows)])
-        if seconds <= 0 or len(rivals) * self.reached.sum() > _MOST_COEFFICIENTS:
+        of_row, rivals = np.nonzero(np.column_stack([race.can_be_lost(budget) for race in self._races(rows)]))
+        if len(rivals) * self.reached.sum() > _MOST_COEFFICIENTS:
             return weights.sum(), "row by row"
 
-        gains = np.append(np.zeros(self.reached.sum()), weights[of_row])
-        result = milp(
-            -gains,
-            constraints=self._constraints(rows, of_row, rivals, budget),
-            integrality=np.ones(len(gains)),
-            bounds=Bounds(0, 1),
-            options={"time_limit": seconds},
-        )
-        # The best attack found so far proves nothing. Only the dual bound holds for every attack.
-        bound = result.get("mip_dual_bound")
-        if result.status not in (0, 1) or bound is None or not np.isfinite(bound):
-            return weights.sum(), "row by row"
-        loss = min(round_loss_down(-bound, weights), weights.sum())
-        return loss, "integer program" if result.status == 0 else "integer program, timed out"
-
-    def _constraints(
-        self, rows: np.ndarray, of_row: np.ndarray, rivals: np.ndarray, budget: int
-    ) -> LinearConstraint:
-        """Over a 0/1 variable per member (corrupted), then one per race of a row and a rival (lost)."""
         votes, tally = self.votes[rows[of_row]][:, self.reached], self._tally[rows[of_row]]
         races, winners = np.arange(len(rivals)), tally.argmax(axis=1)
         closes = 1.0 + (votes == winners[:, None]) - (votes == rivals[:, None])
         lead = tally[races, winners] - tally[races, rivals] + (winners < rivals)
-        matrix = sparse.block_array(
-            [
-                [sparse.coo_array(self._membership.T), None],  # each function loses at most `budget` members
-                [None, sparse.coo_array((np.ones(len(races)), (of_row, races)))],  # a row is lost once
-                [sparse.coo_array(-closes), sparse.diags_array(lead, dtype=float)],  # and only with its lead
-            ]
-        )
-        limits = np.repeat([budget, 1, 0], [self._membership.shape[1], len(rows), len(races)])
-        return LinearConstraint(matrix.tocsc(), ub=limits)
+        return Takeover(self._membership, budget, closes, lead, of_row, weights).most_lost(seconds)
