@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from timberguard.diagnostics.contamination import Suspicion, investigate
+from timberguard.diagnostics.contamination import Standard, Suspicion, chances, investigate
 from timberguard.diagnostics.smoothers import VIEWS, Views
 from timberguard.errors import InputError
 
@@ -59,8 +59,8 @@ def assess(
     with threadpool_limits(1):  # sums in one order, whatever the number of cores
         views = Views(X, codes, np.random.default_rng(seed))
         for done, code in enumerate(sources, start=1):
-            suspicion = Suspicion(codes == code, exposed & (codes != code), trusted)
-            finding = investigate(suspicion, views.score, len(sources))
+            suspicion = Suspicion(codes == code, exposed & (codes != code), trusted, views)
+            finding = investigate(suspicion, codes, Standard.for_sources(len(sources)))
             likelier = finding.odds > top_odds
             origin[likelier], implicated[likelier] = code, finding.established
             top_odds = np.maximum(top_odds, finding.odds)
@@ -68,7 +68,7 @@ def assess(
             if progress:
                 progress(done, len(sources))
         disagreement = _disagreement(views, codes)
-    risk = total_odds / (1 + total_odds)
+    risk = chances(total_odds)
     return Assessment(risk, origin, implicated & ~_core_rows(codes, risk), disagreement)
 
 

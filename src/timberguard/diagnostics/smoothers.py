@@ -14,6 +14,8 @@ from sklearn.tree import ExtraTreeClassifier
 from timberguard.encoding import FeatureEncoder
 
 VIEWS = ("kernel_fine", "kernel_medium", "kernel_broad", "trees")
+SHARP = (2, 1, 0, 1)  # weights of the views: best at predicting the labels as given
+EVEN = (1, 1, 1, 1)  # sees past a pocket of flips
 
 _LANDMARKS = 800
 _MOST_KERNEL_CELLS = 100_000_000
@@ -36,9 +38,9 @@ class Views:
         centred = (targets - mean).astype(np.float32)
         return mean + np.column_stack([smoother.predict(centred) for smoother in self._smoothers])
 
-    def score(self, targets: np.ndarray) -> np.ndarray:
-        """The views' predictions with equal say, standardised."""
-        return _standardised(_standardised(self.predict(targets)).sum(axis=1))
+    def score(self, targets: np.ndarray, blend: tuple[int, ...]) -> np.ndarray:
+        """The views' predictions, put on one scale and summed with these weights."""
+        return _standardised(self.predict(targets)) @ blend
 
 
 def even_features(X: Any) -> np.ndarray:
