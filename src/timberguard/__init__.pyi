@@ -10,6 +10,8 @@ from .evaluation.damage import damage_curve as damage_curve
 from .models.forest import ForestClassifier as ForestClassifier
 from .models.forest import TreeClassifier as TreeClassifier
 from .readers import read_table as read_table
-from .studies.audit import audit as audit
+from .report.audit import audit as audit
+from .runner import Runner as Runner
+from .evaluation.tuning import tune_defense as tune_defense
 from .threat import Poisoning as Poisoning
 from .threat import Threat as Threat

@@ -1,0 +1,111 @@
+"""Plain fitting and prediction."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timberguard.engine.costs import NO_FLIP, count_classes, is_pure, leaf_vote, may_split
+from timberguard.engine.jit import bare_kernel
+from timberguard.engine.keys import child_key
+from timberguard.engine.learner import Learner, Record, Rows, Tallies, rows_in_bag
+from timberguard.engine.search import Search, find_contenders, make_search
+from timberguard.engine.splits import LEFT, NONE, RIGHT, SPLIT, bring_forward, goes_left
+
+# Nodes are numbered level by level. A right child follows its left sibling; a leaf's `left` is NONE.
+TREE_NODE = np.dtype([("split", SPLIT), ("left", np.int32)], align=True)
+
+# A node's rows are one stretch of the tree's rows.
+EXTENT = np.dtype(
+    [("key", np.uint64), ("depth", np.int32), ("start", np.int32), ("stop", np.int32)], align=True
+)
+
+
+class Tree(NamedTuple):
+    """A fitted tree, as plain arrays with an entry per node."""
+
+    feature: NDArray[np.int32]
+    threshold: NDArray[np.float64]
+    missing_left: NDArray[np.bool_]
+    left: NDArray[np.int32]
+    votes: NDArray[np.int32]  # [node, class]
+
+
+class Growth(NamedTuple):
+    """A fitted tree with the training rows of each node."""
+
+    nodes: NDArray[Record]
+    extents: NDArray[Record]
+    votes: NDArray[np.int32]
+    rows: Rows
+
+    def tree(self) -> Tree:
+        splits = self.nodes["split"]
+        fields = (
+            splits["feature"],
+            splits["threshold"],
+            splits["missing_left"],
+            self.nodes["left"],
+            self.votes,
+        )
+        return Tree(*(field.copy() for field in fields))
+
+
+def grow(learner: Learner) -> Growth:
+    rows, n_classes = rows_in_bag(learner), len(learner.classes)
+    most_nodes = 2 * len(rows)
+    growth = Growth(
+        np.zeros(most_nodes, TREE_NODE),
+        np.empty(most_nodes, EXTENT),
+        np.empty((most_nodes, n_classes), np.int32),
+        rows,
+    )
+    growth.extents[0] = learner.root_key, 0, 0, len(rows)
+    n_nodes = _grow(learner, growth, make_search(learner), np.empty(n_classes, np.int64), np.empty_like(rows))
+    return Growth(growth.nodes[:n_nodes], growth.extents[:n_nodes], growth.votes[:n_nodes], rows)
+
+
+@bare_kernel
+def _grow(learner: Learner, growth: Growth, search: Search, tallies: Tallies, spare: Rows) -> int:
+    n_done, n_nodes = 0, 1
+    while n_done < n_nodes:
+        node, extent = growth.nodes[n_done], growth.extents[n_done]
+        rows = growth.rows[extent.start : extent.stop]
+        count_classes(learner, rows, tallies)
+        leaf_vote(learner, tallies, NO_FLIP, growth.votes[n_done])
+        node.left = NONE
+        n_done += 1
+        if not may_split(learner, extent.depth, len(rows)) or is_pure(learner, tallies, NO_FLIP):
+            continue
+        best, _ = find_contenders(learner, extent.key, rows, tallies, 0.0, search)
+        if len(best.splits) == 0:
+            continue
+
+        node.split, node.left = best.splits[0].split, n_nodes
+        middle = extent.start + bring_forward(learner.columns, rows, node.split, LEFT, spare)
+        for side in (LEFT, RIGHT):
+            child = growth.extents[n_nodes + side]
+            child.key, child.depth = child_key(extent.key, side), extent.depth + 1
+            child.start, child.stop = (
+                (extent.start, middle) if side == LEFT else (middle, np.int64(extent.stop))
+            )
+        n_nodes += 2
+    return n_nodes
+
+
+def find_leaves(tree: Tree, X: NDArray[np.float32]) -> NDArray[np.int64]:
+    """The leaf that each row falls in."""
+    leaves = np.empty(len(X), dtype=np.int64)
+    # Unpickled arrays may be read-only, which Numba would compile for anew.
+    _find_leaves(Tree(*(np.require(field, requirements="CW") for field in tree)), X, leaves)
+    return leaves
+
+
+@bare_kernel
+def _find_leaves(tree: Tree, X: NDArray[np.float32], leaves: NDArray[np.int64]) -> None:
+    for row in range(len(X)):
+        node = 0
+        while tree.left[node] != NONE:
+            on_left = goes_left(X[row, tree.feature[node]], tree.threshold[node], tree.missing_left[node])
+            node = tree.left[node] + (not on_left)
+        leaves[row] = node

@@ -1,0 +1,166 @@
+"""A node's rows along one feature: its distinct values in order, with running class tallies. No sorting."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from timberguard.engine.costs import rows_of, total_of
+from timberguard.engine.jit import inline, view
+from timberguard.engine.learner import MISSING_RANK, Learner, Record, Rows, Tallies
+
+_ONE = np.uint64(1)
+_WORD_SHIFT = np.uint64(6)
+_BIT_MASK = np.uint64(63)
+
+# With more distinct values per row than this, marking the present ones beats looking at all.
+_SPARSE = 2
+
+
+class Histogram(NamedTuple):
+    """Working space. `by_rank`, `marks` and `marked_words` are all zero between calls."""
+
+    by_rank: Tallies  # [rank, class], flat
+    marks: NDArray[np.uint64]  # a bit per rank
+    marked_words: NDArray[np.uint64]  # a bit per word of marks
+    ranks: NDArray[np.uint32]  # [bin]
+    running: Tallies  # [bin, class], flat: the tallies of this bin and those before it
+
+
+def make_histogram(learner: Learner) -> Histogram:
+    n_values = int(np.diff(learner.first_value).max()) + 1
+    n_cells = n_values * len(learner.classes)
+    return Histogram(
+        by_rank=np.zeros(n_cells, dtype=np.int64),
+        marks=np.zeros(n_values // 64 + 1, dtype=np.uint64),
+        marked_words=np.zeros(n_values // 64**2 + 1, dtype=np.uint64),
+        ranks=np.empty(n_values, dtype=np.uint32),
+        running=np.empty(n_cells, dtype=np.int64),
+    )
+
+
+@intrinsic
+def _lowest_bit(_typing: Any, word: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return word(word), generate
+
+
+@view
+def by_class(learner: Learner, table: Tallies, entry: int) -> Tallies:
+    """One entry of a flat [entry, class] table."""
+    n_classes = len(learner.classes)
+    return table[np.uint64(entry * n_classes) :]
+
+
+@inline
+def fill_bins(learner: Learner, rows: Rows, feature: int, histogram: Histogram) -> int:
+    """Fill `ranks` and `running`, and return the number of bins. Missing values, if any, are the first bin."""
+    n_classes = np.uint64(len(learner.classes))
+    n_values = learner.first_value[feature + 1] - learner.first_value[feature]
+    ranks, by_rank, running = learner.ranks[feature], histogram.by_rank, histogram.running
+    for row in rows:
+        by_rank[ranks[row] * n_classes + learner.labels[row]] += learner.tallies[row]
+
+    if n_values > _SPARSE * len(rows):
+        n_bins = _list_marked_ranks(ranks, rows, n_values, histogram)
+    else:
+        n_bins = _list_filled_ranks(learner, n_values, histogram)
+
+    for label in range(n_classes):
+        so_far = 0
+        for place in range(n_bins):
+            cell = histogram.ranks[place] * n_classes + label
+            so_far += by_rank[cell]
+            by_rank[cell] = 0
+            running[place * n_classes + label] = so_far
+    return np.int64(n_bins)
+
+
+@inline
+def _list_filled_ranks(learner: Learner, n_values: int, histogram: Histogram) -> np.uint64:
+    n_bins = np.uint64(0)
+    for rank in range(n_values):
+        histogram.ranks[n_bins] = rank
+        n_bins += np.uint64(total_of(learner, by_class(learner, histogram.by_rank, rank)) != 0)
+    return n_bins
+
+
+@inline
+def _list_marked_ranks(
+    ranks: NDArray[np.uint32], rows: Rows, n_values: int, histogram: Histogram
+) -> np.uint64:
+    marks, marked_words = histogram.marks, histogram.marked_words
+    for row in rows:
+        word = ranks[row] >> _WORD_SHIFT
+        marks[word] |= _ONE << (ranks[row] & _BIT_MASK)
+        marked_words[word >> _WORD_SHIFT] |= _ONE << (word & _BIT_MASK)
+
+    n_bins = np.uint64(0)
+    for block in range(n_values // 64**2 + 1):
+        words, marked_words[block] = marked_words[block], 0
+        while words:
+            word = (np.uint64(block) << _WORD_SHIFT) + _lowest_bit(words)
+            words &= words - _ONE
+            bits, marks[word] = marks[word], 0
+            while bits:
+                histogram.ranks[n_bins] = (word << _WORD_SHIFT) + _lowest_bit(bits)
+                bits &= bits - _ONE
+                n_bins += _ONE
+    return n_bins
+
+
+class Sweep(NamedTuple):
+    """A run of legal splits along a feature. Each has `running[bin]` on its left, for a bin in the range."""
+
+    first: int
+    stop: int
+    n_rows: int
+    saw_missing: bool
+    missing_left: bool
+
+
+@inline
+def count_sweeps(histogram: Histogram, n_bins: int) -> int:
+    """No sweep if the feature is constant, and a second one if missing values can go either way."""
+    if n_bins == 1:
+        return 0
+    return 2 if histogram.ranks[0] == MISSING_RANK else 1
+
+
+@inline
+def start_sweep(learner: Learner, histogram: Histogram, n_bins: int, n_rows: int, number: int) -> Sweep:
+    """The first sweep has missing values on the left, beginning with them alone. The second moves them right."""
+    running = histogram.running
+    if number == 1:
+        for place in range(n_bins - 1, -1, -1):
+            for label in range(len(learner.classes)):
+                by_class(learner, running, place)[label] -= running[label]
+
+    first, stop, smallest = number, n_bins - 1, learner.settings.min_samples_leaf
+    if smallest > 1:
+        while first < stop and rows_of(left_total(learner, histogram, first)) < smallest:
+            first += 1
+        while first < stop and n_rows - rows_of(left_total(learner, histogram, stop - 1)) < smallest:
+            stop -= 1
+    return Sweep(first, stop, n_rows, histogram.ranks[0] == MISSING_RANK, number == 0)
+
+
+@inline
+def left_total(learner: Learner, histogram: Histogram, last_bin: int) -> int:
+    return total_of(learner, by_class(learner, histogram.running, last_bin))
+
+
+@inline
+def write_split(
+    learner: Learner, histogram: Histogram, feature: int, sweep: Sweep, last_bin: int, split: Record
+) -> None:
+    """Describe the split that follows a bin. If the node has no missing value, one follows the larger side."""
+    values, place = learner.values[np.uint64(learner.first_value[feature]) :], np.uint64(last_bin)
+    split.feature = feature
+    split.threshold = (np.float64(values[histogram.ranks[place]]) + values[histogram.ranks[place + _ONE]]) / 2
+    left_is_larger = 2 * rows_of(left_total(learner, histogram, last_bin)) > sweep.n_rows
+    split.missing_left = sweep.missing_left if sweep.saw_missing else left_is_larger

@@ -1,0 +1,108 @@
+"""The split search, for plain fitting and for the attack alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timberguard.engine.costs import NO_FLIP, split_cost
+from timberguard.engine.histogram import (
+    Histogram,
+    by_class,
+    count_sweeps,
+    fill_bins,
+    make_histogram,
+    start_sweep,
+    write_split,
+)
+from timberguard.engine.jit import helper, inline
+from timberguard.engine.keys import draw_feature, restore_deck
+from timberguard.engine.learner import Learner, Record, Rows, Tallies
+from timberguard.engine.splits import SPLIT
+
+CONTENDER = np.dtype([("split", SPLIT), ("cost", np.float64)], align=True)
+
+
+class Contenders(NamedTuple):
+    """A node's cheapest splits, in tie order: by draw of the feature, then sweep, then threshold."""
+
+    splits: NDArray[Record]
+    lefts: Tallies  # [contender, class], flat
+
+
+class Search(NamedTuple):
+    """One thread's working space for the split search."""
+
+    deck: NDArray[np.uint32]
+    histogram: Histogram
+    found: Contenders
+
+
+def make_search(learner: Learner) -> Search:
+    n_values = np.sort(np.diff(learner.first_value))
+    most_splits = 2 * int(n_values[-learner.settings.max_features :].sum())
+    found = Contenders(
+        np.empty(most_splits, CONTENDER), np.empty(most_splits * len(learner.classes), np.int64)
+    )
+    return Search(np.arange(len(n_values), dtype=np.uint32), make_histogram(learner), found)
+
+
+@inline
+def keeps_drawing(learner: Learner, n_drawn: int, any_varied: bool) -> bool:
+    """Constant features count as drawn, but the draw goes on while all were constant."""
+    return n_drawn < len(learner.ranks) and (n_drawn < learner.settings.max_features or not any_varied)
+
+
+@helper
+def find_contenders(
+    learner: Learner, key: np.uint64, rows: Rows, node: Tallies, slack: float, search: Search
+) -> tuple[Contenders, float]:
+    """Every legal split that costs at most `slack` more than the best, and a floor under the others' costs."""
+    histogram, (splits, lefts) = search.histogram, search.found
+    n_found = n_drawn = 0
+    any_varied = False
+    ceiling = floor = np.inf
+    while keeps_drawing(learner, n_drawn, any_varied):
+        feature = draw_feature(search.deck, key, n_drawn)
+        n_drawn += 1
+        n_bins = fill_bins(learner, rows, feature, histogram)
+        for number in range(count_sweeps(histogram, n_bins)):
+            any_varied = True
+            sweep = start_sweep(learner, histogram, n_bins, len(rows), number)
+            for last_bin in range(sweep.first, sweep.stop):
+                left = by_class(learner, histogram.running, last_bin)
+                cost = split_cost(learner, left, node, NO_FLIP, False)
+                if cost <= ceiling:
+                    ceiling = min(ceiling, cost + slack)
+                    splits[n_found].cost = cost
+                    write_split(learner, histogram, feature, sweep, last_bin, splits[n_found].split)
+                    _copy_tallies(learner, left, by_class(learner, lefts, n_found))
+                    n_found += 1
+                else:
+                    floor = min(floor, cost)
+    restore_deck(search.deck, n_drawn)
+
+    # The ceiling fell along the way.
+    n_kept = 0
+    for place in range(n_found):
+        cost = splits[place].cost
+        splits[n_kept] = splits[place]
+        _copy_tallies(learner, by_class(learner, lefts, place), by_class(learner, lefts, n_kept))
+        n_kept += cost <= ceiling
+        floor = min(floor, cost if cost > ceiling else np.inf)
+    return Contenders(splits[:n_kept], lefts[: n_kept * len(learner.classes)]), floor
+
+
+@inline
+def _copy_tallies(learner: Learner, source: Tallies, target: Tallies) -> None:
+    for label in range(len(learner.classes)):
+        target[label] = source[label]
+
+
+@inline
+def cheapest(contenders: Contenders) -> int:
+    best, lowest = 0, np.inf
+    for place in range(len(contenders.splits)):
+        if contenders.splits[place].cost < lowest:
+            best, lowest = place, contenders.splits[place].cost
+    return best

@@ -1,0 +1,54 @@
+"""A split, and the routing of rows through it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from timberguard.engine.jit import helper, inline
+from timberguard.engine.learner import Record, Rows
+
+# NumPy scalars, since Numba compiles a function anew for each plain integer constant that it is given.
+LEFT, RIGHT, NONE = np.int64(0), np.int64(1), np.int64(-1)
+
+SPLIT = np.dtype([("threshold", np.float64), ("feature", np.int32), ("missing_left", np.bool_)], align=True)
+
+
+@inline
+def goes_left(value: float, threshold: float, missing_left: bool) -> bool:
+    return (value <= threshold) | (missing_left & (value != value))
+
+
+@inline
+def side_of(columns: NDArray[np.float32], row: int, split: Record) -> int:
+    return LEFT if goes_left(columns[split.feature, row], split.threshold, split.missing_left) else RIGHT
+
+
+@inline
+def are_parallel(one: Record, other: Record) -> bool:
+    """Whether two splits differ in their threshold at most, so that their sides are nested."""
+    return one.feature == other.feature and one.missing_left == other.missing_left
+
+
+@inline
+def are_same(one: Record, other: Record) -> bool:
+    return one.threshold == other.threshold and are_parallel(one, other)
+
+
+@helper
+def bring_forward(columns: NDArray[np.float32], rows: Rows, split: Record, side: int, spare: Rows) -> int:
+    """Move one side's rows to the front, keeping the order within both sides, and count them."""
+    column, threshold, missing_left = columns[split.feature], split.threshold, split.missing_left
+    n_front = n_back = np.uint64(0)
+    for row in rows:
+        # Writing to both places avoids a branch that no processor could predict.
+        rows[n_front] = spare[n_back] = row
+        in_front = goes_left(column[row], threshold, missing_left) == (side == LEFT)
+        n_front += np.uint64(in_front)
+        n_back += np.uint64(not in_front)
+    copy(spare[:n_back], rows[n_front:])
+    return np.int64(n_front)
+
+
+@inline
+def copy(source: NDArray[Record], target: NDArray[Record]) -> None:
+    for place in range(len(source)):
+        target[place] = source[place]
