@@ -1,6 +1,6 @@
 """Reading and splitting a command's data, and telling the user what was read."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from timberguard.cli.options import DataOptions, SplitOptions
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from timberguard.readers import Table
 
 _MOST_NAMES_SHOWN = 12
+_LAYOUT_OPTIONS = ("format", "header", "separator", "encoding", "sheet")
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,9 @@ def load_test(data: DataOptions, split: SplitOptions, table: "Table") -> "Table 
     """The file of `--test`, if there is one, with its columns matched to the table's by name."""
     if split.test is None:
         return None
-    settings = asdict(data) | {"file": split.test}
-    if split.test.suffixes != data.file.suffixes:
-        settings |= dict.fromkeys(["format", "header", "separator", "encoding", "sheet"])
-    return load_table(DataOptions(**settings), like=table)
+    same_format = split.test.suffixes == data.file.suffixes
+    reset: dict[str, Any] = dict.fromkeys(() if same_format else _LAYOUT_OPTIONS)
+    return load_table(replace(data, file=split.test, **reset), like=table)
 
 
 def load_split(data: DataOptions, split: SplitOptions, seed: int, *, group_duplicates: bool = False) -> Split:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -42,12 +43,16 @@ def build_app() -> typer.Typer:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal cannot show is no error
     try:
         return build_app()(arguments or ["--help"], prog_name="timberguard", standalone_mode=False) or 0
     except typer.TyperException as error:
         return _refuse(error.format_message())
     except (InputError, OSError) as error:
         return _refuse(str(error))
+    except MemoryError:
+        return _refuse("There is not enough memory. Try a sample of the rows, or fewer --jobs.")
 
 
 def _refuse(message: str) -> int:

@@ -22,13 +22,26 @@ NAMED_MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
 }
 _EXTRAS = {"xgboost", "lightgbm"}
 _PICKLE_SUFFIXES = {".pkl", ".pickle", ".joblib"}
+# skops doubts fitted trees, since predicting with a forged one reads stray memory. Cloning discards them.
+_HARMLESS_TYPES = {
+    "sklearn.tree._tree.Tree",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "timberguard.models.forest.ForestClassifier",
+    "timberguard.models.forest.TreeClassifier",
+    "xgboost.sklearn.XGBClassifier",
+    "lightgbm.sklearn.LGBMClassifier",
+    "numpy.dtype",
+}
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
 def load_model(options: ModelOptions, seed: int) -> Any:
     """The user's model with its settings. A random_state that it leaves open becomes the seed."""
+    from sklearn.base import is_regressor
+
     model = _find(options)
-    if not all(hasattr(model, method) for method in ("fit", "predict", "get_params")):
+    has_methods = all(hasattr(model, method) for method in ("fit", "predict", "get_params"))
+    if not has_methods or (hasattr(model, "__sklearn_tags__") and is_regressor(model)):
         raise InputError(f"{options.name} gives a {type(model).__name__}, not a scikit-learn classifier.")
     for name, value in map(_parse_setting, options.param or []):
         if name not in model.get_params():
@@ -60,11 +73,21 @@ def _find(options: ModelOptions) -> Any:
 
 def _from_skops(path: Path, trusted: list[str]) -> Any:
     import skops.io
+    from sklearn.base import clone
+    from sklearn.frozen import FrozenEstimator
 
-    if others := sorted(set(skops.io.get_untrusted_types(file=path)) - set(trusted)):
+    found = skops.io.get_untrusted_types(file=path)
+    if others := sorted(set(found) - _HARMLESS_TYPES - set(trusted)):
         flags = " ".join(f"--trust {name}" for name in others)
         raise InputError(f"{path} holds types that could run code. If you trust them, add: {flags}")
-    return skops.io.load(path, trusted=trusted)
+    model = clone(skops.io.load(path, trusted=found))
+    if set(found) - set(trusted) and any(
+        isinstance(part, FrozenEstimator) for part in [model, *model.get_params().values()]
+    ):
+        raise InputError(
+            f"{path} holds a frozen model. If you trust it, add --trust {' --trust '.join(found)}"
+        )
+    return model
 
 
 def _from_pickle(path: Path, allowed: bool) -> Any:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
@@ -29,18 +30,23 @@ def output_folder(output: OutputOptions, command: str, files: Sequence[str]) -> 
     folder = output.out or _unused_folder(f"timberguard-{command}")
     if folder.exists() and not folder.is_dir():
         raise InputError(f"--out needs a folder, but {folder} is a file.")
+    is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(blocking=False)
     except Timeout:
         raise InputError(f"Another run is writing to {folder}. Choose another --out.") from None
-    with lock:
-        earlier = [name for name in files if (folder / name).exists()]
-        if earlier and not output.overwrite:
-            raise InputError(
-                f"{folder} already holds {earlier[0]}. Choose another --out, or add --overwrite."
-            )
-        yield folder
+    try:
+        with lock:
+            earlier = [name for name in files if (folder / name).exists()]
+            if earlier and not output.overwrite:
+                raise InputError(
+                    f"{folder} already holds {earlier[0]}. Choose another --out, or add --overwrite."
+                )
+            yield folder
+    finally:
+        if is_new and all(path.name == ".lock" for path in folder.iterdir()):
+            shutil.rmtree(folder)
 
 
 def _unused_folder(stem: str) -> Path:
@@ -65,7 +71,7 @@ def write_csv(frame: "pd.DataFrame", path: Path) -> None:
     for name in frame.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
         safe[name] = _defused(frame[name])
     safe.columns = _defused(frame.columns.to_series())
-    _write(safe.to_csv(index=False, lineterminator="\n"), path)
+    _write(safe.to_csv(index=False, lineterminator="\r\n"), path)
 
 
 def _defused(cells: "pd.Series") -> "pd.Series":

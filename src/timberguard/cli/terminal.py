@@ -79,7 +79,7 @@ def progress_bar(description: str) -> Iterator[Callable[[float, float], None]]:
     if not console.is_terminal:
         yield _progress_lines(printable(description))
         return
-    columns = [
+    columns: list[progress.ProgressColumn | str] = [
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),

@@ -21,15 +21,15 @@ _SEPARATORS = "\t;,| "
 def read_csv(text: str, settings: Settings) -> Cells:
     if re.match(r'\s*(\[\s*)?\{\s*"', text):
         raise InputError("The file is JSON, which is not read. Save the table as CSV or Parquet.")
-    first_lines = [
-        line[0] for line in islice(re.finditer(".*\n?", text), HEAD_LINES + (settings.header or 0))
-    ]
     given = {"\\t": "\t", "tab": "\t"}.get(settings.separator or "", settings.separator)
-    if given is not None and len(given) != 1:
-        raise InputError(f"--separator needs one character, or the word tab, not {given!r}.")
-    settings.separator = separator = given or _separator_of(first_lines)
+    if given is not None and (len(given) != 1 or not given.isascii()):
+        raise InputError(f"--separator needs one ASCII character, or the word tab, not {given!r}.")
+    head_lines = HEAD_LINES + (settings.header or 0)
+    settings.separator = separator = given or _separator_of(_first_lines(text, head_lines))
     # Tab-separated text often has quotes that enclose nothing.
     quote = "" if separator == "\t" and _stray_quote(text, separator, '"') is not None else '"'
+    text = tidied(text, 0, separator, quote)
+    first_lines = _first_lines(text, head_lines)
     lines, ends = _split(first_lines, separator, quote)
     head = find_head(lines, settings)
     width = usual_width(lines[head.start :]) or len(head.names or [])
@@ -37,9 +37,12 @@ def read_csv(text: str, settings: Settings) -> Cells:
     if width < 2:
         raise InputError("The file seems to have one column. Name its --separator or its --format.")
     skipped = ends[head.start - 1] if head.start else 0
-    body = text[sum(map(len, first_lines[:skipped])) :]
-    columns = parse_cells(body, width, skipped, separator, quote)
+    columns = parse_cells(text[sum(map(len, first_lines[:skipped])) :], width, skipped, separator, quote)
     return gather(_fit_names(head.names, columns), columns, head.notes)
+
+
+def _first_lines(text: str, count: int) -> list[str]:
+    return [line[0] for line in islice(re.finditer(".*\n?", text), count)]
 
 
 def _split(lines: list[str], separator: str, quote: str) -> tuple[list[list[str]], list[int]]:
@@ -70,10 +73,8 @@ def _fit_names(names: Sequence[str] | None, columns: list[pa.ChunkedArray]) -> l
         return None
     if any(names[len(columns) :]):
         raise InputError(f"The header has {len(names)} names, but most rows have {len(columns)} cells.")
-    if (
-        len(names) == len(columns) - 1
-        and len(columns[0].unique()) == len(columns[0]) > len(columns[-1].unique()) > 1
-    ):
+    lacks_one = len(names) == len(columns) - 1 and len(columns[-1].unique()) > 1
+    if lacks_one and len(columns[0].unique()) == len(columns[0]):
         return ["", *names]  # R writes no name over its row names
     return list(names[: len(columns)])
 
@@ -90,16 +91,22 @@ def _stray_quote(text: str, separator: str, quote: str) -> int | None:
     return end if end < len(text) else None
 
 
+def tidied(text: str, lines_above: int, separator: str, quote: str) -> str:
+    """The text without the padding that would confuse the parser. A quote left open is an error."""
+    if separator == " ":
+        text = re.sub(r"(?m)^ +| +$| (?= )", "", text)
+    elif quote and f"{separator} {quote}" in text:
+        padded_cell = f"(?<![^{re.escape(separator)}\n]) *({quote}(?:[^{quote}]++|{quote}{quote})*+{quote})"
+        text = re.sub(padded_cell, r"\1", text)
+    if (stray := _stray_quote(text, separator, quote)) is not None:
+        line = lines_above + text.count("\n", 0, stray) + 1
+        raise InputError(f"A quote on line {line} is not closed: {text[stray : stray + 40]!r}.")
+    return text
+
+
 def parse_cells(body: str, width: int, lines_above: int, separator: str, quote: str) -> list[pa.ChunkedArray]:
     """Every cell as text. A line with too few or too many cells is an error, unless it holds no data."""
-    if separator == " ":
-        body = re.sub(r"(?m)^ +| +$| (?= )", "", body)
-    elif quote and f"{separator} {quote}" in body:
-        body = re.sub(f"({quote}[^{quote}]*{quote})| +(?={quote})", r"\1", body)  # a quote must open its cell
-    if (stray := _stray_quote(body, separator, quote)) is not None:
-        line = lines_above + body.count("\n", 0, stray) + 1
-        raise InputError(f"A quote on line {line} is not closed: {body[stray : stray + 40]!r}.")
-    ragged = []
+    ragged: list[Any] = []
 
     def judge(row: Any) -> str:
         if row.text.strip(f" \t`\x1a{separator}"):

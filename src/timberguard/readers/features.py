@@ -1,6 +1,8 @@
 """A column of cells as a feature: numbers, dates, booleans or categories."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ import pyarrow.compute as pc
 from timberguard.errors import InputError
 from timberguard.readers.cells import as_text, is_text
 from timberguard.readers.dates import parse_dates
-from timberguard.readers.numbers import parse_numbers, plain_numbers
+from timberguard.readers.numbers import parse_numbers
 from timberguard.readers.settings import Settings
 from timberguard.readers.spelling import MISSING_AMONG_VALUES, missing_among
 
@@ -20,7 +22,8 @@ Feature = tuple[str, np.ndarray | pd.Categorical]
 _LARGEST = float(np.finfo(np.float32).max)  # tree libraries work in single precision
 _MOSTLY = 0.9
 _FEW_VALUES = 10
-_SAMPLE = 200
+_SAMPLE = 100
+_USUAL_BLANKS = pa.array(["", "?", "NA"], pa.large_string())
 
 
 def read_feature(name: str, column: pa.Array, settings: Settings, kind: str | None = None) -> Feature:
@@ -42,14 +45,17 @@ def read_feature(name: str, column: pa.Array, settings: Settings, kind: str | No
 def read_categories(column: pa.Array, settings: Settings, known: Sequence[str] = ()) -> pd.Categorical:
     """Categories without padding, each in one spelling: a known one, or else its commonest."""
     texts, places = distinct_texts(column)
-    texts = texts.str.normalize("NFC")
-    present = ~texts.isin(missing_among(texts.tolist(), settings.missing))
-    by_count = texts.iloc[np.argsort(-np.bincount(places), kind="stable")]
-    candidates = pd.concat([pd.Series(known, dtype="str"), by_count], ignore_index=True)
-    spelling = pd.Series(candidates.array, index=_keys(candidates, settings))
-    spelled = _keys(texts, settings).map(spelling[~spelling.index.duplicated()]).where(present)
-    categories = [*known, *sorted(set(spelled.dropna().tolist()).difference(known))]
-    return pd.Categorical(spelled, categories=pd.Index(categories, dtype="str"))[places]
+    written = [normalize("NFC", text) for text in texts.tolist()]
+    missing = missing_among(written, settings.missing)
+    by_count = (written[place] for place in np.argsort(-np.bincount(places), kind="stable"))
+    usual: dict[str, str] = {}
+    for text in [*known, *by_count]:
+        usual.setdefault(_key(text, settings), text)
+    spelled = [None if text in missing else usual[_key(text, settings)] for text in written]
+    categories = [*known, *sorted({text for text in spelled if text is not None}.difference(known))]
+    code_of = {category: code for code, category in enumerate(categories)}
+    codes = np.array([-1 if text is None else code_of[text] for text in spelled])
+    return pd.Categorical.from_codes(codes[places], pd.Index(categories, dtype="str"))
 
 
 def distinct_texts(column: pa.Array) -> tuple[pd.Series, np.ndarray]:
@@ -58,16 +64,14 @@ def distinct_texts(column: pa.Array) -> tuple[pd.Series, np.ndarray]:
     return pd.Series(coded.dictionary, dtype="str").str.strip(), np.asarray(coded.indices)
 
 
-def _keys(texts: pd.Series, settings: Settings) -> pd.Series:
+def _key(text: str, settings: Settings) -> str:
     """Words are one category in any letter case. Short codes, such as a and A, are not."""
-    if settings.case == "keep":
-        return texts
-    lower = texts.str.lower()
-    return lower if settings.case == "merge" else lower.where((lower.str.len() > 2) | (lower == "no"), texts)
+    is_word = len(text) > 2 or text.lower() == "no"
+    return text.lower() if settings.case == "merge" or (is_word and settings.case is None) else text
 
 
 def _quick(column: pa.Array, settings: Settings) -> Feature | None:
-    """A column that its format has typed, or that holds plain numbers."""
+    """A column that its format has typed, or that holds numbers or dates as programs write them."""
     if pa.types.is_boolean(column.type):
         return "boolean", _booleans(column.cast(pa.float64()).to_numpy(zero_copy_only=False))
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
@@ -78,21 +82,38 @@ def _quick(column: pa.Array, settings: Settings) -> Feature | None:
         return None
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return "number", column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    if is_text(column) and settings.decimal == "." and (numbers := plain_numbers(column)) is not None:
+    if not is_text(column):
+        return None
+    if settings.decimal == "." and (numbers := _cast(column, pa.float64())) is not None:
         return "number", numbers
+    if (dates := _cast(column, pa.timestamp("us"))) is not None and not np.isnat(dates).all():
+        return "date", dates
     return None
+
+
+def _cast(column: pa.Array, target: pa.DataType) -> np.ndarray | None:
+    for prepare in (lambda cells: cells, _without_blanks):
+        with suppress(pa.ArrowInvalid):
+            prepare(column[:_SAMPLE]).cast(target)  # a cast that fails is slow, so most should fail here
+            return prepare(column).cast(target).to_numpy(zero_copy_only=False)
+    return None
+
+
+def _without_blanks(column: pa.Array) -> pa.Array:
+    trimmed = pc.ascii_trim_whitespace(column)
+    return pc.if_else(pc.is_in(trimmed, _USUAL_BLANKS), None, trimmed)
 
 
 def _from_text(name: str, column: pa.Array, settings: Settings, kind: str | None) -> Feature:
     texts, places = distinct_texts(column)
-    markers = [*MISSING_AMONG_VALUES, *(text.strip().lower() for text in settings.missing)]
-    present = texts[~texts.str.lower().isin(markers)].rename(name)
+    if not kind and _are_words(texts[:_SAMPLE].tolist(), settings):
+        return "category", read_categories(column, settings)
+    present = texts[~texts.str.lower().isin(_markers(settings))].rename(name)
+    if not present.str.isascii().all():
+        present = present.str.normalize("NFKC")
     counts = pd.Series(np.bincount(places))[present.index]
     for candidate in [kind] if kind else _PARSERS:
-        parse = _PARSERS[candidate]
-        if not kind and len(present) and not _may_be(candidate, present):
-            continue
-        values = parse(present.str.normalize("NFKC"), settings)
+        values = _PARSERS[candidate](present, settings)
         failed = values.isna()
         if not failed.any():
             by_row = values.reindex(texts.index).to_numpy()[places]
@@ -107,9 +128,14 @@ def _from_text(name: str, column: pa.Array, settings: Settings, kind: str | None
     return "category", read_categories(column, settings)
 
 
-def _may_be(kind: str, texts: pd.Series) -> bool:
+def _markers(settings: Settings) -> list[str]:
+    return [*MISSING_AMONG_VALUES, *(text.strip().lower() for text in settings.missing)]
+
+
+def _are_words(texts: list[str], settings: Settings) -> bool:
     """A cheap test that spares most columns of words from being parsed."""
-    return len(texts) <= _FEW_VALUES if kind == "boolean" else texts[:_SAMPLE].str.contains(r"[0-9]").any()
+    others = {text.lower() for text in texts} - {"true", "false", "inf", "-inf", *_markers(settings)}
+    return bool(others) and not any(character.isdigit() for text in others for character in text)
 
 
 def _parse_booleans(texts: pd.Series, settings: Settings) -> pd.Series:

@@ -96,13 +96,12 @@ def _columns(lines: Sequence[Line]) -> list[_Column]:
 
 
 def _holds_units(lines: Sequence[Line]) -> bool:
-    """Whether the first line has words over columns of values and nothing else, and so not even a label."""
-    if len(lines) < 2 or any(map(_VALUE.fullmatch, lines[0])):
+    """Whether the first line holds no value and no label: at most words over columns of values."""
+    if len(lines) < 2 or not any(lines[0]) or any(map(_VALUE.fullmatch, lines[0])):
         return False
-    cells = zip(lines[0], _columns(lines[1:]), strict=False)
-    return {column.holds_values for cell, column in cells if cell.casefold() not in MISSING_AMONG_VALUES} == {
-        True
-    }
+    cells = list(zip(lines[0], _columns(lines[1:]), strict=False))
+    filled = [column for cell, column in cells if cell.casefold() not in MISSING_AMONG_VALUES]
+    return len(cells) > 1 and all(column.holds_values for column in filled)
 
 
 def _words_over_values(line: Line, columns: list[_Column]) -> bool:

@@ -1,6 +1,7 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, (12), 12-, $12 and 12%."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -18,26 +19,17 @@ _NUMBER = {
 }
 
 
-def decimal_mark(columns: Iterable[pa.Array], separator: str | None) -> str | None:
+def decimal_mark(columns: Iterable[pa.Array], separator: str | None) -> Literal[".", ","] | None:
     """The decimal mark that a file's text columns point to, or None if they leave it open."""
-    if separator in (None, ","):
+    sample = pa.chunked_array([column[:_SAMPLE] for column in columns], pa.large_string())
+    if separator != ";" and not pc.any(pc.match_substring(sample, ",")).as_py():
         return "."
-    sample = pa.chunked_array([column[:_SAMPLE] for column in columns], pa.large_string()).unique()
-    texts = pd.Series(sample, dtype="str").str.strip()
+    texts = pd.Series(sample.unique(), dtype="str").str.strip()
     point, comma = (texts.str.fullmatch(_NUMBER[mark]) for mark in ".,")
     only_point, only_comma = (point & ~comma).sum(), (comma & ~point).sum()
     if only_point == only_comma == 0:
         return None if separator == ";" else "."
     return "," if only_comma > only_point else "."
-
-
-def plain_numbers(column: pa.Array) -> np.ndarray | None:
-    """The quick way, for a column in which every cell is a number as programs write it."""
-    try:
-        column[:20].cast(pa.float64())  # a cast that fails is slow, so most should fail here
-        return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        return None
 
 
 def parse_numbers(texts: pd.Series, settings: Settings) -> pd.Series:

@@ -170,4 +170,5 @@ def _assemble(
     as_written = {pa.large_string(): pd.StringDtype(na_value=np.nan)}
     original = pa.table(cells.columns).to_pandas(types_mapper=lambda t: as_written.get(t, pd.ArrowDtype(t)))
     ids = original[[name for name in left_out if left_out[name] == "id"]]
+    ids = ids.apply(lambda column: column.str.strip() if column.dtype == "str" else column)
     return Table(path, X, y, ids, original, kinds, left_out, cells.notes, settings, cells.has_header)

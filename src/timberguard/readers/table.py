@@ -65,7 +65,7 @@ class Table:
         """Every original column, with these labels. Cells that do not change stay as written."""
         new = pd.Series(np.asarray(labels), index=self.y.index, dtype=self.y.dtype)
         written = self.original[self.label]
-        spelling = written.groupby(self.y).first()
+        spelling = written.groupby(self.y).agg(lambda cells: cells.mode().iloc[0])
         return self.original.assign(**{self.label: written.where(new == self.y, new.map(spelling))})
 
     def summary(self) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from charset_normalizer import from_bytes
 
 from timberguard.errors import InputError
 from timberguard.readers.cells import Cells, gather
-from timberguard.readers.delimited import parse_cells, read_csv
+from timberguard.readers.delimited import parse_cells, read_csv, tidied
 from timberguard.readers.limits import LIMITS, check_limits, check_shape
 from timberguard.readers.settings import Settings
 
@@ -43,10 +43,11 @@ def read_text(path: Path, settings: Settings) -> Cells:
 
 
 def _encoding_of(content: bytes) -> str:
-    guess = from_bytes(content, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False).best()
-    if guess is None:
+    """The first of the usual encodings that fits. How plausible the text looks is no guide in a table."""
+    fitting = from_bytes(content, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    if not fitting:
         raise InputError("The file is not text in a usual encoding. Name its --encoding or its --format.")
-    return guess.encoding
+    return min((match.encoding for match in fitting), key=_ENCODINGS.index)
 
 
 def _read_arff(text: str, settings: Settings) -> Cells:
@@ -60,9 +61,8 @@ def _read_arff(text: str, settings: Settings) -> Cells:
         raise InputError("Sparse ARFF is not read. Save the data as dense ARFF or as LIBSVM.")
     check_shape(body.count("\n") - 1, len(attributes))
     quote = re.search("['\"]|$", body)[0] or "'"  # type: ignore[index]
-    columns = parse_cells(
-        body, len(attributes), parts[0].count("\n") + 1, "," if "," in body else "\t", quote
-    )
+    layout = (parts[0].count("\n") + 1, "," if "," in body else "\t", quote)
+    columns = parse_cells(tidied(body, *layout), len(attributes), *layout)
     nominal = [attribute[-1] == "{" for attribute in attributes]
     columns = [pc.dictionary_encode(c) if is_set else c for c, is_set in zip(columns, nominal, strict=True)]
     return gather(["".join(attribute[:-1]) for attribute in attributes], columns, [])
