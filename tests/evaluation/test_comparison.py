@@ -115,7 +115,7 @@ def test_the_aimed_attack_keeps_to_the_blind_spots(defense):
 
 def test_the_opposite_attack_flips_into_the_source():
     flips = confined_attack_cell(ARENA, Random(), 20, [], opposite=True)
-    assert set(TRAIN[1][flips["rows"]]) == {"ham"} and flips["targets"] == [1] * 20
+    assert set(TRAIN[1][flips["rows"]]) == {"ham"} and list(flips["targets"]) == [1] * 20
 
 
 def test_a_defense_around_xgboost_keeps_its_class_names():

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from timberguard.defenses import routing as routes
 from timberguard.defenses.base import TrainingSet, check_count, check_share
+from timberguard.defenses.hashing import hash_parts, row_hashes
 from timberguard.defenses.voting import VotingDefense, rows_by_part
 from timberguard.diagnostics.band_rules import BandRules
 from timberguard.diagnostics.indicators import boundary, neighborhood, position
@@ -18,6 +19,8 @@ from timberguard.errors import InputError, unknown
 Indicator = str | Callable[[Any, Any], ArrayLike]
 
 PAPER_INDICATORS = {"boundary": boundary, "neighborhood": neighborhood, "position": position}
+QUANTILE = 0.9
+SINK_SHARE = 0.25
 EVERY_PART = -1
 
 
@@ -63,11 +66,11 @@ class RiskEnsemble(VotingDefense):
         n_estimators: int = 15,
         *,
         indicators: Indicator | Sequence[Indicator] | Mapping[str, Indicator] = tuple(PAPER_INDICATORS),
-        quantile: float = 0.85,
+        quantile: float = QUANTILE,
         cutoffs: float | Sequence[float] | str | None = None,
         aggregation: str = "count",
         routing: str = "sink",
-        sink_share: float = 0.25,
+        sink_share: float = SINK_SHARE,
         source: Any = None,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -88,12 +91,13 @@ class RiskEnsemble(VotingDefense):
         self._check_parameters()
         if self.routing == "hash":
             findings, self.caught_ = {}, np.zeros(len(data.X), dtype=bool)
-            part = routes.by_hash(data.X, self.n_estimators)
+            part = hash_parts(row_hashes(data.X), self.n_estimators)
         else:
             values, flags = self._assess(data)
             risk = routes.aggregate(flags, self.aggregation)
             findings = {**values, **flags.add_suffix("_flag"), "risk": risk}
-            self.caught_ = self._sink(risk, values, data.codes)
+            routing = self.routing if self.n_estimators > 1 else "round-robin"
+            self.caught_ = routes.sunk_rows(routing, risk, values, data.codes, self.sink_share)
             part = routes.with_sink(self.caught_, risk, data.codes, self.n_estimators)
 
         is_rare = (np.bincount(data.codes) < self.n_estimators)[data.codes]
@@ -125,16 +129,6 @@ class RiskEnsemble(VotingDefense):
         if values.shape != data.codes.shape or not ((values >= 0) & (values <= 1)).all():
             raise InputError(f"The indicator {name!r} must give one value from 0 to 1 for each row.")
         return values
-
-    def _sink(
-        self, risk: NDArray[np.float64], values: pd.DataFrame, codes: NDArray[np.intp]
-    ) -> NDArray[np.bool_]:
-        if self.routing == "round-robin" or self.n_estimators == 1:
-            return np.zeros(len(risk), dtype=bool)
-        if self.routing == "uncapped-sink":
-            return routes.riskiest(risk)
-        priority = values.rank().to_numpy().mean(axis=1)
-        return routes.cap(routes.riskiest(risk), priority, codes, self.sink_share)
 
     def _named_indicators(self) -> dict[str, Indicator]:
         given = self.indicators

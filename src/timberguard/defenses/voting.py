@@ -31,7 +31,7 @@ class VotingDefense(Defense):
 
     def _fit_members(self, data: TrainingSet, parts: Sequence[NDArray[np.intp]]) -> None:
         model = self._base_model()
-        seeds = np.random.default_rng(data.seed).integers(SEED_LIMIT, size=len(parts))
+        seeds = member_seeds(data.seed, len(parts))
         self.parts_ = list(parts)
         self.estimators_: list[FittedModel | None] = Parallel(getattr(self, "n_jobs", 1), prefer="threads")(
             delayed(_fit_member)(data, model, rows, seed) for rows, seed in zip(parts, seeds, strict=True)
@@ -44,6 +44,11 @@ class VotingDefense(Defense):
             if member is not None:
                 counts[np.arange(len(X)), self._codes_of(member.predict(X))] += 1
         return counts / counts.sum(axis=1, keepdims=True)
+
+
+def member_seeds(seed: int, n_members: int) -> list[int]:
+    """A larger ensemble's first members have the seeds of a smaller one's."""
+    return np.random.default_rng(seed).integers(SEED_LIMIT, size=n_members).tolist()
 
 
 def rows_by_part(part_of_row: NDArray[np.integer], n_parts: int) -> list[NDArray[np.intp]]:

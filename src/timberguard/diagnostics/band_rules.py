@@ -34,8 +34,7 @@ Flags = NDArray[np.bool_]
 class BandRules:
     """The rules for one table. What does not depend on the labels is computed once.
 
-    `n_neighbors` counts the row itself. With `reciprocal`, position inverts the distance to the other
-    centre by 1/t instead of 1 - t, as the authors chose under the Clustering attack.
+    `n_neighbors` counts the row itself.
     """
 
     def __init__(self, X: Any, n_neighbors: int = 50, seed: int = 0) -> None:
@@ -46,7 +45,7 @@ class BandRules:
             (rows, nearest_neighbours(self.points[rows], n_neighbors - 1)) for rows in self._group()
         ]
 
-    def flags(self, codes: Codes, *, reciprocal: bool = False) -> pd.DataFrame:
+    def flags(self, codes: Codes) -> pd.DataFrame:
         """A column of flags per indicator."""
         if codes.max() != 1:
             raise InputError(f"The reference's rules need two classes, not {codes.max() + 1}.")
@@ -54,7 +53,7 @@ class BandRules:
         for rows, neighbours in self.groups:
             neighborhood[rows] = _neighborhood(codes[rows], neighbours)
         boundary = _reverse(boundary_distances(self.points, codes)) >= 0.81
-        position = _position(self.points, codes, self.seed, reciprocal)
+        position = _position(self.points, codes, self.seed)
         return pd.DataFrame({"boundary": boundary, "neighborhood": neighborhood, "position": position})
 
     def _group(self) -> list[NDArray[np.intp]]:
@@ -65,9 +64,9 @@ class BandRules:
         return [np.flatnonzero(clusters == cluster) for cluster in np.unique(clusters)]
 
 
-def _position(points: Points, codes: Codes, seed: int, reciprocal: bool) -> Flags:
+def _position(points: Points, codes: Codes, seed: int) -> Flags:
     distances, rows = cdist(points, class_centres(points, codes, seed)), np.arange(len(codes))
-    near_other = (_reciprocal if reciprocal else _reverse)(distances[rows, 1 - codes])
+    near_other = _reverse(distances[rows, 1 - codes])
     return (unit_range(distances[rows, codes]) <= 0.175) & (near_other >= 0.82)
 
 

@@ -151,7 +151,7 @@ class _Contest:
 
         strongest, threat = attacks[_LEAF_KERNEL], self.arena.scene.threat
         common = {name: self._attack_cell(name, each) for name, each in attacks.items() if name not in known}
-        if threat.source is not None or threat.target is not None:
+        if OPPOSITE not in known and (threat.source is not None or threat.target is not None):
             common[OPPOSITE] = self._attack_cell(OPPOSITE, strongest, opposite=True)
         aimed = {
             (name, AIMED): self._attack_cell(f"The attack aimed at {name}", strongest, rows)
@@ -225,7 +225,7 @@ def _arena(
     train_rows, judges = np.arange(len(y)), []
     for name, given in {"test": test, "validation": validation}.items():
         if given is None:
-            kept, held = holdout(scene.y, seed=problem.seed)
+            kept, held = holdout(scene.y, seed=problem.seed, X=scene.X if name == "validation" else None)
             scene, train_rows = scene.split(kept, held), train_rows[kept]
             judges.append(scene.test)
         else:
