@@ -30,15 +30,16 @@ def floors(model: object, data: Split, time_limit: float) -> dict[str, float]:
 
 
 def quality(name: str, splits: list[Split], time_limit: float) -> list[dict]:
-    """The default forest, and the size of ensemble that certifies most at 1%, chosen on the test rows."""
+    """The default forest, and for each column the best size of ensemble, chosen on the test rows."""
 
     def mean_floors(model: object) -> dict[str, float]:
         return pd.DataFrame([floors(model, data, time_limit) for data in splits]).mean().to_dict()
 
-    rows = [{"set": name, "model": "CertifiedForest", **mean_floors(CertifiedForest())}]
-    ensembles = {size: mean_floors(HashBagging(DecisionTreeClassifier(), size)) for size in MEMBERS}
-    size = max(ensembles, key=lambda size: ensembles[size]["1%"])
-    return [*rows, {"set": name, "model": f"HashBagging, {size} trees", **ensembles[size]}]
+    ensembles = pd.DataFrame([mean_floors(HashBagging(DecisionTreeClassifier(), size)) for size in MEMBERS])
+    return [
+        {"set": name, "model": "CertifiedForest", **mean_floors(CertifiedForest())},
+        {"set": name, "model": "best HashBagging", **ensembles.max()},
+    ]
 
 
 def resampled(name: str, data_dir: Path, n_train: int, n_test: int = 10_000) -> Split:
@@ -73,7 +74,7 @@ def cost(name: str, data_dir: Path, n_train: int) -> list[dict]:
 def main() -> None:
     parser = common.parser(__doc__, [*PAPER_SETS, "adult"])
     parser.add_argument("--only", choices=["quality", "cost"])
-    parser.add_argument("--time-limit", type=float, default=5, help="solver seconds for each ensemble")
+    parser.add_argument("--time-limit", type=float, default=2, help="solver seconds for each ensemble")
     options = parser.parse_args()
     if options.only != "cost":
         rows = []

@@ -21,6 +21,7 @@ import joblib
 import numpy as np
 import pandas as pd
 from filelock import FileLock
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import f1_score
 
@@ -98,6 +99,8 @@ def cached_poisoning(
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
             validation = (data.X_train, data.y_train) if loss_on_train else None
+            # One thread, so that benchmarks side by side do not crowd each other.
+            attack = clone(attack).set_params(n_jobs=1) if is_timber else attack
             poisoning = attack.run(model, data.X_train, data.y_train, threat, validation)
             joblib.dump(poisoning, path.with_suffix(".part"))
             path.with_suffix(".part").rename(path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -34,7 +34,7 @@ def label_worth(counts: np.ndarray) -> np.ndarray:
 def leaf_scores(counts: np.ndarray, leaves: np.ndarray) -> np.ndarray:
     """Rows by classes, for rows that fall in these leaves."""
     scores = counts * label_worth(counts)[:, :, None]
-    return sum(tree_scores[tree_leaves] for tree_scores, tree_leaves in zip(scores, leaves.T, strict=True))
+    return reduce(np.add, (scores[tree, leaves[:, tree]] for tree in range(len(scores))))
 
 
 @dataclass(frozen=True)

@@ -29,18 +29,27 @@ class ManyTreesProver(LeafProver):
         return floors
 
     def _most_lost(self, rows: np.ndarray, weights: np.ndarray, budget: int) -> float:
+        _, first, alike = np.unique(self._same_leaves[rows], return_index=True, return_inverse=True)
+        rows, weights = rows[first], np.bincount(alike, weights)
         test, train = self._test_side[rows], self._train_side
+        test_by_column, train_by_column = test.T, train.T
         n_classes, spared = self.counts.shape[2], max(0, train.shape[0] - budget)
         multipliers, least = np.ones(len(rows)), np.inf
         for step in range(_STEPS):
-            by_leaf = (test.T @ (weights * multipliers)).reshape(-1, n_classes) @ self._harm
+            by_leaf = (test_by_column @ (weights * multipliers)).reshape(-1, n_classes) @ self._harm
             appeal = train @ by_leaf.ravel()
-            flipped = np.argpartition(appeal, spared)[spared:]
-            least = min(least, weights @ (1 - multipliers) + appeal[flipped].sum())
-            moved = train[flipped].sum(axis=0).reshape(-1, n_classes) @ self._harm.T
+            flipped = np.zeros(len(appeal))
+            flipped[np.argpartition(appeal, spared)[spared:]] = 1
+            least = min(least, weights @ (1 - multipliers) + appeal @ flipped)
+            moved = (train_by_column @ flipped).reshape(-1, n_classes) @ self._harm.T
             overshoot = np.clip(test @ moved.ravel() - 1, -1, 1)
             multipliers = np.clip(multipliers - overshoot / (2 + step / 2), 0, 1)
         return min(round_loss_down(least, weights), weights.sum())
+
+    @cached_property
+    def _same_leaves(self) -> np.ndarray:
+        """A number shared by the test rows that share every leaf, and so are lost together."""
+        return np.unique(self.test_leaves, axis=0, return_inverse=True)[1]
 
     @cached_property
     def _harm(self) -> np.ndarray:

@@ -27,7 +27,7 @@ class OneTreeProver(LeafProver):
     def _prices(self) -> np.ndarray:
         """Leaves by classes: the fewest flips that make the class win the leaf; infinite if none do."""
         prices = np.empty(self.counts.shape[1:])
-        for winner in range(prices.shape[1]):
+        for winner in range(self.counts.shape[2]):
             taken, works = self._takeover(winner)
             prices[:, winner] = np.where(works, taken.sum(axis=1), np.inf)
         return prices

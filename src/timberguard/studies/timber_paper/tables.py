@@ -1,0 +1,160 @@
+"""The paper's tables, and the report that they make with its figures."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from timberguard.studies.datasets import TABLE_IV
+from timberguard.studies.study import Section, Table, Text
+from timberguard.studies.timber_paper import published
+from timberguard.studies.timber_paper.cells import ATTACKS, DEFENSES, SCORE_LEVELS, Victim
+from timberguard.studies.timber_paper.claims import claims_table
+from timberguard.studies.timber_paper.figures import damage_chart, score_chart
+from timberguard.studies.timber_paper.results import (
+    ANNOTATING,
+    KINDS,
+    METRICS,
+    Results,
+    attack_name,
+    papers_stages,
+    who,
+)
+
+
+def sections(results: Results) -> list[Section]:
+    setting = Text(
+        "One stratified 80/20 split. Up to 10% of the training labels are flipped from class 1, with the "
+        "loss counted on the training rows. Scores are of the very model attacked, refitted, on the test "
+        "rows; F1 is of class 1. The paper's figures are in brackets."
+    )
+    timing = Text(
+        "Ours are CPU seconds on one thread; the paper's are wall time on 16 threads. A time marked ~ is "
+        "extrapolated: the exact number of refits times the mean of a sample. The times of Timber and TES "
+        "include recording every row's score for Figures 4 and 6. Greedy and GES refit timberguard's own "
+        "trees, which fit faster than scikit-learn's.",
+        "note",
+    )
+    curves = [damage_chart(results, kind, metric) for metric in METRICS for kind in KINDS]
+    scores = [score_chart(results, "TES", "Figure 4"), score_chart(results, "Timber", "Figure 6")]
+    defenses = [_defended(results, "f1", "Table II"), _defended(results, "accuracy", "Table V")]
+    return [
+        Section("Agreement with the paper", [setting, claims_table(results)]),
+        Section("Data and models", [_data(results), _models(results)]),
+        Section("Running time", [_times(results), timing, *scores, _low_scores(results)]),
+        Section("Damage", [_damage(results), *curves]),
+        Section("Defenses", [*defenses, _chosen_settings(results)]),
+    ]
+
+
+def _beside(ours: object, theirs: object) -> str:
+    return f"{ours:.3f} ({theirs:.2f})" if isinstance(ours, float) else f"{ours} ({theirs})"
+
+
+def _data(results: Results) -> Table:
+    rows = []
+    for name, split in results.splits.items():
+        y = np.concatenate([split.y_train, split.y_test])
+        shares = "/".join(f"{share:.0%}" for share in sorted(np.bincount(y) / len(y), reverse=True))
+        cells = map(_beside, (len(y), split.X_train.shape[1], shares), published.TABLE_III[name])
+        rows.append((published.NAMES[name], *cells))
+    return Table(
+        "Table III: data sets", pd.DataFrame(rows, columns=["Data set", "Rows", "Features", "Classes"])
+    )
+
+
+def _models(results: Results) -> Table:
+    rows = [
+        {
+            **who(victim),
+            "Trees": _beside(victim.n_trees if victim.kind == "forest" else 1, TABLE_IV[victim.dataset][0]),
+            "Depth": _beside(victim.depth, TABLE_IV[victim.dataset][1]),
+            **{
+                name: _beside(results.clean(victim, metric), published.CLEAN[victim.dataset][metric])
+                for metric, name in METRICS.items()
+            },
+        }
+        for victim in results.victims
+    ]
+    return Table("Table IV: models on clean labels", pd.DataFrame(rows))
+
+
+def _times(results: Results) -> Table:
+    rows = []
+    for victim in results.victims:
+        row, checks = who(victim), []
+        for slow, twin, fast in (("Greedy", "Timber", "Timber"), ("GES", "GES", "TES")):
+            refitting, seconds = (
+                results.later[victim, twin, "refits"],
+                results.attacks[victim, fast]["seconds"],
+            )
+            mark, theirs = "~" if refitting["rows"] is None else "", published.TABLE_I[victim.dataset]
+            row[slow] = _beside(f"{mark}{refitting['seconds']:,.1f} s", theirs[slow])
+            row[fast] = _beside(f"{seconds:,.1f} s", theirs[fast])
+            row[f"{slow} / {fast}"] = f"{mark}{refitting['seconds'] / seconds:,.0f}"
+            if not mark:
+                is_same = refitting["rows"] == results.attacks[victim, twin]["rows"]
+                checks.append(f"{slow}: {'same' if is_same else 'DIFFERENT'}")
+        rows.append(row | {"Flips of a full run, against the engine's": ", ".join(checks) or "not run"})
+    return Table("Table I: time to flip 10% of the labels", pd.DataFrame(rows))
+
+
+def _low_scores(results: Results) -> Table:
+    half = SCORE_LEVELS.index(0.5)
+    rows = [
+        {
+            **who(victim),
+            **{attack: results.attacks[victim, attack]["score_shares"][half] for attack in ANNOTATING},
+            "The paper, of TES": published.SCORES[victim.dataset],
+        }
+        for victim in results.victims
+    ]
+    title = "Figures 4 and 6: share of rows with a mean score up to 0.5"
+    return Table(title, pd.DataFrame(rows), dict.fromkeys(ANNOTATING, ".0%"))
+
+
+def _damage(results: Results) -> Table:
+    def score(victim: Victim, attack: str, metric: str) -> str:
+        ours = results.poisoned(victim, attack, metric)
+        return (
+            _beside(ours, papers_stages(victim, attack, metric)[1]) if attack in ANNOTATING else f"{ours:.3f}"
+        )
+
+    rows = [
+        {
+            **who(victim),
+            "Score": name,
+            **{attack_name(each): score(victim, each, metric) for each in ATTACKS},
+        }
+        for (metric, name), victim in product(METRICS.items(), results.victims)
+    ]
+    return Table("Figures 5 and 7, at 10% flipped", pd.DataFrame(rows))
+
+
+def _defended(results: Results, metric: str, table: str) -> Table:
+    rows = []
+    for kind, name in KINDS.items():
+        cases = list(product(results.of_kind(kind), ANNOTATING))
+        ours = [results.stages(victim, attack, metric) for victim, attack in cases]
+        theirs = [papers_stages(victim, attack, metric) for victim, attack in cases]
+        for (victim, attack), own, printed in zip(cases, ours, theirs, strict=True):
+            rows.append((*who(victim).values(), attack, *map(_beside, own, printed)))
+        rows.append(("Mean", name, "both", *map(_beside, np.mean(ours, axis=0), np.mean(theirs, axis=0))))
+    frame = pd.DataFrame(rows, columns=["Data set", "Model", "Attack", *published.STAGES])
+    return Table(f"{table}: {METRICS[metric]} with each defense", frame)
+
+
+def _chosen_settings(results: Results) -> Table:
+    def settings(victim: Victim, attack: str, defense: str) -> str:
+        chosen = results.later[victim, attack, defense]["parameters"]
+        return ", ".join(f"{name}={value}" for name, value in chosen.items())
+
+    rows = [
+        {
+            **who(victim),
+            "Attack": attack,
+            **{defense: settings(victim, attack, defense) for defense in DEFENSES},
+        }
+        for victim, attack in product(results.victims, ANNOTATING)
+    ]
+    return Table("The defenses' settings, chosen on validation rows", pd.DataFrame(rows), folded=True)
