@@ -1,26 +1,43 @@
-"""A study's files."""
+"""result.json, and the report that is drawn from it."""
 
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from timberguard.errors import InputError
+from timberguard.report.audit_sections import audit_study
 from timberguard.report.markdown import to_markdown
 from timberguard.report.page import to_html
 from timberguard.runner import write_atomically
-from timberguard.studies.study import Study
+from timberguard.studies.study import FORMAT_VERSION, Study
+
+_AS_STUDY = {"audit": audit_study, "study": Study.from_dict}
 
 
-def to_json(result: Mapping[str, Any]) -> str:
-    return json.dumps(result, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+def save_result(result: Mapping[str, Any], folder: Path) -> None:
+    """Write result.json, and report.html from it alone, so that redrawing gives the very same page."""
+    folder.mkdir(parents=True, exist_ok=True)
+    write_atomically(folder / "result.json", json.dumps(result, indent=2, allow_nan=False) + "\n")
+    write_atomically(folder / "report.html", draw_report(folder / "result.json"))
 
 
 def save_study(study: Study, folder: Path) -> None:
     """Write result.json, report.html and tables.md."""
-    folder.mkdir(parents=True, exist_ok=True)
-    saved = study.to_dict()
-    write_atomically(folder / "result.json", to_json(saved))
-    # Drawn from what was saved, so that redrawing gives the very same page.
-    study = Study.from_dict(saved)
+    save_result(study.to_dict(), folder)
     write_atomically(folder / "tables.md", to_markdown(study))
-    write_atomically(folder / "report.html", to_html(study))
+
+
+def draw_report(path: Path) -> str:
+    """The page for the result.json of an audit or a reproduction."""
+    try:
+        result = json.loads(path.read_bytes())
+        as_study, version = _AS_STUDY[result["command"]], result["format_version"]
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path} is not the result.json of an audit or a reproduction.") from error
+    if version != FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}; this timberguard reads {FORMAT_VERSION}.")
+    try:
+        return to_html(as_study(result))
+    except (ValueError, LookupError, TypeError, AttributeError, ImportError) as error:
+        raise InputError(f"Cannot draw {path}: {type(error).__name__}: {error}") from error

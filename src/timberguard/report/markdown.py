@@ -24,7 +24,7 @@ def _block(block: Block) -> str:
         case Code():
             return f"```\n{block.code}\n```"
         case Table():
-            return _heading(block.title) + _table(block)
+            return _heading(block.title) + table_markdown(block)
     return ""
 
 
@@ -32,7 +32,7 @@ def _heading(title: str) -> str:
     return f"### {_literal(title)}\n\n" if title else ""
 
 
-def _table(table: Table) -> str:
+def table_markdown(table: Table) -> str:
     columns = formatted_columns(table)
     rule = "|" + "".join("--:|" if column.numeric else "---|" for column in columns)
     return "\n".join([_row(column.name for column in columns), rule, *map(_row, formatted_rows(columns))])

@@ -2,6 +2,6 @@
 
 from timberguard.runner.cells import Cell, CellError, Outcome
 from timberguard.runner.grid import Progress, Runner
-from timberguard.runner.store import write_atomically
+from timberguard.runner.store import WriteError, write_atomically
 
-__all__ = ["Cell", "CellError", "Outcome", "Progress", "Runner", "write_atomically"]
+__all__ = ["Cell", "CellError", "Outcome", "Progress", "Runner", "WriteError", "write_atomically"]

@@ -1,6 +1,8 @@
 """The runner: which cells still need to run, and where."""
 
-from collections.abc import Callable, Iterable
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
@@ -31,6 +33,9 @@ class Runner:
         scheduler: The address of a Dask scheduler, to run there instead.
         client: A `distributed.Client` to run on. It is left open.
         progress: Called with the cells done and their total, in each `run`.
+
+    Attributes:
+        deadline: A reading of `time.monotonic`. Cells that are still to finish after it fail as unfinished.
     """
 
     def __init__(
@@ -49,6 +54,7 @@ class Runner:
         self.scheduler = scheduler
         self.client = client
         self.progress = progress
+        self.deadline = math.inf
         self._store = None if store is None else Store(Path(store))
         self._finished: dict[str, Outcome] = {}
         self._depth = 0
@@ -80,11 +86,20 @@ class Runner:
             missing = {key: cell for key, cell in zip(keys, cells, strict=True) if key not in outcomes}
             total = len(outcomes) + len(missing)
             self._report(len(outcomes), total)
-            for key, outcome in self._workers.run(missing, shared_data) if missing else ():
+            for key, outcome in self._compute(missing, shared_data):
                 outcomes[key] = outcome
-                self._remember(key, outcome)
                 self._report(len(outcomes), total)
         return [replace(outcomes[key], name=cell.name) for key, cell in zip(keys, cells, strict=True)]
+
+    def _compute(self, cells: dict[str, Cell], shared_data: Any) -> Iterator[tuple[str, Outcome]]:
+        left, finishing = dict(cells), self._workers.run(cells, shared_data)
+        while left and time.monotonic() < self.deadline:
+            key, outcome = next(finishing)
+            del left[key]
+            self._remember(key, outcome)
+            yield key, outcome
+        for key, cell in left.items():
+            yield key, Outcome(cell.name, error="The time ran out.")
 
     def _start_workers(self) -> Cluster | LocalWorkers | ThisProcess:
         if self.scheduler is not None or self.client is not None:

@@ -10,7 +10,7 @@ import cloudpickle
 from joblib.externals.loky import ProcessPoolExecutor
 
 from timberguard.runner.cells import Cell, Outcome, execute, failure
-from timberguard.runner.worker import ONE_THREAD, execute_on_one_thread, exit_with
+from timberguard.runner.worker import ONE_THREAD, execute_on_one_thread, follow
 
 
 class ThisProcess:
@@ -56,7 +56,7 @@ class LocalWorkers:
     def _submit(self, cell: Cell, packed_data: bytes) -> Future:
         if self._pool is None:
             self._pool = ProcessPoolExecutor(
-                self._count, initializer=exit_with, initargs=(os.getpid(),), env=ONE_THREAD
+                self._count, initializer=follow, initargs=(os.getpid(),), env=ONE_THREAD
             )
         try:
             return self._pool.submit(execute_on_one_thread, cell, packed_data)

@@ -11,6 +11,10 @@ from timberguard.errors import InputError
 from timberguard.runner.cells import Outcome
 
 
+class WriteError(InputError):
+    """A result cannot be written, so there is no point in computing more."""
+
+
 def write_atomically(path: Path, text: str) -> None:
     """Write a file so that a crash or a full disk leaves the old content or the new, never a part."""
     draft = path.with_name(f".{path.name}.draft")
@@ -21,7 +25,7 @@ def write_atomically(path: Path, text: str) -> None:
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
-        raise InputError(
+        raise WriteError(
             f"Cannot write {path}: {error.strerror}. Finished work is kept: fix that and run again."
         ) from error
     finally:

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import threading
 import time
 
@@ -25,8 +26,9 @@ def execute_on_one_thread(cell: Cell, packed_data: bytes) -> Outcome:
         return execute(cell, shared_data, clock=time.thread_time)
 
 
-def exit_with(parent: int) -> None:
-    """End this process when its parent is killed, rather than compute for nobody."""
+def follow(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end when it is killed, rather than compute for nobody."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -1,0 +1,189 @@
+"""An audit's verdict in plain words. The page and the terminal both show these blocks."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from timberguard.studies.audit.attacking import CLEAN
+from timberguard.studies.audit.exposure import FEW_TEST_ROWS
+from timberguard.studies.audit.plan import percent
+from timberguard.studies.study import Block, Code, Table, Text
+
+Result = Mapping[str, Any]
+
+_SERIOUS, _SLIGHT = 0.1, 0.02  # losses of F1
+_LEAST_USEFUL_F1 = 0.5
+
+
+def verdict_blocks(result: Result) -> list[Block]:
+    return [
+        *_gate(result),
+        *_damage(result),
+        *_defense(result),
+        *_floor(result),
+        *([Text(f"Labels as they stand: {result['scan']['summary']}")] if result["scan"] else []),
+        *_caveats(result),
+    ]
+
+
+def quoted(label: Any) -> str:
+    return f"“{label}”"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _within_budget(lines: list[dict[str, Any]], result: Result) -> dict[str, Any] | None:
+    """The last line whose budget is no more than the one that is judged."""
+    return next((line for line in reversed(lines) if line["share"] <= result["plan"]["budget"] + 1e-9), None)
+
+
+def _gate(result: Result) -> list[Block]:
+    gate, budget = result["gate"], percent(result["plan"]["budget"])
+    if gate is None:
+        return []
+    if gate["outcome"] == "missed":
+        return [Text(f"Gate missed: {_miss(check)}", "bad") for check in gate["checks"] if check["missed"]]
+    if gate["outcome"] == "unfinished":
+        return [Text("Gate not passed: a planned attack failed or did not finish.", "bad")]
+    limits = " or ".join(
+        f"{_measure(check['metric'], check['named_class'])} below {check['threshold']:g} "
+        f"(lowest: {check['lowest']['score']:.3f})"
+        for check in gate["checks"]
+    )
+    sources = " or ".join(map(quoted, result["plan"]["sources"]))
+    found = (
+        f"no attack found, flipping up to {budget} of the labels from class {sources}, that takes {limits}"
+    )
+    return [Text(f"Gate passed: {found}. A stronger attack may exist.", "good")]
+
+
+def _miss(check: Mapping[str, Any]) -> str:
+    lowest = check["lowest"]
+    cause = "with no attack at all"
+    if lowest["attack"] != CLEAN:
+        flips = counted(lowest["flips"], "label")
+        cause = f"after {lowest['attack']} flips {flips} of class {quoted(lowest['source'])}"
+    score = f"{lowest['score']:.3f}"
+    score = score if float(score) < check["threshold"] else lowest["score"]  # rounding must not hide the miss
+    return f"{_measure(check['metric'], lowest['class'])} is {score}, below {check['threshold']:g}, {cause}."
+
+
+def _measure(metric: str, label: Any) -> str:
+    if metric == "accuracy":
+        return metric
+    name = "F1" if metric == "f1" else metric
+    return f"the {name} of any class" if label is None else f"the {name} of class {quoted(label)}"
+
+
+def _damage(result: Result) -> list[Block]:
+    line = _within_budget(result["worst"], result)
+    if line is None:
+        return [Text("No attack finished, so this audit says nothing of the damage.", "bad")]
+    scores = (
+        f"the F1 of class {quoted(line['class'])} from {line['clean_f1']:.3f} to {line['f1']:.3f}, "
+        f"and accuracy from {line['clean_accuracy']:.3f} to {line['accuracy']:.3f}."
+    )
+    if line["damage"] < _SLIGHT:
+        found = f"No attack found that does much harm with {percent(line['share'])} of the training labels."
+        is_useful = line["clean_f1"] >= _LEAST_USEFUL_F1
+        headline = Text(f"{found} The worst one takes {scores}", "good" if is_useful else "warning")
+    else:
+        share = percent(line["flips"] / result["plan"]["train_rows"] if line["capped"] else line["share"])
+        rows = f"{'all ' * line['capped']}{counted(line['flips'], 'row')} of class {quoted(line['source'])}"
+        headline = Text(
+            f"Flipping {share} of the training labels ({rows}) takes {scores}",
+            "bad" if line["damage"] >= _SERIOUS else "warning",
+        )
+    worst = pd.DataFrame(result["worst"])
+    capped = [
+        Text("Capped: the budget is more than the class has rows, so all of them were flipped.", "note")
+    ]
+    return [headline, _worst_table(worst), *(capped if worst["capped"].any() else [])]
+
+
+def _worst_table(worst: pd.DataFrame) -> Table:
+    flips = worst["flips"].map("{:,}".format)
+    table = {
+        "Budget": worst["share"].map(percent),
+        "Flips": flips.where(~worst["capped"], flips + " (capped)"),
+        "From class": worst["source"].astype(str),
+        "Class hurt most": worst["class"].astype(str),
+        "Clean F1": worst["clean_f1"].astype(float),
+        "Attacked F1": worst["f1"].astype(float),
+        "Accuracy": worst["accuracy"].astype(float),
+        "Attack": worst["attack"],
+    }
+    return Table("The worst attack found within each budget", pd.DataFrame(table))
+
+
+def _defense(result: Result) -> list[Block]:
+    defenses = result["defenses"]
+    if defenses is None:
+        return [Text("Defense: the comparison did not finish.")]
+    lines = {line["defense"]: line for line in defenses["table"]}
+    threat = f"{percent(defenses['share'])} flipped labels"
+    if defenses["recommended"] is None:
+        return [Text(f"Defense to ship: none of those tried helps clearly against {threat}.")]
+    best = lines[defenses["recommended"]]
+    cost = round(best["clean_cost"], 3)
+    text = (
+        f"Defense to ship: {defenses['recommended']}. At worst, with {threat} and an attacker who knows the "
+        f"defense, the F1 of class {quoted(defenses['source'])} is {best['worst']:.3f}, against "
+        f"{best['worst'] - best['benefit']:.3f} undefended. On clean labels it costs "
+        + (f"{cost:.3f} F1." if cost > 0 else "nothing.")
+    )
+    if best["benefit"] <= 0:
+        text += " It won on the validation rows, but the test rows do not bear that out."
+    return [Text(text), Code(f"{defenses['code']}\ndefended.fit(X, y)")]
+
+
+def _floor(result: Result) -> list[Block]:
+    if result["certificate"] is None:
+        return [Text("Proven floor: the certificate did not finish.")]
+    clean, line = result["certificate"][0], _within_budget(result["certificate"], result)
+    assert line is not None  # budget 0 is always there
+    direction = "".join(
+        f" {word} class {quoted(result[end])}"
+        for word, end in (("from", "source"), ("to", "target"))
+        if result[end] is not None
+    )
+    constant = line["constant_accuracy"]
+    worth = "Always answering the largest class gives" + (" only" if line["accuracy"] > constant else "")
+    text = (
+        f"Proven floor: a CertifiedForest keeps an accuracy of at least {line['accuracy']:.3f} on the test "
+        f"rows, under any {counted(line['budget'], 'flip')}{direction} ({clean['accuracy']:.3f} "
+        f"with none). {worth} {constant:.3f}"
+        + ("" if line["accuracy"] > constant else ", so at this budget the floor is of no use")
+        + ". The proof does not cover your own model."
+    )
+    return [Text(text)]
+
+
+def _caveats(result: Result) -> list[Block]:
+    split, plan, notes = result["split"], result["plan"], []
+    if result["failures"]:
+        count = counted(len(result["failures"]), "step")
+        notes.append(Text(f"Incomplete: {count} failed or did not finish.", "warning"))
+    if split["sampled"]:
+        rows = f"{plan['train_rows']:,} training rows"
+        text = (
+            f"To fit the time limit, the model was fitted on a sample of {rows}. All rows may score higher."
+        )
+        notes.append(Text(text, "warning"))
+    if not split["trusted_test"]:
+        text = (
+            "The test labels come from the same suspect file as the training labels, so flips already in it "
+            "distort every score. Give trusted rows with --test (test= in Python) if you have them."
+        )
+        notes.append(Text(text, "note"))
+    thin = [
+        f"{quoted(line['class'])} has {line['test_rows']}"
+        for line in split["classes"]
+        if line["test_rows"] < FEW_TEST_ROWS and (line["class"] in plan["sources"] or result["gate"])
+    ]
+    if thin:
+        notes.append(Text(f"Scores on so few test rows are rough: class {', '.join(thin)}.", "note"))
+    return [*notes]
