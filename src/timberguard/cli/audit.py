@@ -104,7 +104,7 @@ def _carry_out(
     from timberguard.runner import Runner
 
     out, description = output.out or Path("timberguard-audit"), planned.describe()
-    runner = Runner(jobs if planned.seconds > _WORTH_WORKERS else 1, out / "cells", scheduler)
+    runner = Runner(jobs if planned.seconds > _WORTH_WORKERS else min(abs(jobs), 1), out / "cells", scheduler)
     # An audit's files are never lost, so only those of something else are in the way.
     in_the_way = [] if _audit_in(out) else _FILES
     with output_folder(replace(output, out=out), "audit", in_the_way) as folder, runner:
