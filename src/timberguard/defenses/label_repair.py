@@ -29,6 +29,7 @@ class LabelRepair(Defense):
     suspects_ : DataFrame
         The result of `scan`, with each row's `action`: "keep", "relabel" or "drop".
     relabelled_, dropped_ : arrays of row positions
+    caught_ : bool array, true for the rows in either
     estimator_ : the fitted classifier
     """
 
@@ -55,5 +56,6 @@ class LabelRepair(Defense):
         self.suspects_ = suspects.assign(action=actions.to_numpy())
         self.relabelled_ = np.flatnonzero(actions == "relabel")
         self.dropped_ = np.flatnonzero(actions == "drop")
+        self.caught_ = (actions != "keep").to_numpy()
         codes = np.where(actions == "relabel", data.labels.encode(suspects["likely_label"]), data.codes)
         self.estimator_ = data.fit(self._base_model(), np.flatnonzero(actions != "drop"), codes)

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from timberguard.diagnostics.contamination import Standard, Suspicion, chances, investigate
+from timberguard.diagnostics.contamination import investigate, reconcile
 from timberguard.diagnostics.smoothers import VIEWS, Views
+from timberguard.diagnostics.suspicion import Finding, Suspicion, chances
 from timberguard.errors import InputError
 
 MOST_CLASSES = 200
 SMALLEST_CLASS = 10
 _SHARE_KEPT = 0.1
+_FALSE_ALARM_RATE = 0.01
 
 
 @dataclass(frozen=True)
@@ -54,22 +56,28 @@ def assess(
         for code in (range(len(sizes)) if source is None else [source])
         if sizes[code] >= SMALLEST_CLASS and (exposed & (codes != code)).any()
     ]
-    total_odds, top_odds = np.zeros((2, len(codes)))
-    origin, implicated = codes.copy(), np.zeros(len(codes), dtype=bool)
+    significance = _FALSE_ALARM_RATE / max(len(sources), 1)
+    results = []
     with threadpool_limits(1):  # sums in one order, whatever the number of cores
         views = Views(X, codes, np.random.default_rng(seed))
-        for done, code in enumerate(sources, start=1):
-            suspicion = Suspicion(codes == code, exposed & (codes != code), trusted, views)
-            finding = investigate(suspicion, codes, Standard.for_sources(len(sources)))
-            likelier = finding.odds > top_odds
-            origin[likelier], implicated[likelier] = code, finding.established
-            top_odds = np.maximum(top_odds, finding.odds)
-            total_odds += finding.odds
+        for code in sources:
+            suspicion = Suspicion(codes == code, exposed & (codes != code), trusted, views, significance)
+            results.append(investigate(suspicion, codes))
             if progress:
-                progress(done, len(sources))
-        disagreement = _disagreement(views, codes)
+                progress(len(results), len(sources))
+        return _combine(dict(zip(sources, reconcile(results), strict=True)), codes, views)
+
+
+def _combine(findings: dict[int, Finding], codes: np.ndarray, views: Views) -> Assessment:
+    total_odds, top_odds = np.zeros((2, len(codes)))
+    origin, implicated = codes.copy(), np.zeros(len(codes), dtype=bool)
+    for code, finding in findings.items():
+        likelier = finding.odds > top_odds
+        origin[likelier], implicated[likelier] = code, finding.sign is not None
+        top_odds = np.maximum(top_odds, finding.odds)
+        total_odds += finding.odds
     risk = chances(total_odds)
-    return Assessment(risk, origin, implicated & ~_core_rows(codes, risk), disagreement)
+    return Assessment(risk, origin, implicated & ~_core_rows(codes, risk), _disagreement(views, codes))
 
 
 def _disagreement(views: Views, codes: np.ndarray) -> np.ndarray:

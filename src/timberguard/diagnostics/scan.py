@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from timberguard.diagnostics.assessment import Assessment, assess
+from timberguard.diagnostics.assessment import SMALLEST_CLASS, Assessment, assess
 from timberguard.diagnostics.smoothers import VIEWS
 from timberguard.encoding import FeatureEncoder, LabelCoding, as_table
 from timberguard.errors import InputError
 from timberguard.models.fitting import resolve_seed
 
 _DOUBTFUL = 0.2
-_CLEAR = 0.8
 NO_EVIDENCE = (
     "No evidence of flipped labels. That is not proof of clean data: flips that hug the class boundary, "
     "or take a whole region, look like honest labels."
@@ -83,14 +82,14 @@ def _tabulate(found: Assessment, labels: LabelCoding, index: pd.Index) -> pd.Dat
         "likely_label": labels.decode(np.where(flagged, found.origin[own], labels.codes)),
         "risk": found.risk[own],
         "flagged": flagged,
-        "action": np.where(in_doubt, np.where(found.risk > _CLEAR, "relabel", "drop"), "keep")[own],
+        "action": np.where(in_doubt, np.where(found.flagged, "relabel", "drop"), "keep")[own],
     }
     suspects = pd.DataFrame(columns | dict(zip(VIEWS, found.disagreement[own].T, strict=True)), index=index)
     directions = _directions(found, labels)
     suspects.attrs = {
         "estimated_flips": sum(direction["estimated_flips"] for direction in directions),
         "directions": directions,
-        "summary": _summary(directions),
+        "summary": _summary(directions) + _unexamined(labels),
     }
     return suspects
 
@@ -125,6 +124,11 @@ def _summary(directions: list[dict[str, Any]]) -> str:
         f"About {flips:,} labels look flipped, {share} from {first['source']} to {first['target']}. "
         f"Rows flagged: {flagged:,}."
     )
+
+
+def _unexamined(labels: LabelCoding) -> str:
+    small = ", ".join(map(str, labels.classes[np.bincount(labels.codes) < SMALLEST_CLASS]))
+    return small and f" These classes have too few rows to tell whether they lost any: {small}."
 
 
 def _index(X: Any, y: Any) -> pd.Index:

@@ -38,9 +38,11 @@ class Views:
         centred = (targets - mean).astype(np.float32)
         return mean + np.column_stack([smoother.predict(centred) for smoother in self._smoothers])
 
-    def score(self, targets: np.ndarray, blend: tuple[int, ...]) -> np.ndarray:
-        """The views' predictions, put on one scale and summed with these weights."""
-        return _standardised(self.predict(targets)) @ blend
+    def scores(self, targets: np.ndarray) -> np.ndarray:
+        """The same, put on one scale."""
+        predictions = self.predict(targets)
+        spread = predictions.std(axis=0)
+        return (predictions - predictions.mean(axis=0)) / np.where(spread > 1e-6, spread, np.inf)
 
 
 def even_features(X: Any) -> np.ndarray:
@@ -90,11 +92,6 @@ class LeafSmoother:
 
     def predict(self, targets: np.ndarray) -> np.ndarray:
         return self._lookups @ (self._averages @ targets) / _TREE_PAIRS
-
-
-def _standardised(values: np.ndarray) -> np.ndarray:
-    spread = values.std(axis=0)
-    return (values - values.mean(axis=0)) / np.where(spread > 1e-6, spread, np.inf)
 
 
 def _entries(values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple) -> sparse.csr_array:

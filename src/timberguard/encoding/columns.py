@@ -8,7 +8,7 @@ from pandas.api import types
 
 from timberguard.errors import InputError
 
-_NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
+_NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
 _DATE_KINDS = {"datetime64", "datetime", "date"}
 _DURATION_KINDS = {"timedelta64", "timedelta"}
 _EPOCH = pd.Timestamp(0, tz="UTC")
