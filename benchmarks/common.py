@@ -26,6 +26,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import f1_score
 
 import timberguard
+from timberguard.report.markdown import table_markdown
 from timberguard.studies.datasets import (
     ATTACKED_CLASS,
     PAPER_SETS,
@@ -36,7 +37,7 @@ from timberguard.studies.datasets import (
     paper_split,
     read_labelled_csv,
 )
-from timberguard.studies.markdown import markdown_table
+from timberguard.studies.study import Table
 
 SPLIT_SEEDS = (0, 1, 2)
 VICTIM_SEEDS = (101, 102, 103)
@@ -138,4 +139,6 @@ def _peak_after(function: Callable[..., Any], arguments: tuple[Any, ...]) -> flo
 
 def print_table(title: str, rows: pd.DataFrame | list[dict[str, Any]], digits: int = 3) -> None:
     """Print a titled Markdown table."""
-    print(f"\n### {title}\n\n{markdown_table(pd.DataFrame(rows), digits)}", flush=True)
+    frame = pd.DataFrame(rows)
+    formats = dict.fromkeys(frame.select_dtypes("float"), f",.{digits}f")
+    print(f"\n### {title}\n\n{table_markdown(Table(title, frame, formats))}", flush=True)

@@ -21,7 +21,7 @@ class CertifiedForest(Defense):
     Parameters
     ----------
     n_estimators : int
-        The number of trees. One has the exact bound, and nearly always the highest.
+        The number of trees. One has an exact bound; more have a looser one.
     n_leaves : int, optional
         The most leaves in a tree. By default the square root of the number of distinct rows, over 8,
         and at least 8. More leaves fit finer detail and are cheaper to turn. With many classes, ask
