@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from timberguard.cli.options import Jobs, OutputOptions, Seed
+from timberguard.cli.options import Jobs, OutputOptions, Scheduler, Seed
 from timberguard.cli.outputs import output_folder
 from timberguard.cli.terminal import progress_bar, say, show_frame
 from timberguard.errors import InputError
@@ -27,7 +27,6 @@ GridSearch = Annotated[bool, Option("--grid-search", help="timber: search for th
 RefitSeconds = Annotated[
     float | None, Option(min=0, help="timber: extrapolate a Greedy or GES run that would take longer.")
 ]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 
 
 def reproduce(
