@@ -68,8 +68,8 @@ class Timber(RoundAttack):
     def name(self) -> str:
         return "TES" if self.early_stopping else "Timber"
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         if self.score not in _OVER_TREES:
             raise unknown("score", self.score, _OVER_TREES)
 

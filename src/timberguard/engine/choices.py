@@ -1,8 +1,8 @@
-"""What a node chooses: its split on the current labels, and its rules for a flip. Both are kept till it changes."""
+"""What a node chooses on the current labels, and after a flip. Answers are kept until the node changes."""
 
 import numpy as np
 
-from timberguard.engine.costs import NO_FLIP, Flip, flip_reach, is_pure, may_split, split_cost
+from timberguard.engine.costs import NO_FLIP, Flip, flip_reach, is_pure, may_split
 from timberguard.engine.graph import (
     RULE,
     RULE_SET,
@@ -11,22 +11,25 @@ from timberguard.engine.graph import (
     Table,
     allocate,
     class_tallies,
+    eval_rows,
     stored_contenders,
     training_rows,
 )
-from timberguard.engine.histogram import by_class
+from timberguard.engine.growth import grow_from_root, leaf_of
+from timberguard.engine.intrinsics import stretch
 from timberguard.engine.jit import helper, inline
 from timberguard.engine.learner import Learner, Record
 from timberguard.engine.nodes import branch_for
 from timberguard.engine.rules import list_rules
 from timberguard.engine.search import CONTENDER, Contenders, cheapest, find_contenders
 from timberguard.engine.splits import NONE, copy
-from timberguard.engine.workspace import Workspace
+from timberguard.engine.workspace import TWIG_ROWS, Workspace
 
 _CONTENDER_SIZE, _RULE_SIZE, _RULE_SET_SIZE = CONTENDER.itemsize, RULE.itemsize, RULE_SET.itemsize
 
-# A large node keeps its contenders, with enough slack to outlast this many flips. A small one searches again.
-_LARGE_NODE = 64
+# A large node that one flip has touched is likely to meet more. It keeps its contenders, with enough slack to
+# outlast a few flips. Any other node searches again.
+_LARGE_NODE = 128
 _FLIPS_TO_OUTLAST = 3
 
 
@@ -37,23 +40,18 @@ def _contenders_for(learner: Learner, graph: Graph, work: Workspace, node: Recor
     slack = 2 * flip_reach(learner, tallies, weight)
     if node.n_contenders > 0:
         stored = stored_contenders(learner, graph, node)
-        if node.priced_at != node.flipped_at:
-            for place in range(len(stored.splits)):
-                left = by_class(learner, stored.lefts, place)
-                stored.splits[place].cost = split_cost(learner, left, tallies, NO_FLIP, False)
-            node.priced_at = node.flipped_at
         if stored.splits[cheapest(stored)].cost + slack < node.floor:
             return stored
 
-    is_large = node.n_rows >= _LARGE_NODE
-    if is_large:
+    is_kept = node.n_rows >= _LARGE_NODE and node.flipped_at > 0
+    if is_kept:
         slack = (2 + _FLIPS_TO_OUTLAST) * flip_reach(learner, tallies, max(weight, 1))
     found, floor = find_contenders(learner, node.key, training_rows(graph, node), tallies, slack, work.search)
-    if is_large:
+    if is_kept:
         node.n_contenders = 0  # in case there is no room
         node.contenders = allocate(graph, _CONTENDER_SIZE, len(found.splits))
         node.lefts = allocate(graph, 8, len(found.lefts))
-        node.n_contenders, node.floor, node.priced_at = len(found.splits), floor, node.flipped_at
+        node.n_contenders, node.floor = len(found.splits), floor
         stored = stored_contenders(learner, graph, node)
         copy(found.splits, stored.splits)
         copy(found.lefts, stored.lefts)
@@ -68,11 +66,11 @@ def best_branch(learner: Learner, table: Table, graph: Graph, work: Workspace, n
     return np.int64(node.best)
 
 
-@helper
+@inline
 def _find_best_branch(learner: Learner, table: Table, graph: Graph, work: Workspace, node: Record) -> int:
-    if not may_split(learner, node.depth, node.n_rows) or is_pure(
-        learner, class_tallies(graph, node), NO_FLIP
-    ):
+    if not may_split(learner, node.depth, node.n_rows):
+        return NONE
+    if is_pure(learner, class_tallies(graph, node), NO_FLIP):
         return NONE
     contenders = _contenders_for(learner, graph, work, node, NO_FLIP.weight)
     if len(contenders.splits) == 0:
@@ -94,14 +92,37 @@ def rules_for(learner: Learner, graph: Graph, work: Workspace, node: Record, fli
     return graph.rule_sets[number]
 
 
-@helper
+@inline
 def _make_rule_set(learner: Learner, graph: Graph, work: Workspace, node: Record, flip: Flip) -> int:
     contenders = _contenders_for(learner, graph, work, node, flip.weight)
-    n_rules = list_rules(learner, contenders, class_tallies(graph, node), flip, work.rule_list)
+    best = cheapest(contenders)
+    n_rules = list_rules(learner, contenders, best, class_tallies(graph, node), flip, work.rule_list)
     number = allocate(graph, _RULE_SET_SIZE, 1)
     start = allocate(graph, _RULE_SIZE, n_rules)
     graph.rule_sets[number].start, graph.rule_sets[number].stop = start, start + n_rules
     for place in range(n_rules):
         rule, listed = graph.rules[start + place], work.rule_list.numbers[place]
         rule.split, rule.side, rule.branch = contenders.splits[listed // 2].split, listed % 2, NONE
+        rule.is_current = listed // 2 == best
     return number
+
+
+@inline
+def is_twig(learner: Learner, graph: Graph, node: Record) -> bool:
+    if node.best != UNKNOWN or node.n_rows > TWIG_ROWS:
+        return False
+    return node.twig_votes != NONE or not is_pure(learner, class_tallies(graph, node), NO_FLIP)
+
+
+@inline
+def grow_twig(learner: Learner, table: Table, graph: Graph, work: Workspace, node: Record) -> None:
+    """Grow a small node's sub-tree in scratch space, and keep only its votes."""
+    twig, root = work.twig, work.twig.extents[0]
+    copy(training_rows(graph, node), twig.rows)
+    root.key, root.depth, root.start, root.stop = node.key, node.depth, 0, node.n_rows
+    grow_from_root(learner, twig, work.search, work.tallies, work.spare)
+    evaluated, n_lanes = eval_rows(graph, node), len(learner.classes) - 1
+    node.twig_votes = allocate(graph, 4, len(evaluated) * n_lanes)
+    for place in range(len(evaluated)):
+        vote = twig.votes[leaf_of(twig.nodes, table.eval_columns[:, evaluated[place]])]
+        copy(stretch(vote, 1, n_lanes), stretch(graph.votes, node.twig_votes + place * n_lanes, n_lanes))

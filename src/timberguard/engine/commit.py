@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from timberguard.engine.costs import flip_reach, weight_of
+from timberguard.engine.costs import NO_FLIP, flip_reach, split_cost, weight_of
 from timberguard.engine.graph import (
     FINGERPRINT,
     UNKNOWN,
@@ -61,9 +61,12 @@ def apply_commit(learner: Learner, graph: Graph, root: int, commit: Record) -> N
 @inline
 def _patch(learner: Learner, graph: Graph, node: Record, commit: Record) -> None:
     tally, tallies = learner.tallies[commit.row], class_tallies(graph, node)
+    if node.best == UNKNOWN and node.rule_sets == NONE:  # nothing has asked since its last flip
+        node.n_contenders = 0
     node.fingerprint.low += commit.salt_change.low
     node.fingerprint.high += commit.salt_change.high
-    node.best, node.rule_sets, node.flipped_at = UNKNOWN, NONE, commit.number
+    node.best, node.flipped_at = UNKNOWN, commit.number
+    node.twig_votes = node.rule_sets = NONE
     tallies[commit.source] -= tally
     tallies[commit.target] += tally
     if node.n_contenders == 0:
@@ -75,3 +78,4 @@ def _patch(learner: Learner, graph: Graph, node: Record, commit: Record) -> None
         left = by_class(learner, stored.lefts, place)
         left[commit.source] -= moved
         left[commit.target] += moved
+        stored.splits[place].cost = split_cost(learner, left, tallies, NO_FLIP, False)

@@ -45,8 +45,8 @@ def total_of(learner: Learner, tallies: Tallies) -> int:
 def count_classes(learner: Learner, rows: Rows, tallies: Tallies) -> None:
     for label in range(len(learner.classes)):
         tallies[label] = 0
-    for row in rows:
-        tallies[learner.labels[row]] += learner.tallies[row]
+    for place in range(len(rows)):
+        tallies[learner.labels[rows[place]]] += learner.tallies[rows[place]]
 
 
 @inline

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from timberguard.engine.arena import try_to_grow
 from timberguard.engine.commit import COMMIT
 from timberguard.engine.costs import weight_of
-from timberguard.engine.descent import CANDIDATE, Batch, answer_batch
+from timberguard.engine.descent import CANDIDATE, Batch, Visit, answer_batch
 from timberguard.engine.graph import FINGERPRINT, GraphFull, Table
 from timberguard.engine.learner import Learner, as_columns
 from timberguard.engine.ledger import LedgerFull
@@ -173,7 +173,9 @@ class FlipEngine:
         answered_when_emptied, is_ledger_emptied = None, False
         while True:
             try:
-                return answer_batch(self._learners[tree], self._table, grove.graph, ledger, work, batch)
+                return answer_batch(
+                    Visit(self._learners[tree], self._table, grove.graph, ledger, work, batch)
+                )
             except GraphFull:
                 if try_to_grow(grove.graph.usage[0], self._n_flips):
                     continue

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timberguard.engine.arena import ArenaFull, claim, typed
+from timberguard.engine.intrinsics import stretch
 from timberguard.engine.jit import inline, view
 from timberguard.engine.learner import Learner, Record, Rows, Tallies
 from timberguard.engine.search import CONTENDER, Contenders
@@ -32,12 +33,12 @@ NODE = np.dtype(
         ("n_rows", np.int32),
         ("n_eval", np.int32),
         ("best", np.int32),  # the branch of the current split; NONE at a leaf, or UNKNOWN
+        ("twig_votes", np.int32),  # [evaluation row, lane], in place of a small sub-tree; or NONE
         ("branches", np.int32),  # a linked list
         ("rule_sets", np.int32),  # a linked list
         ("contenders", np.int32),
         ("lefts", np.int32),
         ("n_contenders", np.int32),
-        ("priced_at", np.int32),  # the contenders' costs hold if this is `flipped_at`
         ("flipped_at", np.int32),  # the number of the last flip among its rows
         ("effect", np.int32),  # how its votes differ from the real tree's, as of `effect_epoch`
         ("effect_epoch", np.int32),
@@ -51,7 +52,9 @@ BRANCH = np.dtype(
     [("split", SPLIT), ("left", np.int32), ("right", np.int32), ("idle_flips", np.int32), ("next", np.int32)],
     align=True,
 )
-RULE = np.dtype([("split", SPLIT), ("side", np.int32), ("branch", np.int32)], align=True)
+RULE = np.dtype(
+    [("split", SPLIT), ("branch", np.int32), ("side", np.int8), ("is_current", np.bool_)], align=True
+)
 RULE_SET = np.dtype(
     [("flip", np.int64), ("start", np.int32), ("stop", np.int32), ("next", np.int32)], align=True
 )
@@ -73,6 +76,7 @@ class Graph(NamedTuple):
     contenders: NDArray[Record]
     tallies: Tallies
     rows: Rows
+    votes: NDArray[np.int32]
 
 
 class Table(NamedTuple):
@@ -85,7 +89,7 @@ class Table(NamedTuple):
 
 def make_graph(memory: NDArray[np.uint8], usage: NDArray[Record]) -> Graph:
     index = np.full(2 ** min(18, (len(memory) // 256).bit_length()), -1, dtype=np.int32)
-    kinds = NODE, BRANCH, RULE, RULE_SET, CONTENDER, np.int64, np.uint32
+    kinds = NODE, BRANCH, RULE, RULE_SET, CONTENDER, np.int64, np.uint32, np.int32
     return Graph(usage, index, *(typed(memory, kind) for kind in kinds))
 
 
@@ -99,12 +103,12 @@ def allocate(graph: Graph, itemsize: int, count: int) -> int:
 
 @view
 def training_rows(graph: Graph, node: Record) -> Rows:
-    return graph.rows[node.rows : node.rows + node.n_rows]
+    return stretch(graph.rows, node.rows, node.n_rows)
 
 
 @view
 def eval_rows(graph: Graph, node: Record) -> Rows:
-    return graph.rows[node.rows + node.n_rows : node.rows + node.n_rows + node.n_eval]
+    return stretch(graph.rows, node.rows + node.n_rows, node.n_eval)
 
 
 @view

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timberguard.engine.costs import NO_FLIP, count_classes, is_pure, leaf_vote, may_split
-from timberguard.engine.jit import bare_kernel
+from timberguard.engine.intrinsics import stretch
+from timberguard.engine.jit import bare_kernel, inline
 from timberguard.engine.keys import child_key
 from timberguard.engine.learner import Learner, Record, Rows, Tallies, rows_in_bag
 from timberguard.engine.search import Search, find_contenders, make_search
@@ -51,15 +52,15 @@ class Growth(NamedTuple):
         return Tree(*(field.copy() for field in fields))
 
 
+def make_growth(rows: Rows, n_classes: int) -> Growth:
+    most_nodes = 2 * len(rows)
+    votes = np.empty((most_nodes, n_classes), np.int32)
+    return Growth(np.zeros(most_nodes, TREE_NODE), np.empty(most_nodes, EXTENT), votes, rows)
+
+
 def grow(learner: Learner) -> Growth:
     rows, n_classes = rows_in_bag(learner), len(learner.classes)
-    most_nodes = 2 * len(rows)
-    growth = Growth(
-        np.zeros(most_nodes, TREE_NODE),
-        np.empty(most_nodes, EXTENT),
-        np.empty((most_nodes, n_classes), np.int32),
-        rows,
-    )
+    growth = make_growth(rows, n_classes)
     growth.extents[0] = learner.root_key, 0, 0, len(rows)
     n_nodes = _grow(learner, growth, make_search(learner), np.empty(n_classes, np.int64), np.empty_like(rows))
     return Growth(growth.nodes[:n_nodes], growth.extents[:n_nodes], growth.votes[:n_nodes], rows)
@@ -67,10 +68,16 @@ def grow(learner: Learner) -> Growth:
 
 @bare_kernel
 def _grow(learner: Learner, growth: Growth, search: Search, tallies: Tallies, spare: Rows) -> int:
+    return grow_from_root(learner, growth, search, tallies, spare)
+
+
+@inline
+def grow_from_root(learner: Learner, growth: Growth, search: Search, tallies: Tallies, spare: Rows) -> int:
+    """Grow the tree whose root is the first extent, and count its nodes."""
     n_done, n_nodes = 0, 1
     while n_done < n_nodes:
         node, extent = growth.nodes[n_done], growth.extents[n_done]
-        rows = growth.rows[extent.start : extent.stop]
+        rows = stretch(growth.rows, extent.start, extent.stop - extent.start)
         count_classes(learner, rows, tallies)
         leaf_vote(learner, tallies, NO_FLIP, growth.votes[n_done])
         node.left = NONE
@@ -83,29 +90,37 @@ def _grow(learner: Learner, growth: Growth, search: Search, tallies: Tallies, sp
 
         node.split, node.left = best.splits[0].split, n_nodes
         middle = extent.start + bring_forward(learner.columns, rows, node.split, LEFT, spare)
-        for side in (LEFT, RIGHT):
-            child = growth.extents[n_nodes + side]
-            child.key, child.depth = child_key(extent.key, side), extent.depth + 1
-            child.start, child.stop = (
-                (extent.start, middle) if side == LEFT else (middle, np.int64(extent.stop))
-            )
+        left, right = growth.extents[n_nodes], growth.extents[n_nodes + 1]
+        left.key, left.start, left.stop = child_key(extent.key, LEFT), extent.start, middle
+        right.key, right.start, right.stop = child_key(extent.key, RIGHT), middle, extent.stop
+        left.depth = right.depth = extent.depth + 1
         n_nodes += 2
     return n_nodes
 
 
+@inline
+def leaf_of(nodes: NDArray[Record], values: NDArray[np.float32]) -> int:
+    """The leaf for one row's values."""
+    number = 0
+    while nodes[number].left != NONE:
+        split = nodes[number].split
+        number = nodes[number].left + (
+            not goes_left(values[split.feature], split.threshold, split.missing_left)
+        )
+    return number
+
+
 def find_leaves(tree: Tree, X: NDArray[np.float32]) -> NDArray[np.int64]:
     """The leaf that each row falls in."""
-    leaves = np.empty(len(X), dtype=np.int64)
-    # Unpickled arrays may be read-only, which Numba would compile for anew.
-    _find_leaves(Tree(*(np.require(field, requirements="CW") for field in tree)), X, leaves)
+    nodes, leaves = np.empty(len(tree.left), TREE_NODE), np.empty(len(X), np.int64)
+    nodes["left"] = tree.left
+    for field in "feature", "threshold", "missing_left":
+        nodes["split"][field] = getattr(tree, field)
+    _find_leaves(nodes, X, leaves)
     return leaves
 
 
 @bare_kernel
-def _find_leaves(tree: Tree, X: NDArray[np.float32], leaves: NDArray[np.int64]) -> None:
+def _find_leaves(nodes: NDArray[Record], X: NDArray[np.float32], leaves: NDArray[np.int64]) -> None:
     for row in range(len(X)):
-        node = 0
-        while tree.left[node] != NONE:
-            on_left = goes_left(X[row, tree.feature[node]], tree.threshold[node], tree.missing_left[node])
-            node = tree.left[node] + (not on_left)
-        leaves[row] = node
+        leaves[row] = leaf_of(nodes, X[row])

@@ -1,15 +1,14 @@
 """A node's rows along one feature: its distinct values in order, with running class tallies. No sorting."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from timberguard.engine.costs import rows_of, total_of
+from timberguard.engine.intrinsics import lowest_bit, stretch
 from timberguard.engine.jit import inline, view
-from timberguard.engine.learner import MISSING_RANK, Learner, Record, Rows, Tallies
+from timberguard.engine.learner import MISSING_RANK, NO_RANK, Learner, Record, Rows, Tallies
 
 _ONE = np.uint64(1)
 _WORD_SHIFT = np.uint64(6)
@@ -22,66 +21,88 @@ _SPARSE = 2
 class Histogram(NamedTuple):
     """Working space. `by_rank`, `marks` and `marked_words` are all zero between calls."""
 
+    rows: Rows
     by_rank: Tallies  # [rank, class], flat
     marks: NDArray[np.uint64]  # a bit per rank
     marked_words: NDArray[np.uint64]  # a bit per word of marks
     ranks: NDArray[np.uint32]  # [bin]
     running: Tallies  # [bin, class], flat: the tallies of this bin and those before it
+    costs: NDArray[np.float64]  # [bin]: of the split that follows it
 
 
 def make_histogram(learner: Learner) -> Histogram:
     n_values = int(np.diff(learner.first_value).max()) + 1
     n_cells = n_values * len(learner.classes)
     return Histogram(
+        rows=np.empty(len(learner.labels), np.uint32),
         by_rank=np.zeros(n_cells, dtype=np.int64),
         marks=np.zeros(n_values // 64 + 1, dtype=np.uint64),
         marked_words=np.zeros(n_values // 64**2 + 1, dtype=np.uint64),
         ranks=np.empty(n_values, dtype=np.uint32),
         running=np.empty(n_cells, dtype=np.int64),
+        costs=np.empty(n_values),
     )
-
-
-@intrinsic
-def _lowest_bit(_typing: Any, word: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], cgutils.true_bit)
-
-    return word(word), generate
 
 
 @view
 def by_class(learner: Learner, table: Tallies, entry: int) -> Tallies:
     """One entry of a flat [entry, class] table."""
-    n_classes = len(learner.classes)
-    return table[np.uint64(entry * n_classes) :]
+    return stretch(table, np.int64(entry) * len(learner.classes), len(learner.classes))
 
 
 @inline
-def fill_bins(learner: Learner, rows: Rows, feature: int, histogram: Histogram) -> int:
-    """Fill `ranks` and `running`, and return the number of bins. Missing values, if any, are the first bin."""
-    n_classes = np.uint64(len(learner.classes))
+def fill_bins(learner: Learner, rows: Rows, node: Tallies, feature: int, histogram: Histogram) -> int:
+    """Fill `ranks` and `running`, and count the bins. Missing values, if any, are the first bin."""
+    ranks, usual, by_rank = learner.ranks[feature], learner.usual_rank[feature], histogram.by_rank
     n_values = learner.first_value[feature + 1] - learner.first_value[feature]
-    ranks, by_rank, running = learner.ranks[feature], histogram.by_rank, histogram.running
-    for row in rows:
-        by_rank[ranks[row] * n_classes + learner.labels[row]] += learner.tallies[row]
 
-    if n_values > _SPARSE * len(rows):
-        n_bins = _list_marked_ranks(ranks, rows, n_values, histogram)
-    else:
-        n_bins = _list_filled_ranks(learner, n_values, histogram)
+    # Adding to one cell again and again is slow, so the usual value's rows are found by subtraction.
+    counted = rows
+    if usual != NO_RANK:
+        counted = stretch(histogram.rows, 0, _list_unusual(ranks, rows, usual, histogram.rows))
+    is_sparse, has_usual = n_values > _SPARSE * len(counted), len(counted) < len(rows)
+    for place in range(len(counted)):
+        row = counted[place]
+        _add(learner, histogram, ranks[row], learner.labels[row], learner.tallies[row], is_sparse)
+    if has_usual:  # a placeholder, to get it listed
+        _add(learner, histogram, np.uint32(usual), np.uint32(0), np.int64(1), is_sparse)
 
-    for label in range(n_classes):
+    n_bins = _list_marked(n_values, histogram) if is_sparse else _list_filled(learner, n_values, histogram)
+    for label in range(len(learner.classes)):
+        if has_usual:
+            rest = node[label]
+            for place in range(n_bins):
+                rest -= by_class(learner, by_rank, histogram.ranks[place])[label]
+            by_class(learner, by_rank, usual)[label] += rest
         so_far = 0
         for place in range(n_bins):
-            cell = histogram.ranks[place] * n_classes + label
-            so_far += by_rank[cell]
-            by_rank[cell] = 0
-            running[place * n_classes + label] = so_far
+            cells = by_class(learner, by_rank, histogram.ranks[place])
+            so_far += cells[label]
+            cells[label] = 0
+            by_class(learner, histogram.running, place)[label] = so_far
     return np.int64(n_bins)
 
 
 @inline
-def _list_filled_ranks(learner: Learner, n_values: int, histogram: Histogram) -> np.uint64:
+def _add(learner: Learner, histogram: Histogram, rank: int, label: int, tally: int, marking: bool) -> None:
+    by_class(learner, histogram.by_rank, rank)[label] += tally
+    if marking:
+        word = rank >> _WORD_SHIFT
+        histogram.marks[word] |= _ONE << (rank & _BIT_MASK)
+        histogram.marked_words[word >> _WORD_SHIFT] |= _ONE << (word & _BIT_MASK)
+
+
+@inline
+def _list_unusual(ranks: NDArray[np.uint32], rows: Rows, usual: int, unusual: Rows) -> int:
+    count = np.uint64(0)
+    for place in range(len(rows)):
+        unusual[count] = row = rows[place]
+        count += np.uint64(ranks[row] != usual)
+    return np.int64(count)
+
+
+@inline
+def _list_filled(learner: Learner, n_values: int, histogram: Histogram) -> np.uint64:
     n_bins = np.uint64(0)
     for rank in range(n_values):
         histogram.ranks[n_bins] = rank
@@ -90,24 +111,17 @@ def _list_filled_ranks(learner: Learner, n_values: int, histogram: Histogram) ->
 
 
 @inline
-def _list_marked_ranks(
-    ranks: NDArray[np.uint32], rows: Rows, n_values: int, histogram: Histogram
-) -> np.uint64:
+def _list_marked(n_values: int, histogram: Histogram) -> np.uint64:
     marks, marked_words = histogram.marks, histogram.marked_words
-    for row in rows:
-        word = ranks[row] >> _WORD_SHIFT
-        marks[word] |= _ONE << (ranks[row] & _BIT_MASK)
-        marked_words[word >> _WORD_SHIFT] |= _ONE << (word & _BIT_MASK)
-
     n_bins = np.uint64(0)
     for block in range(n_values // 64**2 + 1):
         words, marked_words[block] = marked_words[block], 0
         while words:
-            word = (np.uint64(block) << _WORD_SHIFT) + _lowest_bit(words)
+            word = (np.uint64(block) << _WORD_SHIFT) + lowest_bit(words)
             words &= words - _ONE
             bits, marks[word] = marks[word], 0
             while bits:
-                histogram.ranks[n_bins] = (word << _WORD_SHIFT) + _lowest_bit(bits)
+                histogram.ranks[n_bins] = (word << _WORD_SHIFT) + lowest_bit(bits)
                 bits &= bits - _ONE
                 n_bins += _ONE
     return n_bins

@@ -40,7 +40,7 @@ def bare_kernel(function: Callable[..., Any]) -> Any:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return njit(function, **_HELPER_OPTIONS)
+    return njit(function, forceinline=False, **_HELPER_OPTIONS)
 
 
 def inline(function: Callable[..., Any]) -> Any:

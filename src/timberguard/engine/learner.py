@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from timberguard.engine.jit import kernel
+
 MAX_ROWS = 2**24
 
 # A tally counts distinct rows in its high half and their bootstrap weight in its low half,
@@ -12,7 +14,9 @@ MAX_ROWS = 2**24
 ROW_SHIFT = 32
 ONE_ROW = 1 << ROW_SHIFT
 
-MISSING_RANK = 0
+MISSING_RANK, NO_RANK = 0, -1
+
+_CELLS_SORTED_AT_ONCE = 2**16
 
 # An element of a structured array. Kernels read and write its fields as attributes, in place.
 Record = Any
@@ -38,6 +42,7 @@ class Learner(NamedTuple):
     ranks: NDArray[np.uint32]  # [feature, row]: the value's place among the feature's distinct values
     values: NDArray[np.float32]  # each feature's distinct values, after a -inf for MISSING_RANK
     first_value: NDArray[np.int64]  # [feature + 1]: where they start
+    usual_rank: NDArray[np.int64]  # [feature]: the rank that most rows have, if any
     labels: NDArray[np.uint32]
     tallies: Tallies  # [row]: 0 if out of bag
     # Only the length is read. Two classes come as a tuple, whose length is part of its type:
@@ -91,16 +96,38 @@ def rows_in_bag(learner: Learner) -> Rows:
     return np.flatnonzero(learner.tallies).astype(np.uint32)
 
 
-def _rank(columns: NDArray[np.float32]) -> tuple[NDArray[np.uint32], NDArray[np.float32], NDArray[np.int64]]:
-    ranks = np.empty(columns.shape, dtype=np.uint32)
-    values = []
-    for feature, column in enumerate(columns):
-        distinct, places = np.unique(
-            np.append(np.fmax(column, -np.inf), np.float32(-np.inf)), return_inverse=True
-        )
-        ranks[feature] = places[:-1]
-        values.append(distinct)
-    return ranks, np.concatenate(values), np.cumsum([0, *map(len, values)], dtype=np.int64)
+def _rank(columns: NDArray[np.float32]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """The fields `ranks`, `values`, `first_value` and `usual_rank`."""
+    n_features, n_rows = columns.shape
+    ranks, values = np.empty(columns.shape, np.uint32), np.empty(n_features * (n_rows + 1), np.float32)
+    first_value, usual_rank = np.zeros(n_features + 1, np.int64), np.full(n_features, NO_RANK, np.int64)
+    at_once = 1 + _CELLS_SORTED_AT_ONCE // n_rows
+    for first in range(0, n_features, at_once):
+        some = slice(first, first + at_once)
+        keys = np.fmax(columns[some], -np.inf)  # missing values first
+        _read_ranks(keys, keys.argsort(axis=1), ranks[some], values, first_value[first:], usual_rank[some])
+    return ranks, values[: first_value[-1]], first_value, usual_rank
+
+
+@kernel
+def _read_ranks(
+    keys: NDArray[np.float32],
+    orders: NDArray[np.int64],
+    ranks: NDArray[np.uint32],
+    values: NDArray[np.float32],
+    first_value: NDArray[np.int64],
+    usual_rank: NDArray[np.int64],
+) -> None:
+    for feature, order in enumerate(orders):
+        distinct = values[first_value[feature] :]
+        rank, n_equal, distinct[MISSING_RANK] = MISSING_RANK, 0, -np.inf
+        for row in order:
+            is_new = keys[feature, row] != distinct[rank]
+            rank, n_equal = rank + is_new, 1 if is_new else n_equal + 1
+            ranks[feature, row], distinct[rank] = rank, keys[feature, row]
+            if 2 * n_equal > len(order):
+                usual_rank[feature] = rank
+        first_value[feature + 1] = first_value[feature] + rank + 1
 
 
 def xlogx_table(largest: int) -> NDArray[np.float64]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timberguard.engine.arena import ArenaFull, claim, next_free
-from timberguard.engine.choices import best_branch
+from timberguard.engine.choices import best_branch, grow_twig, is_twig
 from timberguard.engine.costs import NO_FLIP, Flip, leaf_vote
 from timberguard.engine.graph import FINGERPRINT, Graph, Table, class_tallies, eval_rows
 from timberguard.engine.jit import helper, inline
@@ -111,38 +111,51 @@ def record_shift(learner: Learner, ledger: Ledger, evaluated: Rows, shift: NDArr
 
 
 @inline
-def record_leaf(
+def _record_leaf(
     learner: Learner, graph: Graph, ledger: Ledger, work: Workspace, node: Record, flip: Flip
 ) -> None:
     """Record where the node's vote as a leaf, after the flip, differs from the real tree's."""
     leaf_vote(learner, class_tallies(graph, node), flip, work.vote)
-    n_lanes, votes = np.uint64(len(learner.classes) - 1), ledger.votes
-    start = _allocate(ledger, _CHANGE_SIZE, node.n_eval * np.int64(n_lanes))
-    changes, n_changes = ledger.changes[start:], np.uint64(0)
-    for row in eval_rows(graph, node):
+    _record_votes(learner, graph, ledger, node, work.vote[1:], np.int64(0))
+
+
+@inline
+def _record_votes(
+    learner: Learner, graph: Graph, ledger: Ledger, node: Record, votes: NDArray[np.int32], stride: int
+) -> None:
+    """Record where `votes[stride * place of the evaluation row + lane]` differs from the real tree's vote."""
+    evaluated, n_lanes = eval_rows(graph, node), len(learner.classes) - 1
+    start = _allocate(ledger, _CHANGE_SIZE, len(evaluated) * n_lanes)
+    stop = np.uint64(start)
+    for place in range(len(evaluated)):
         for lane in range(n_lanes):
-            cell = row * n_lanes + lane
-            amount = work.vote[lane + np.uint64(1)] - votes[cell]
-            changes[n_changes].cell, changes[n_changes].amount = cell, amount
-            n_changes += np.uint64(amount != 0)
-    ledger.usage[0].used = (start + np.int64(n_changes)) * _CHANGE_SIZE
+            change = ledger.changes[stop]
+            change.cell = cell = np.uint64(evaluated[place] * n_lanes + lane)
+            change.amount = amount = votes[np.uint64(stride * place + lane)] - ledger.votes[cell]
+            stop += np.uint64(amount != 0)
+    ledger.usage[0].used = np.int64(stop) * _CHANGE_SIZE
 
 
 @helper
-def record_subtree(
+def _record_subtree(
     learner: Learner, table: Table, graph: Graph, ledger: Ledger, work: Workspace, top: int
 ) -> None:
     """Record where a sub-tree's votes differ from the real tree's. It grows only where evaluation rows go."""
     graph.nodes[top].next_pending = NONE
-    number = top
+    number, n_lanes = top, len(learner.classes) - 1
     while number != NONE:
         node = graph.nodes[number]
         number = np.int64(node.next_pending)
         if node.n_eval == 0:
             continue
+        if is_twig(learner, graph, node):
+            if node.twig_votes == NONE:
+                grow_twig(learner, table, graph, work, node)
+            _record_votes(learner, graph, ledger, node, graph.votes[node.twig_votes :], n_lanes)
+            continue
         best = best_branch(learner, table, graph, work, node)
         if best == NONE:
-            record_leaf(learner, graph, ledger, work, node, NO_FLIP)
+            _record_leaf(learner, graph, ledger, work, node, NO_FLIP)
         else:
             branch = graph.branches[best]
             graph.nodes[branch.left].next_pending, graph.nodes[branch.right].next_pending = (
@@ -153,6 +166,16 @@ def record_subtree(
 
 
 @inline
+def add_leaf(
+    learner: Learner, graph: Graph, ledger: Ledger, work: Workspace, node: Record, flip: Flip, earlier: int
+) -> int:
+    """The effect of a node that is a leaf after the flip, on top of an earlier one."""
+    start = first_change(ledger)
+    _record_leaf(learner, graph, ledger, work, node, flip)
+    return close_run(ledger, start, earlier)
+
+
+@inline
 def add_subtree(
     learner: Learner, table: Table, graph: Graph, ledger: Ledger, work: Workspace, top: int, earlier: int
 ) -> int:
@@ -160,7 +183,7 @@ def add_subtree(
     node, epoch = graph.nodes[top], ledger.state[0].epoch
     if node.effect_epoch != epoch:
         start = first_change(ledger)
-        record_subtree(learner, table, graph, ledger, work, top)
+        _record_subtree(learner, table, graph, ledger, work, top)
         effect = close_run(ledger, start, earlier)
         node.effect, node.effect_epoch = NONE if effect == earlier else effect, epoch
     return repeat_run(ledger, np.int64(node.effect), earlier)
@@ -171,7 +194,7 @@ def refresh_votes(learner: Learner, table: Table, graph: Graph, ledger: Ledger, 
     """Bring the real tree's votes up to date."""
     usage, state = ledger.usage[0], ledger.state[0]
     start = first_change(ledger)
-    record_subtree(learner, table, graph, ledger, work, np.int64(state.root))
+    _record_subtree(learner, table, graph, ledger, work, np.int64(state.root))
     for change in ledger.changes[start : next_free(usage, _CHANGE_SIZE)]:
         ledger.votes[change.cell] += change.amount
     usage.used = start * _CHANGE_SIZE

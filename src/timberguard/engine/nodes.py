@@ -38,12 +38,10 @@ class Part(NamedTuple):
 @inline
 def salted(table: Table, rows: Rows, evaluated: Rows) -> Part:
     low = high = np.uint64(0)
-    for row in rows:
-        low += table.salts[row].low
-        high += table.salts[row].high
-    for row in evaluated:
-        low += table.eval_salts[row].low
-        high += table.eval_salts[row].high
+    for salts, members in (table.salts, rows), (table.eval_salts, evaluated):
+        for place in range(len(members)):
+            low += salts[members[place]].low
+            high += salts[members[place]].high
     return Part(rows, evaluated, low, high)
 
 
@@ -63,7 +61,8 @@ def node_for(learner: Learner, graph: Graph, key: np.uint64, depth: int, part: P
     node = graph.nodes[number]
     node.fingerprint.low, node.fingerprint.high, node.key, node.depth = low, high, key, depth
     node.n_rows, node.n_eval = len(part.rows), len(part.eval_rows)
-    node.best, node.branches, node.rule_sets = UNKNOWN, NONE, NONE
+    node.best = UNKNOWN
+    node.twig_votes = node.branches = node.rule_sets = NONE
     node.n_contenders = node.flipped_at = node.effect_epoch = 0
     node.tallies = allocate(graph, 8, len(learner.classes))
     node.rows = allocate(graph, 4, node.n_rows + node.n_eval)
@@ -85,7 +84,8 @@ def branch_for(
             return number
         number = np.int64(graph.branches[number].next)
 
-    # The order of a node's rows means nothing, so they are divided in place.
+    # The rows are divided in place. Only a twig's votes depend on their order.
+    node.twig_votes = NONE
     rows, evaluated = training_rows(graph, node), eval_rows(graph, node)
     n_left = bring_forward(learner.columns, rows, split, LEFT, work.spare)
     n_eval_left = bring_forward(table.eval_columns, evaluated, split, LEFT, work.spare)

@@ -50,11 +50,12 @@ def peel(
         level = levels[depth]
         rows, candidates = peeler.rows[: level.n_rows], group[level.next : level.stop]
         goes_on = level.n_eval > 0 and may_split(learner, leaf.depth + depth, level.n_rows)
+        count_classes(learner, rows, work.tallies)
         if goes_on and _choose_cuts(learner, work, peeler, level.key, rows, candidates):
             sort_by(candidates, peeler.order)
             level.last_cut.side = NONE
         else:
-            effect = _record_last_leaf(learner, ledger, work, rows, peeler.eval_rows[: level.n_eval], flip)
+            effect = _record_last_leaf(learner, ledger, work, peeler.eval_rows[: level.n_eval], flip)
             for row in candidates:
                 cuts[row].effect = effect
             level.next = level.stop
@@ -108,7 +109,7 @@ def _choose_cuts(
     while keeps_drawing(learner, n_drawn, any_varied):
         feature = draw_feature(work.search.deck, key, n_drawn)
         n_drawn += 1
-        n_bins = fill_bins(learner, rows, feature, histogram)
+        n_bins = fill_bins(learner, rows, work.tallies, feature, histogram)
         total = weight_of(left_total(learner, histogram, n_bins - 1))
         for place in range(n_bins):
             peeler.bin_of_rank[histogram.ranks[place]] = place
@@ -135,10 +136,7 @@ def _choose_cuts(
 
 
 @inline
-def _record_last_leaf(
-    learner: Learner, ledger: Ledger, work: Workspace, rows: Rows, evaluated: Rows, flip: Flip
-) -> int:
-    count_classes(learner, rows, work.tallies)
+def _record_last_leaf(learner: Learner, ledger: Ledger, work: Workspace, evaluated: Rows, flip: Flip) -> int:
     leaf_vote(learner, work.tallies, flip, work.vote)
     work.vote[flip.source] -= WHOLE_VOTE
     start = first_change(ledger)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timberguard.engine.costs import Flip, split_cost, weight_of
+from timberguard.engine.costs import Flip, flip_reach, split_cost, weight_of
 from timberguard.engine.histogram import by_class
 from timberguard.engine.jit import helper, inline
 from timberguard.engine.learner import Learner, Rows, Tallies
-from timberguard.engine.search import Contenders, Search, cheapest
+from timberguard.engine.search import Contenders, Search
 from timberguard.engine.sorting import sort_by
 from timberguard.engine.splits import LEFT, RIGHT, are_parallel
 
@@ -31,25 +31,28 @@ def make_rule_list(search: Search) -> RuleList:
 
 
 @helper
-def list_rules(learner: Learner, contenders: Contenders, node: Tallies, flip: Flip, rules: RuleList) -> int:
+def list_rules(
+    learner: Learner, contenders: Contenders, best: int, node: Tallies, flip: Flip, rules: RuleList
+) -> int:
     """Write the rules in order, and count them. The contenders must cover twice the flip's reach."""
     splits = contenders.splits
     if len(splits) == 0:
         return 0
 
     # Every row lies on one side of the current split, so no rule that follows both of those can be first.
-    best = cheapest(contenders)
     bound = -np.inf
     for side in range(2):
         cost = _cost_after(learner, by_class(learner, contenders.lefts, best), node, flip, side)
         bound = max(bound, cost) if cost < np.inf else bound
 
-    n_rules = 0
+    n_rules, reach = 0, flip_reach(learner, node, flip.weight)
     for side in range(2):
         # Among parallel splits, start from the widest side. A narrower one matters only if it comes first.
         lowest, previous = bound, 0
         for step in range(len(splits)):
             place = step if side == RIGHT else len(splits) - 1 - step
+            if splits[place].cost - reach > bound:
+                continue
             if not are_parallel(splits[place].split, splits[previous].split):
                 lowest = bound
             previous = place

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from timberguard.engine.costs import NO_FLIP, split_cost
 from timberguard.engine.histogram import (
     Histogram,
+    Sweep,
     by_class,
     count_sweeps,
     fill_bins,
@@ -18,7 +19,7 @@ from timberguard.engine.histogram import (
 from timberguard.engine.jit import helper, inline
 from timberguard.engine.keys import draw_feature, restore_deck
 from timberguard.engine.learner import Learner, Record, Rows, Tallies
-from timberguard.engine.splits import SPLIT
+from timberguard.engine.splits import SPLIT, copy
 
 CONTENDER = np.dtype([("split", SPLIT), ("cost", np.float64)], align=True)
 
@@ -61,25 +62,27 @@ def find_contenders(
     histogram, (splits, lefts) = search.histogram, search.found
     n_found = n_drawn = 0
     any_varied = False
-    ceiling = floor = np.inf
-    while keeps_drawing(learner, n_drawn, any_varied):
+    ceiling = np.inf
+    while keeps_drawing(learner, n_drawn, any_varied) and ceiling > 0:
         feature = draw_feature(search.deck, key, n_drawn)
         n_drawn += 1
-        n_bins = fill_bins(learner, rows, feature, histogram)
+        n_bins = fill_bins(learner, rows, node, feature, histogram)
         for number in range(count_sweeps(histogram, n_bins)):
             any_varied = True
             sweep = start_sweep(learner, histogram, n_bins, len(rows), number)
+            lowest = _price(learner, histogram, sweep, node)
+            # Without slack a tie is of no use, since the earlier split wins it.
+            if lowest > ceiling or (lowest == ceiling and slack == 0):
+                continue
+            ceiling = min(ceiling, lowest + slack)
             for last_bin in range(sweep.first, sweep.stop):
-                left = by_class(learner, histogram.running, last_bin)
-                cost = split_cost(learner, left, node, NO_FLIP, False)
+                cost = histogram.costs[np.uint64(last_bin)]
                 if cost <= ceiling:
-                    ceiling = min(ceiling, cost + slack)
                     splits[n_found].cost = cost
                     write_split(learner, histogram, feature, sweep, last_bin, splits[n_found].split)
-                    _copy_tallies(learner, left, by_class(learner, lefts, n_found))
+                    left = by_class(learner, histogram.running, last_bin)
+                    copy(left, by_class(learner, lefts, n_found))
                     n_found += 1
-                else:
-                    floor = min(floor, cost)
     restore_deck(search.deck, n_drawn)
 
     # The ceiling fell along the way.
@@ -87,16 +90,20 @@ def find_contenders(
     for place in range(n_found):
         cost = splits[place].cost
         splits[n_kept] = splits[place]
-        _copy_tallies(learner, by_class(learner, lefts, place), by_class(learner, lefts, n_kept))
+        copy(by_class(learner, lefts, place), by_class(learner, lefts, n_kept))
         n_kept += cost <= ceiling
-        floor = min(floor, cost if cost > ceiling else np.inf)
-    return Contenders(splits[:n_kept], lefts[: n_kept * len(learner.classes)]), floor
+    return Contenders(splits[:n_kept], lefts[: n_kept * len(learner.classes)]), ceiling
 
 
 @inline
-def _copy_tallies(learner: Learner, source: Tallies, target: Tallies) -> None:
-    for label in range(len(learner.classes)):
-        target[label] = source[label]
+def _price(learner: Learner, histogram: Histogram, sweep: Sweep, node: Tallies) -> float:
+    """Write the cost of each split in the sweep, and return the lowest."""
+    lowest = np.inf
+    for last_bin in range(np.uint64(sweep.first), np.uint64(sweep.stop)):
+        cost = split_cost(learner, by_class(learner, histogram.running, last_bin), node, NO_FLIP, False)
+        histogram.costs[last_bin] = cost
+        lowest = cost if cost < lowest else lowest
+    return lowest
 
 
 @inline

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from timberguard.engine.intrinsics import stretch
 from timberguard.engine.jit import helper, inline
 from timberguard.engine.learner import Record, Rows
 
@@ -38,13 +39,14 @@ def bring_forward(columns: NDArray[np.float32], rows: Rows, split: Record, side:
     """Move one side's rows to the front, keeping the order within both sides, and count them."""
     column, threshold, missing_left = columns[split.feature], split.threshold, split.missing_left
     n_front = n_back = np.uint64(0)
-    for row in rows:
+    for place in range(len(rows)):
+        row = rows[place]
         # Writing to both places avoids a branch that no processor could predict.
         rows[n_front] = spare[n_back] = row
         in_front = goes_left(column[row], threshold, missing_left) == (side == LEFT)
         n_front += np.uint64(in_front)
         n_back += np.uint64(not in_front)
-    copy(spare[:n_back], rows[n_front:])
+    copy(stretch(spare, 0, n_back), stretch(rows, n_front, n_back))
     return np.int64(n_front)
 
 

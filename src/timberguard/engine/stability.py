@@ -8,7 +8,7 @@ from timberguard.engine.growth import Growth
 from timberguard.engine.jit import bare_kernel
 from timberguard.engine.learner import Learner, Record, Rows
 from timberguard.engine.rules import list_rules
-from timberguard.engine.search import find_contenders
+from timberguard.engine.search import cheapest, find_contenders
 from timberguard.engine.splits import NONE, are_same, side_of
 from timberguard.engine.workspace import Workspace, make_workspace
 
@@ -49,7 +49,10 @@ def _mark_unstable(
         row = rows[place]
         flip = Flip(np.int64(learner.labels[row]), targets[row], weight_of(learner.tallies[row]))
         if flip != listed:
-            listed, n_rules = flip, list_rules(learner, contenders, work.tallies, flip, work.rule_list)
+            listed, n_rules = (
+                flip,
+                list_rules(learner, contenders, cheapest(contenders), work.tallies, flip, work.rule_list),
+            )
         for number in work.rule_list.numbers[:n_rules]:
             split = contenders.splits[number // 2].split
             if side_of(learner.columns, row, split) == number % 2:

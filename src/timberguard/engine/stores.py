@@ -19,7 +19,7 @@ _MEMO_SHARE, _LEDGER_SHARE = 0.2, 0.2
 
 # A graph's size, in real trees: the least that works, the least worth having, and the size to start with.
 _LEAST_GRAPH, _USEFUL_GRAPH, _FIRST_GRAPH = 4, 16, 32
-_FIRST_LEDGER_BYTES = 2**20
+_FIRST_LEDGER_BYTES = 2**22
 
 
 @dataclass(frozen=True)

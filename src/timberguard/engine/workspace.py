@@ -5,10 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from timberguard.engine.growth import Growth, make_growth
 from timberguard.engine.learner import Learner, Record, Rows, Tallies
 from timberguard.engine.rules import RuleList, make_rule_list
 from timberguard.engine.search import Search, make_search
 from timberguard.engine.splits import SPLIT
+
+# A twig is a sub-tree so small that growing it anew costs less than keeping its nodes.
+TWIG_ROWS = 32
 
 # Candidates that have come the same way. They are a stretch of the queue.
 GROUP = np.dtype(
@@ -42,7 +46,7 @@ LEVEL = np.dtype(
 class Descent(NamedTuple):
     queue: Rows
     place_of: NDArray[np.uint32]  # [row]: its place in the batch
-    groups: NDArray[Record]  # a stack; groups are disjoint, so there are no more than rows
+    groups: NDArray[Record]  # a stack of disjoint groups; the last entry is the one being served
 
 
 class Peeler(NamedTuple):
@@ -59,6 +63,7 @@ class Workspace(NamedTuple):
     rule_list: RuleList
     descent: Descent
     peeler: Peeler
+    twig: Growth
     spare: Rows
     tallies: Tallies  # [class]
     vote: NDArray[np.int32]  # [class]
@@ -69,7 +74,7 @@ def make_workspace(learner: Learner, n_eval: int) -> Workspace:
     return Workspace(
         search,
         make_rule_list(search),
-        Descent(np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32), np.empty(n_rows + 1, GROUP)),
+        Descent(np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32), np.empty(n_rows + 2, GROUP)),
         Peeler(
             rows=np.empty(n_rows, np.uint32),
             eval_rows=np.empty(n_eval, np.uint32),
@@ -78,6 +83,7 @@ def make_workspace(learner: Learner, n_eval: int) -> Workspace:
             bin_of_rank=np.empty(n_rows + 1, np.int32),
             levels=np.empty(n_rows + 1, LEVEL),
         ),
+        twig=make_growth(np.empty(TWIG_ROWS, np.uint32), n_classes),
         spare=np.empty(max(n_rows, n_eval), np.uint32),
         tallies=np.empty(n_classes, np.int64),
         vote=np.empty(n_classes, np.int32),

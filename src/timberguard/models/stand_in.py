@@ -46,7 +46,7 @@ class StandIn:
         """An engine that counts its loss on the rows X. It uses `n_jobs` cores, or the model's, or else all."""
         if not isinstance(memory_limit, Integral | float) or not 0 < memory_limit < math.inf:
             raise InputError(f"memory_limit is a number of bytes, not {memory_limit!r}.")
-        features = in_single_precision(self._encoder.transform(_through_steps(self._fitted, X)))
+        features = in_single_precision(self._encoder.transform(through_steps(self._fitted, X)))
         n_threads = effective_n_jobs(n_jobs or self._n_jobs or -1)
         evaluated = Evaluated(features, prices)
         return FlipEngine(
@@ -74,7 +74,7 @@ def stand_in_for(model: Any, X: Any, coding: LabelCoding, seed: int, *, is_weigh
     note = f"Worked on a stand-in, {described}: {'; '.join(differences)}." if differences else None
 
     encoder = FeatureEncoder()
-    features = encoder.fit_transform(_through_steps(fitted, X))
+    features = encoder.fit_transform(through_steps(fitted, X))
     learners = forest.learners(features, coding.codes, len(coding.classes), seed)
     return StandIn(learners, seed, note, fitted, encoder, getattr(last, "n_jobs", None))
 
@@ -97,7 +97,7 @@ def closest_forest(model: Any) -> EngineClassifier:
     return forest
 
 
-def _through_steps(fitted: FittedModel | None, X: Any) -> Any:
+def through_steps(fitted: FittedModel | None, X: Any) -> Any:
     """The rows as the end of a Pipeline gets them."""
     if fitted is None:
         return X
