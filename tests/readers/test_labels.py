@@ -26,6 +26,10 @@ def test_spellings_of_one_label_are_merged_and_reported(read_labels):
     assert read_labels(labels, case="keep").y.nunique() == 3
 
 
+def test_labels_guarded_against_spreadsheets_read_back(read_labels):
+    assert read_labels(["'+ve", "'-ve", "'tis"]).y.tolist() == ["+ve", "-ve", "'tis"]
+
+
 def test_single_letters_in_both_cases_need_a_choice(read_labels):
     with pytest.raises(InputError, match="--case merge"):
         read_labels(["a", "A", "b"])

@@ -18,7 +18,7 @@ NAMED_MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "extra-trees": ("sklearn.ensemble", "ExtraTreesClassifier", {}),
     "hist-gb": ("sklearn.ensemble", "HistGradientBoostingClassifier", {}),
     "xgboost": ("xgboost", "XGBClassifier", {"enable_categorical": True}),
-    "lightgbm": ("lightgbm", "LGBMClassifier", {"verbose": -1}),
+    "lightgbm": ("lightgbm", "LGBMClassifier", {"verbose": -1, "n_jobs": 0}),  # 0 heeds the limit on threads
 }
 _EXTRAS = {"xgboost", "lightgbm"}
 _PICKLE_SUFFIXES = {".pkl", ".pickle", ".joblib"}

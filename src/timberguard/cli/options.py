@@ -11,14 +11,22 @@ from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+
+
+def _some_cores(jobs: int) -> int:
+    if jobs == 0:
+        raise BadParameter("it cannot be 0. Use -1 for all cores.")
+    return jobs
+
 
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="Seed of every random choice.")]
 Source = Annotated[str | None, Option(metavar="CLASS", help="The true class of the flipped rows.")]
 Target = Annotated[str | None, Option(metavar="CLASS", help="The label that flipped rows get.")]
 Budget = Annotated[str, Option(metavar="N|N%", help="Flips allowed: rows, or a share of the training rows.")]
 Budgets = Annotated[str, Option(metavar="LIST", help="Budgets, as rows or shares: 1%,5%,400.")]
-Jobs = Annotated[int, Option("--jobs", "-j", help="Cores to use; -1 for all.")]
+Jobs = Annotated[int, Option("--jobs", "-j", callback=_some_cores, help="Cores to use; -1 for all.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 
 
 def _in_panel(panel: str) -> Callable[..., Any]:

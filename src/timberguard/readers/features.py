@@ -61,7 +61,9 @@ def read_categories(column: pa.Array, settings: Settings, known: Sequence[str] =
 def distinct_texts(column: pa.Array) -> tuple[pd.Series, np.ndarray]:
     """A column's distinct cells without their padding, and each row's place among them."""
     coded = pc.dictionary_encode(as_text(column).fill_null(""))
-    return pd.Series(coded.dictionary, dtype="str").str.strip(), np.asarray(coded.indices)
+    # An apostrophe before a formula only marks it as text, as in the CSV files that the commands write.
+    texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(coded.dictionary), "^'([-=+@])", r"\1")
+    return pd.Series(texts, dtype="str"), np.asarray(coded.indices)
 
 
 def _key(text: str, settings: Settings) -> str:
