@@ -54,6 +54,11 @@ def test_frames_match_by_name_and_unseen_values_pass():
         FeatureEncoder().fit(train).transform(new[["colour"]])
 
 
+def test_a_text_column_may_be_empty_in_training():
+    encoder = FeatureEncoder().fit(pd.DataFrame({"note": [None, None]}))
+    assert_array_equal(encoder.transform(pd.DataFrame({"note": ["late", None]})), [[-1], [NAN]])
+
+
 def test_integer_categories_match_floats():
     encoder = FeatureEncoder().fit(pd.DataFrame({"x": pd.Categorical([7, 8])}))
     assert_array_equal(encoder.transform(pd.DataFrame({"x": [8.0, NAN]})), [[1], [NAN]])

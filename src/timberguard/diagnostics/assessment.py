@@ -15,7 +15,7 @@ from timberguard.errors import InputError
 MOST_CLASSES = 200
 SMALLEST_CLASS = 10
 _SHARE_KEPT = 0.1
-_FALSE_ALARM_RATE = 0.01
+_FALSE_ALARM_RATE = 0.005
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,14 @@ def assess(
         if sizes[code] >= SMALLEST_CLASS and (exposed & (codes != code)).any()
     ]
     significance = _FALSE_ALARM_RATE / max(len(sources), 1)
+    told = source is not None or target is not None
     results = []
     with threadpool_limits(1):  # sums in one order, whatever the number of cores
         views = Views(X, codes, np.random.default_rng(seed))
         for code in sources:
-            suspicion = Suspicion(codes == code, exposed & (codes != code), trusted, views, significance)
+            suspicion = Suspicion(
+                codes == code, exposed & (codes != code), trusted, views, told, significance
+            )
             results.append(investigate(suspicion, codes))
             if progress:
                 progress(len(results), len(sources))

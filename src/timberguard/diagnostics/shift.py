@@ -21,6 +21,8 @@ _LOPSIDED = 4  # rows taken back for each row left behind
 _FAR = 0.25  # of margin: halfway from the boundary to the other class
 _MOST_LEFT_FAR = 0.06
 _MOST_GROWTH = 1.3
+_NEAR = 0.15
+_CROWDING, _CROWDING_IF_TOLD = (0.17, 0.85), (0.24, 1.25)  # the most; and the most for each unit at the start
 _MOST_EXPLAINED = 0.93
 _ENOUGH_TRUSTED = 10
 
@@ -56,7 +58,7 @@ class TrialRepairs:
     @property
     def late(self) -> np.ndarray:
         """Margins that follow the repaired labels."""
-        return (self.even[1] + self.even[2] + self.sharp[3]) / 3
+        return (self.even[2] + self.sharp[3]) / 2
 
 
 def find_shift(trials: TrialRepairs) -> Finding | None:
@@ -68,19 +70,32 @@ def find_shift(trials: TrialRepairs) -> Finding | None:
 
 
 def _settles(trials: TrialRepairs) -> bool:
+    return _is_one_sided(trials) and _reaches_a_gap(trials) and _explained(trials) < _MOST_EXPLAINED
+
+
+def _is_one_sided(trials: TrialRepairs) -> bool:
+    """Honest overlap leaves rows on the wrong side in both classes."""
     suspicion, margins = trials.suspicion, trials.sharp[2]
     own = margins[suspicion.labelled]
-    taken, taken_next = (np.sum(later[suspicion.open] > 0) for later in trials.sharp[2:])
-    share_kept = len(own) / (len(own) + taken)
-    return bool(
-        # Honest overlap leaves rows on both sides. The 2 keeps a handful of rows from deciding.
-        taken > _LOPSIDED * (np.sum(own < 0) + 2)
-        # The more of the class is said to be flipped, the cleaner the split that must come of it.
-        and np.mean(own < -_FAR) < _MOST_LEFT_FAR * share_kept
-        # Without a gap to settle in, the boundary creeps on.
-        and taken_next < _MOST_GROWTH * taken
-        and _explained(trials) < _MOST_EXPLAINED
-    )
+    taken, left = np.sum(margins[suspicion.open] > 0), np.sum(own < 0)
+    beyond_chance = binom.cdf(left, taken + left, 1 / 3) < suspicion.significance
+    # The more of the class is said to be flipped, the cleaner the split that must come of it.
+    most_left_far = _MOST_LEFT_FAR * len(own) / (len(own) + taken)
+    return bool(taken > _LOPSIDED * left and beyond_chance and np.mean(own < -_FAR) < most_left_far)
+
+
+def _reaches_a_gap(trials: TrialRepairs) -> bool:
+    """The boundary stops, where few rows are. Between classes that blend it would creep on."""
+    suspicion = trials.suspicion
+    taken, taken_next = (np.sum(margins[suspicion.open] > 0) for margins in trials.sharp[-2:])
+    before, after = (_crowding(trials.sharp[round][suspicion.rows]) for round in (0, -1))
+    most, most_change = _CROWDING_IF_TOLD if suspicion.told else _CROWDING
+    return bool(taken_next < _MOST_GROWTH * taken and after < min(most, most_change * before))
+
+
+def _crowding(margins: np.ndarray) -> float:
+    """Rows near the boundary, for each row on its smaller side."""
+    return np.sum(np.abs(margins) < _NEAR) / max(min(np.sum(margins > 0), np.sum(margins < 0)), 1)
 
 
 def _explained(trials: TrialRepairs) -> float:

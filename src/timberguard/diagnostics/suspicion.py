@@ -15,6 +15,8 @@ class Suspicion:
     open: np.ndarray
     trusted: np.ndarray
     views: Views
+    told: bool
+    """The user named the direction. That is evidence too, so the data has to show less."""
     significance: float
 
     @property
