@@ -104,6 +104,12 @@ def test_workers_agree_with_one_process_use_one_thread_and_survive_a_cell_that_k
     assert threads.value == 1
 
 
+def test_one_job_means_one_thread_and_leaves_the_process_as_it_was():
+    before = dict(os.environ), work.threads(DATA)
+    assert values(Runner(n_jobs=1).run([Cell("threads", work.threads)])) == [1]
+    assert (dict(os.environ), work.threads(DATA)) == before
+
+
 INTERRUPTED = """
 import signal, sys
 from tests.runner import work

@@ -17,13 +17,13 @@ from timberguard.cli.options import (
     Jobs,
     ModelOptions,
     OutputOptions,
+    Scheduler,
     Seed,
     Source,
     SplitOptions,
     Target,
 )
 from timberguard.cli.outputs import output_folder, to_json, write_csv, write_json
-from timberguard.cli.reproduce import Scheduler
 from timberguard.cli.terminal import json_only, progress_bar, say, show_frame
 from timberguard.errors import InputError
 

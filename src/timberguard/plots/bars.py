@@ -42,5 +42,10 @@ def bars(
         if percent:
             axes.xaxis.set_major_formatter(PercentFormatter(1))
         if series:
-            figure.legend(drawn, [caption(key, 30) for key, _ in groups], loc="outside lower center", ncols=2)
+            figure.legend(
+                [group[0] for group in drawn],
+                [caption(key, 30) for key, _ in groups],
+                loc="outside lower center",
+                ncols=2,
+            )
     return figure

@@ -7,7 +7,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter
 
 from timberguard.plots.style import MUTED, caption, drawing, line_styles
 
@@ -48,7 +47,7 @@ def curves(
                 lines[name] = axes.axhline(level, color=MUTED, linestyle=dashes, linewidth=1.2)
             axes.set(title=caption(title), xlabel=caption(x_label or x), ylabel=caption(y_label or y))
             if x_percent:
-                axes.xaxis.set_major_formatter(PercentFormatter(1))
+                axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:zg}%")
         names = [name for name in [*styles, *(baselines or {})] if name in lines]
         figure.legend(
             [lines[name] for name in names],

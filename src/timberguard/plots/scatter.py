@@ -1,13 +1,14 @@
 """Points in a plane, by group."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from timberguard.plots.style import COLORS, caption, drawing
 
-_STYLES = [
+_STYLES: list[dict[str, Any]] = [
     {"color": "#b8c0c8", "s": 10, "alpha": 0.7},
     {"color": COLORS[1], "s": 12, "alpha": 0.55},
     {"color": COLORS[0], "s": 20, "marker": "x", "linewidths": 1.1},

@@ -118,7 +118,7 @@ def audit(
     time_limit : float
         The seconds on one core within which the work is planned.
     runner : Runner, optional
-        Where the cells run and are stored. By default, in this process and in memory.
+        Where the cells run and are stored. By default, on one core and in memory.
     progress : callable, optional
         Called as `progress(done, total)`.
     """
@@ -126,5 +126,5 @@ def audit(
     request = Request(source, target, budgets, budget, fail_under, time_limit, test_size, seed)
     has_own_index = isinstance(X, pd.DataFrame) and not X.index.equals(pd.RangeIndex(len(X)))
     ids = pd.DataFrame({"index": X.index.to_flat_index()}) if has_own_index else None
-    findings = Audit(model, X, y, test, request, sample_weight).run(runner or Runner(), progress, ids)
+    findings = Audit(model, X, y, test, request, sample_weight).run(runner or Runner(1), progress, ids)
     return AuditReport(**vars(findings))

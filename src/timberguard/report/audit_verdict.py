@@ -22,7 +22,7 @@ def verdict_blocks(result: Result) -> list[Block]:
         *_damage(result),
         *_defense(result),
         *_floor(result),
-        *([Text(f"Labels as they stand: {result['scan']['summary']}")] if result["scan"] else []),
+        *([Text(f"Labels as they stand: {result['scan']['summary']}", "lead")] if result["scan"] else []),
         *_caveats(result),
     ]
 
@@ -105,15 +105,16 @@ def _damage(result: Result) -> list[Block]:
 
 
 def _worst_table(worst: pd.DataFrame) -> Table:
-    flips = worst["flips"].map("{:,}".format)
+    flips = [
+        f"{line.flips:,}{' (capped)' * line.capped} from {quoted(line.source)}" for line in worst.itertuples()
+    ]
     table = {
         "Budget": worst["share"].map(percent),
-        "Flips": flips.where(~worst["capped"], flips + " (capped)"),
-        "From class": worst["source"].astype(str),
         "Class hurt most": worst["class"].astype(str),
-        "Clean F1": worst["clean_f1"].astype(float),
-        "Attacked F1": worst["f1"].astype(float),
-        "Accuracy": worst["accuracy"].astype(float),
+        "Clean F1": worst["clean_f1"],
+        "Attacked F1": worst["f1"],
+        "Accuracy": worst["accuracy"],
+        "Flips": flips,
         "Attack": worst["attack"],
     }
     return Table("The worst attack found within each budget", pd.DataFrame(table))
@@ -122,11 +123,11 @@ def _worst_table(worst: pd.DataFrame) -> Table:
 def _defense(result: Result) -> list[Block]:
     defenses = result["defenses"]
     if defenses is None:
-        return [Text("Defense: the comparison did not finish.")]
+        return [Text("Defense: the comparison did not finish.", "lead")]
     lines = {line["defense"]: line for line in defenses["table"]}
     threat = f"{percent(defenses['share'])} flipped labels"
     if defenses["recommended"] is None:
-        return [Text(f"Defense to ship: none of those tried helps clearly against {threat}.")]
+        return [Text(f"Defense to ship: none of those tried helps clearly against {threat}.", "lead")]
     best = lines[defenses["recommended"]]
     cost = round(best["clean_cost"], 3)
     text = (
@@ -137,42 +138,49 @@ def _defense(result: Result) -> list[Block]:
     )
     if best["benefit"] <= 0:
         text += " It won on the validation rows, but the test rows do not bear that out."
-    return [Text(text), Code(f"{defenses['code']}\ndefended.fit(X, y)")]
+    return [Text(text, "lead"), Code(f"{defenses['code']}\ndefended.fit(X, y)")]
 
 
 def _floor(result: Result) -> list[Block]:
-    if result["certificate"] is None:
-        return [Text("Proven floor: the certificate did not finish.")]
-    clean, line = result["certificate"][0], _within_budget(result["certificate"], result)
-    assert line is not None  # budget 0 is always there
-    direction = "".join(
-        f" {word} class {quoted(result[end])}"
-        for word, end in (("from", "source"), ("to", "target"))
-        if result[end] is not None
-    )
-    constant = line["constant_accuracy"]
-    worth = "Always answering the largest class gives" + (" only" if line["accuracy"] > constant else "")
+    floors = result["certificate"]
+    if floors is None:
+        return [Text("Proven floor: the certificate did not finish.", "lead")]
+    line = _within_budget(floors, result) or floors[0]
+    ends = {"from": result["source"], "to": result["target"]}
+    direction = "".join(f" {word} class {quoted(label)}" for word, label in ends.items() if label is not None)
     text = (
-        f"Proven floor: a CertifiedForest keeps an accuracy of at least {line['accuracy']:.3f} on the test "
-        f"rows, under any {counted(line['budget'], 'flip')}{direction} ({clean['accuracy']:.3f} "
-        f"with none). {worth} {constant:.3f}"
-        + ("" if line["accuracy"] > constant else ", so at this budget the floor is of no use")
-        + ". The proof does not cover your own model."
+        f"Proven floor: under any {counted(line['budget'], 'flip')}{direction}, a CertifiedForest keeps an "
+        f"accuracy of at least {line['accuracy']:.3f} on the test rows ({floors[0]['accuracy']:.3f} with "
+        f"none). {_worth(line, floors)} The proof does not cover your own model."
     )
-    return [Text(text)]
+    return [Text(text, "lead")]
+
+
+def _worth(line: dict[str, Any], floors: list[dict[str, Any]]) -> str:
+    constant = line["constant_accuracy"]
+    comparison = f"Always answering the largest class gives {constant:.3f}"
+    if line["accuracy"] > constant:
+        return f"{comparison}."
+    useful = max((each["budget"] for each in floors if each["accuracy"] > constant), default=0)
+    smaller = f" It beats that up to {counted(useful, 'flip')}." if useful else ""
+    return f"{comparison}, so at this budget the floor is of no use.{smaller}"
 
 
 def _caveats(result: Result) -> list[Block]:
     split, plan, notes = result["split"], result["plan"], []
     if result["failures"]:
         count = counted(len(result["failures"]), "step")
-        notes.append(Text(f"Incomplete: {count} failed or did not finish.", "warning"))
+        notes.append(
+            Text(f"Incomplete: {count} failed or did not finish. A rerun tries those again.", "warning")
+        )
     if split["sampled"]:
         rows = f"{plan['train_rows']:,} training rows"
         text = (
             f"To fit the time limit, the model was fitted on a sample of {rows}. All rows may score higher."
         )
         notes.append(Text(text, "warning"))
+    if unseen := [quoted(line["class"]) for line in split["classes"] if not line["test_rows"]]:
+        notes.append(Text(f"Not measured, for want of test rows: class {', '.join(unseen)}.", "warning"))
     if not split["trusted_test"]:
         text = (
             "The test labels come from the same suspect file as the training labels, so flips already in it "
@@ -182,7 +190,7 @@ def _caveats(result: Result) -> list[Block]:
     thin = [
         f"{quoted(line['class'])} has {line['test_rows']}"
         for line in split["classes"]
-        if line["test_rows"] < FEW_TEST_ROWS and (line["class"] in plan["sources"] or result["gate"])
+        if 0 < line["test_rows"] < FEW_TEST_ROWS and (line["class"] in plan["sources"] or result["gate"])
     ]
     if thin:
         notes.append(Text(f"Scores on so few test rows are rough: class {', '.join(thin)}.", "note"))

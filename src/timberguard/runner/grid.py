@@ -28,7 +28,8 @@ class Runner:
     one `run` to the next. Blocks nest, so a function that is handed a runner can open one of its own.
 
     Args:
-        n_jobs: Worker processes; -1 for one per core. With 1 or None, cells run in this process.
+        n_jobs: Cores, each running one cell at a time on one thread; -1 for all. With None, cells run in
+            this process and use the threads that their models ask for.
         store: A folder for finished cells. A later run with the same data, settings and code reuses them.
         scheduler: The address of a Dask scheduler, to run there instead.
         client: A `distributed.Client` to run on. It is left open.
@@ -40,7 +41,7 @@ class Runner:
 
     def __init__(
         self,
-        n_jobs: int | None = 1,
+        n_jobs: int | None = None,
         store: str | PathLike[str] | None = None,
         scheduler: str | None = None,
         client: Any = None,
@@ -105,7 +106,7 @@ class Runner:
         if self.scheduler is not None or self.client is not None:
             return Cluster(self.scheduler, self.client)
         count = effective_n_jobs(self.n_jobs)
-        return LocalWorkers(count) if count > 1 else ThisProcess()
+        return LocalWorkers(count) if count > 1 else ThisProcess(on_one_thread=self.n_jobs is not None)
 
     def _recall(self, key: str) -> Outcome | None:
         if key in self._finished or self._store is None:

@@ -4,21 +4,27 @@ import os
 from collections import deque
 from collections.abc import Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import nullcontext
 from typing import Any
 
 import cloudpickle
 from joblib.externals.loky import ProcessPoolExecutor
 
 from timberguard.runner.cells import Cell, Outcome, execute, failure
-from timberguard.runner.worker import ONE_THREAD, execute_on_one_thread, follow
+from timberguard.runner.worker import ONE_THREAD, execute_on_one_thread, follow, one_thread
 
 
 class ThisProcess:
     """One cell after another, with no start-up cost."""
 
+    def __init__(self, on_one_thread: bool) -> None:
+        self._limit = one_thread if on_one_thread else nullcontext
+
     def run(self, cells: Mapping[str, Cell], shared_data: Any) -> Iterator[tuple[str, Outcome]]:
         for key, cell in cells.items():
-            yield key, execute(cell, shared_data)
+            with self._limit():
+                outcome = execute(cell, shared_data)
+            yield key, outcome
 
     def close(self) -> None:
         """Nothing was started."""

@@ -18,7 +18,10 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Text:
-    """A paragraph. Its `tone` is "plain", "note" (small print), "good", "warning" or "bad"."""
+    """A paragraph.
+
+    Its `tone` is "plain", "note" (small), "lead" (bold to its colon), "good", "warning", "bad".
+    """
 
     text: str
     tone: str = "plain"

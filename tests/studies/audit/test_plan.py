@@ -79,6 +79,7 @@ def test_the_judged_budget_joins_the_curve_and_those_of_no_row_leave_it():
         ({"budgets": []}, "allows no flip"),
         ({"source": 7}, "Unknown class"),
         ({"source": 1, "test": blobs([5])}, "No test row"),
+        ({"fail_under": "f1=0.1", "test": blobs([5])}, "cannot judge every class"),
         ({"test": blobs([5, 5, 5])}, "Unknown class"),
     ],
 )

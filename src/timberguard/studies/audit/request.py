@@ -71,6 +71,11 @@ class Request:
                 raise InputError(f"No test row has the class {label!r}, so its scores cannot be measured.")
         if self.source is not None:
             return [ranked[ranked.index(self.source)]], []
+        if len(named) < len(thresholds) and len(ranked) < len(test_rows):
+            raise InputError(
+                f"No test row has the class {test_rows.idxmin()!r}, so the gate cannot judge every class. "
+                "Add some, or name a class, as in f1:CLASS=0.85."
+            )
         sources = [label for label in dict.fromkeys([*named, *ranked]) if label != self.target]
         if not sources:
             raise InputError(f"All test rows have the class {self.target!r}, so no damage can be measured.")

@@ -179,7 +179,8 @@ class Audit:
                 scene.model,
                 scene.X,
                 scene.y,
-                Threat(flips / plan.train_rows, source, self.request.target),
+                # A share, because the comparison trains on fewer rows; but never less than one flip.
+                Threat(flips / plan.train_rows if flips > 1 else 1, source, self.request.target),
                 scene.test,
                 defenses=plan.defenses,
                 poisonings=known,
