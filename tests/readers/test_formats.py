@@ -1,12 +1,15 @@
 import csv
 import gzip
+import uuid
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyarrow.parquet import write_table
 
 from timberguard.errors import InputError
 from timberguard.readers import read_table
@@ -94,6 +97,23 @@ def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
     book.active.merge_cells("B2:B3")
     book.save(tmp_path / "data.xlsx")
     assert read_table(tmp_path / "data.xlsx").y.tolist() == [0, 0, 1]
+
+
+def test_whole_numbers_in_a_workbook_come_back_whole(tmp_path):
+    pd.DataFrame({"id": [10**14, 7], "x": [0.5, 1], "y": [0, 1]}).to_excel(
+        tmp_path / "data.xlsx", index=False
+    )
+    assert read_table(tmp_path / "data.xlsx").original.to_csv(index=False).split()[1] == f"{10**14},0.5,0"
+
+
+def test_parquet_with_uuids_and_lists(tmp_path):
+    keys = [uuid.UUID(int=1), uuid.UUID(int=2)]
+    write_table(
+        pa.table({"uuid": keys, "x": [1, 2], "y": [0, 1], "tags": [[1], []]}), tmp_path / "data.parquet"
+    )
+    with pytest.raises(InputError, match=r"'tags'.*--drop"):
+        read_table(tmp_path / "data.parquet")
+    assert read_table(tmp_path / "data.parquet", drop="tags").ids["uuid"].tolist() == list(map(str, keys))
 
 
 def test_arff(read):

@@ -25,6 +25,10 @@ _PICKLE_SUFFIXES = {".pkl", ".pickle", ".joblib"}
 # skops doubts fitted trees, since predicting with a forged one reads stray memory. Cloning discards them.
 _HARMLESS_TYPES = {
     "sklearn.tree._tree.Tree",
+    "timberguard.encoding.columns.Category",
+    "timberguard.encoding.columns.Quantity",
+    "timberguard.encoding.features.FeatureEncoder",
+    "timberguard.engine.growth.Tree",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "timberguard.models.forest.ForestClassifier",
     "timberguard.models.forest.TreeClassifier",

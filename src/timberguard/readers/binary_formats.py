@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,15 @@ def read_parquet(path: Path, settings: Settings) -> Cells:
     index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     order = sorted(range(table.num_columns), key=lambda place: table.field(place).name not in index)
     table = table.select(order)
-    return gather(table.column_names, table.columns, [])
+    return gather(table.column_names, [_legible(column) for column in table.columns], [])
+
+
+def _legible(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    """UUIDs and raw bytes as text."""
+    if not (isinstance(column.type, pa.BaseExtensionType) or "binary" in str(column.type)):
+        return column
+    values = (v.decode(errors="backslashreplace") if isinstance(v, bytes) else v for v in column.to_pylist())
+    return pa.array(["" if value is None else str(value) for value in values])
 
 
 def read_workbook(path: Path, settings: Settings) -> Cells:
@@ -84,6 +93,11 @@ def _column(values: Sequence[Any]) -> pa.Array:
     types = set(map(type, values))
     if str in types and not any(value for value in values if isinstance(value, str)):
         values, types = [None if value == "" else value for value in values], types - {str}
-    if types <= {int, float} or types == {bool}:
+    if types == {bool}:
         return pa.array(values)
+    if types <= {int, float}:
+        numbers = pa.array(values, pa.float64())
+        with suppress(pa.ArrowInvalid):
+            return numbers.cast(pa.int64())  # a workbook stores the id 7 as 7.0
+        return numbers
     return pa.array(["" if value is None else _text(value) for value in values])

@@ -52,6 +52,11 @@ def as_text(column: pa.Array) -> pa.Array:
     return column.cast(pa.large_string())
 
 
+def refuse_nested(name: str, column: pa.Array) -> None:
+    if pa.types.is_nested(column.type):
+        raise InputError(f"Column {name!r} holds {column.type} values. Leave it out with --drop.")
+
+
 def blank(column: pa.Array) -> np.ndarray:
     """Which cells hold nothing."""
     if is_text(column):

@@ -95,7 +95,7 @@ def tidied(text: str, lines_above: int, separator: str, quote: str) -> str:
     """The text without the padding that would confuse the parser. A quote left open is an error."""
     if separator == " ":
         text = re.sub(r"(?m)^ +| +$| (?= )", "", text)
-    elif quote and f"{separator} {quote}" in text:
+    elif quote and quote in text and f"{separator} {quote}" in text:
         padded_cell = f"(?<![^{re.escape(separator)}\n]) *({quote}(?:[^{quote}]++|{quote}{quote})*+{quote})"
         text = re.sub(padded_cell, r"\1", text)
     if (stray := _stray_quote(text, separator, quote)) is not None:

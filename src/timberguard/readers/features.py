@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from timberguard.errors import InputError
-from timberguard.readers.cells import as_text, is_text
+from timberguard.readers.cells import as_text, is_text, refuse_nested
 from timberguard.readers.dates import parse_dates
 from timberguard.readers.numbers import parse_numbers
 from timberguard.readers.settings import Settings
@@ -28,8 +28,7 @@ _USUAL_BLANKS = pa.array(["", "?", "NA"], pa.large_string())
 
 def read_feature(name: str, column: pa.Array, settings: Settings, kind: str | None = None) -> Feature:
     """Read a column as the given kind, or as the kind that its cells have."""
-    if pa.types.is_nested(column.type) or "binary" in str(column.type):
-        raise InputError(f"Column {name!r} holds {column.type} values. Leave it out with --drop.")
+    refuse_nested(name, column)
     if kind == "category" or (kind is None and pa.types.is_dictionary(column.type)):
         return "category", read_categories(column, settings)
     feature = _quick(column, settings)
@@ -60,9 +59,13 @@ def read_categories(column: pa.Array, settings: Settings, known: Sequence[str] =
 
 def distinct_texts(column: pa.Array) -> tuple[pd.Series, np.ndarray]:
     """A column's distinct cells without their padding, and each row's place among them."""
-    coded = pc.dictionary_encode(as_text(column).fill_null(""))
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    coded = pc.dictionary_encode(column, null_encoding="encode")
+    texts = pc.utf8_trim_whitespace(as_text(coded.dictionary).fill_null(""))
     # An apostrophe before a formula only marks it as text, as in the CSV files that the commands write.
-    texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(coded.dictionary), "^'([-=+@])", r"\1")
+    if pc.any(pc.starts_with(texts, "'")).as_py():
+        texts = pc.replace_substring_regex(texts, "^'([-=+@])", r"\1")
     return pd.Series(texts, dtype="str"), np.asarray(coded.indices)
 
 

@@ -10,7 +10,7 @@ from timberguard.errors import InputError
 from timberguard.readers.settings import Settings
 from timberguard.readers.spelling import MISSING_AMONG_VALUES, match
 
-HEAD_LINES = 120
+HEAD_LINES = 80
 _VALUE = re.compile(r"[-+\u2212($€£ ]*[.,]?\d[\d\s.,:/%$€£)TZeE+-]*")
 
 Line = Sequence[str]

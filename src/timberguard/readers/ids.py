@@ -9,6 +9,7 @@ from timberguard.readers.features import distinct_texts
 
 _NEARLY_ALL = 0.9
 _FEWEST_CODES = 20
+_SAMPLE = 1000
 _RECORD = (
     "account|case|claim|client|cust|customer|employee|invoice|item|loan|member|message|order|passenger|"
     "patient|policy|record|ref|reference|row|sample|serial|session|subject|ticket|transaction|user"
@@ -25,12 +26,12 @@ def is_id(name: str, column: pa.Array, *, unnamed: bool = False) -> bool:
     words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
     named = _ID_NAME.fullmatch(words) is not None
     may_count = unnamed or _COUNTER_NAME.fullmatch(words) is not None
-    if pa.types.is_nested(column.type) or "binary" in str(column.type):
+    if pa.types.is_nested(column.type):
         return named
     if not (named or may_count or any(_is_code(str(cell).strip()) for cell in column[:3])):
         return False
     texts, _ = distinct_texts(column)
-    if len(texts) < _NEARLY_ALL * len(column) or texts.str.fullmatch(r"-?\d*[.,]\d*[1-9]\d*").any():
+    if len(texts) < _NEARLY_ALL * len(column) or texts[:_SAMPLE].str.fullmatch(r"-?\d*[.,]\d*[1-9]\d*").any():
         return False
     return named or (may_count and _counts_rows(texts)) or (len(texts) == len(column) and _are_codes(texts))
 
@@ -49,5 +50,4 @@ def _is_code(text: str) -> bool:
 
 def _are_codes(texts: pd.Series) -> bool:
     same_shape = texts.str.len().nunique() == 1 or texts.str.replace(r"\d+", "", regex=True).nunique() == 1
-    sample = texts[:100]
-    return len(texts) >= _FEWEST_CODES and same_shape and sample.map(_is_code).mean() > 0.5
+    return len(texts) >= _FEWEST_CODES and same_shape and texts[:_SAMPLE].map(_is_code).mean() > 0.5

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from timberguard.errors import InputError
+from timberguard.readers.cells import refuse_nested
 from timberguard.readers.features import distinct_texts
 from timberguard.readers.limits import LIMITS
 from timberguard.readers.settings import Settings
@@ -45,6 +46,7 @@ def class_named(text: str, labels: pd.Series) -> Hashable:
 
 
 def _checked_texts(name: str, column: pa.Array, settings: Settings) -> tuple[list[str], np.ndarray]:
+    refuse_nested(name, column)
     texts, places = distinct_texts(column)
     if len(texts) > _MOST_SPELLINGS:
         _check_class_count(name, texts)
