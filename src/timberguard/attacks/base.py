@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +10,8 @@ from sklearn.base import BaseEstimator
 
 from timberguard.attacks.chosen import fewest_flips, succeeds, with_chosen_rows
 from timberguard.attacks.goals import ChosenRows, Goal
-from timberguard.attacks.problem import Flips, Problem, Progress, pose
+from timberguard.attacks.problem import NO_FLIPS, Flips, Problem, Progress, pose
+from timberguard.errors import InputError
 from timberguard.models.fitting import check_model, resolve_seed
 from timberguard.threat import Poisoning, Threat
 
@@ -79,16 +81,20 @@ class Attack(BaseEstimator, ABC):
         return resolve_seed(self.random_state)
 
     def _solve(self, problem: Problem) -> Flips:
-        none = np.empty(0, dtype=np.intp)
         if problem.chosen is None:
-            return self._choose(problem) if problem.budget else Flips(none, none)
-        is_won = succeeds(problem, none, none)
+            return self._choose(problem) if problem.budget else NO_FLIPS
+        is_won = succeeds(problem, NO_FLIPS.rows, NO_FLIPS.targets)
         if is_won or not problem.budget:
-            return Flips(none, none, success=is_won)
+            return replace(NO_FLIPS, success=is_won)
         flips = self._choose(problem)
+        if flips.interrupted:
+            return flips
         if not flips.complete:
             return replace(flips, success=succeeds(problem, flips.rows, flips.targets))
-        return fewest_flips(problem, flips)
+        try:
+            return fewest_flips(problem, flips)
+        except KeyboardInterrupt:
+            return replace(flips, complete=False, interrupted=True)
 
 
 def as_poisoning(name: str, problem: Problem, flips: Flips) -> Poisoning:
@@ -128,13 +134,13 @@ class RankingAttack(Attack):
         """A rating for each eligible row and each of `problem.targets`. The lowest is flipped first."""
 
     def _choose(self, problem: Problem) -> Flips:
-        flips = lowest_rated(problem, self._rate(problem), problem.budget)
+        """The best rows, each with its best target. Ties go to the lowest position, then class."""
+        ratings = np.where(problem.allowed(problem.eligible), self._rate(problem), np.inf)
+        best = np.argsort(ratings.min(axis=1), kind="stable")[: problem.budget]
         problem.progress(problem.budget, problem.budget)
-        return flips
+        return Flips(problem.eligible[best], problem.targets[ratings[best].argmin(axis=1)])
 
 
-def lowest_rated(problem: Problem, ratings: np.ndarray, count: int) -> Flips:
-    """The `count` best rows, each with its best target. Ties go to the lowest position, then class."""
-    ratings = np.where(problem.allowed(problem.eligible), ratings, np.inf)
-    best = np.argsort(ratings.min(axis=1), kind="stable")[:count]
-    return Flips(problem.eligible[best], problem.targets[ratings[best].argmin(axis=1)])
+def check_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
+        raise InputError(f"n_jobs is a number of cores, or -1 for all, not {n_jobs!r}.")

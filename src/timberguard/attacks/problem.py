@@ -10,7 +10,7 @@ import numpy as np
 from timberguard.attacks.goals import ChosenRows, Goal, OverallError
 from timberguard.encoding import FeatureEncoder, LabelCoding, as_table
 from timberguard.errors import InputError
-from timberguard.models.fitting import fit_model
+from timberguard.models.fitting import fit_model, own_seed
 from timberguard.threat import Threat, budget_in_rows
 
 Progress = Callable[[int, int], None]
@@ -44,6 +44,9 @@ class Flips:
     scores: np.ndarray | None = None
     success: bool | None = None
     note: str | None = None
+
+
+NO_FLIPS = Flips(np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,13 +112,6 @@ class Problem:
             assert self.chosen is not None
             return self.chosen
         return Evaluation(X, codes, self.goal.costs(self.coding)[codes])
-
-
-def own_seed(model: Any) -> int | None:
-    """The model's seed, if every random_state in it is fixed."""
-    parameters = model.get_params() if hasattr(model, "get_params") else {}
-    seeds = [value for name, value in parameters.items() if name.rpartition("__")[2] == "random_state"]
-    return int(seeds[-1]) if seeds and all(isinstance(seed, int | np.integer) for seed in seeds) else None
 
 
 def pose(

@@ -4,17 +4,17 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from timberguard.attacks.base import Attack
+from timberguard.attacks.base import Attack, check_jobs
 from timberguard.attacks.chosen import distance_to_chosen, succeeds
-from timberguard.attacks.problem import Evaluation, Flips, Problem, own_seed
+from timberguard.attacks.problem import Evaluation, Flips, Problem
 from timberguard.diagnostics.blending import blended_rows
 from timberguard.errors import InputError, unknown
-from timberguard.models.fitting import resolve_seed
+from timberguard.models.fitting import own_seed, resolve_seed
 
 LOSS_ROWS = ("blended", "train")
 
@@ -77,8 +77,7 @@ class RoundAttack(Attack):
             raise unknown("loss_on", self.loss_on, LOSS_ROWS)
         if self.time_limit is not None and not (isinstance(self.time_limit, Real) and self.time_limit >= 0):
             raise InputError(f"time_limit is a number of seconds, not {self.time_limit!r}.")
-        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs != 0):
-            raise InputError(f"n_jobs is a number of cores, or -1 for all, not {self.n_jobs!r}.")
+        check_jobs(self.n_jobs)
 
     def _resolve_seed(self, model: Any) -> int:
         """Without a seed of its own the attack follows the model's, so a seeded model repeats the run."""

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from timberguard.attacks.base import Attack
-from timberguard.attacks.problem import Progress, checked_rows, no_progress, own_seed, pose
+from timberguard.attacks.problem import Progress, checked_rows, no_progress, pose
 from timberguard.errors import InputError
 from timberguard.evaluation import planning
 from timberguard.evaluation.damage_result import DamageCurves
@@ -18,7 +18,7 @@ from timberguard.evaluation.scene import Scene
 from timberguard.evaluation.scores import score_counts, summarize, victim_seeds
 from timberguard.evaluation.splits import holdout
 from timberguard.evaluation.trial import CLEAN, Point, Trial
-from timberguard.models.fitting import check_model, resolve_seed
+from timberguard.models.fitting import check_model, own_seed, resolve_seed
 from timberguard.runner import Runner
 from timberguard.threat import Threat, budget_in_rows
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from sklearn.base import clone
 
 from timberguard.attacks.base import Attack, as_poisoning
 from timberguard.attacks.problem import Problem, Progress, pose
@@ -31,7 +32,11 @@ class Trial:
         """Run each attack as cells."""
         points = [(name, budget) for name, attack in attacks.items() for budget in self._runs(attack)]
         cells = [
-            Cell(f"{name} with {budget} flips", attack_cell, {"attack": attacks[name], "budget": budget})
+            Cell(
+                f"{name} with {budget} flips",
+                attack_cell,
+                {"attack": _on_one_core(attacks[name]), "budget": budget},
+            )
             for name, budget in points
         ]
         for (name, budget), outcome in zip(points, runner.run(cells, self.scene), strict=True):
@@ -98,3 +103,8 @@ class Trial:
             "rows": poisoning.rows.tolist(),
             "targets": self.problem.coding.encode(poisoning.targets).tolist(),
         }
+
+
+def _on_one_core(attack: Attack) -> Attack:
+    """The runner decides how many cells run at once."""
+    return clone(attack).set_params(n_jobs=1) if hasattr(attack, "n_jobs") else attack
