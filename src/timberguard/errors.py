@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from importlib import import_module
+from numbers import Integral
 from types import ModuleType
+from typing import Any
 
 _MOST_CHOICES_SHOWN = 60
 
@@ -18,6 +20,12 @@ def unknown(kind: str, value: object, choices: Iterable[object]) -> InputError:
     if len(names) > _MOST_CHOICES_SHOWN:
         listed += f" and {len(names) - _MOST_CHOICES_SHOWN} more"
     return InputError(f"Unknown {kind} {value!r}. Valid ones: {listed}.")
+
+
+def check_count(name: str, value: Any, least: int = 1) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

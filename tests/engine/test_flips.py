@@ -52,8 +52,9 @@ def test_large_nodes_stay_exact_through_many_flips(seed):
 def test_a_tight_memory_limit_changes_nothing(monkeypatch):
     emptied = Counter()
     for name in "empty_graph", "empty_ledger":
+        original = getattr(stores.Stores, name)
 
-        def counting(*arguments, name=name, original=getattr(stores.Stores, name)):
+        def counting(*arguments, name=name, original=original):
             emptied[name] += 1
             original(*arguments)
 

@@ -7,9 +7,8 @@ import pandas as pd
 
 from timberguard.diagnostics.effects import prepare
 from timberguard.encoding import LabelCoding
-from timberguard.engine.costs import weight_of
 from timberguard.engine.growth import Growth, grow
-from timberguard.engine.learner import Learner, Rows
+from timberguard.engine.learner import Learner, Rows, weights_of
 from timberguard.engine.splits import NONE
 from timberguard.engine.stability import stable_rows
 from timberguard.errors import InputError
@@ -78,7 +77,7 @@ def _node_table(growth: Growth, members: list[Rows], stable: list[Rows]) -> pd.D
 def _row_table(
     learner: Learner, members: list[Rows], stable: list[Rows], is_leaf: np.ndarray
 ) -> pd.DataFrame:
-    weights = weight_of.py_func(learner.tallies)
+    weights = weights_of(learner)
     nodes, scores = np.full(len(weights), NONE), np.zeros(len(weights))
     # Parents come before their children, so going backwards leaves each row with its highest node.
     for node in reversed(range(len(members))):

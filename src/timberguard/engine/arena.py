@@ -10,7 +10,7 @@ from timberguard.engine.learner import Record
 MAX_BYTES = 2**32
 
 # An arena that fills up within this many flips would spend its time rebuilding, so it grows if it may.
-_HEALTHY_LIFE = 16
+_HEALTHY_LIFE = 10
 
 USAGE = np.dtype(
     [("used", np.int64), ("limit", np.int64), ("capacity", np.int64), ("emptied_at", np.int64)], align=True

@@ -1,7 +1,5 @@
 """What a node chooses on the current labels, and after a flip. Answers are kept until the node changes."""
 
-import numpy as np
-
 from timberguard.engine.costs import NO_FLIP, Flip, flip_reach, is_pure, may_split
 from timberguard.engine.graph import (
     RULE,
@@ -17,7 +15,7 @@ from timberguard.engine.graph import (
 )
 from timberguard.engine.growth import grow_from_root, leaf_of
 from timberguard.engine.intrinsics import stretch
-from timberguard.engine.jit import helper, inline
+from timberguard.engine.jit import as_int, helper, inline
 from timberguard.engine.learner import Learner, Record
 from timberguard.engine.nodes import branch_for
 from timberguard.engine.rules import list_rules
@@ -63,7 +61,7 @@ def best_branch(learner: Learner, table: Table, graph: Graph, work: Workspace, n
     """The branch of the node's split on the current labels, or NONE at a leaf."""
     if node.best == UNKNOWN:
         node.best = _find_best_branch(learner, table, graph, work, node)
-    return np.int64(node.best)
+    return as_int(node.best)
 
 
 @inline
@@ -82,9 +80,9 @@ def _find_best_branch(learner: Learner, table: Table, graph: Graph, work: Worksp
 def rules_for(learner: Learner, graph: Graph, work: Workspace, node: Record, flip: Flip) -> Record:
     """The node's rule set for this kind of flip. It is empty if the node has no legal split."""
     code = (flip.weight * len(learner.classes) + flip.source) * len(learner.classes) + flip.target
-    number = np.int64(node.rule_sets)
+    number = as_int(node.rule_sets)
     while number != NONE and graph.rule_sets[number].flip != code:
-        number = np.int64(graph.rule_sets[number].next)
+        number = as_int(graph.rule_sets[number].next)
     if number == NONE:
         number = _make_rule_set(learner, graph, work, node, flip)
         graph.rule_sets[number].flip, graph.rule_sets[number].next = code, node.rule_sets

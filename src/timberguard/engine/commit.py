@@ -8,16 +8,16 @@ from timberguard.engine.graph import (
     UNKNOWN,
     Graph,
     class_tallies,
-    index_place,
+    finder_place,
     stored_contenders,
 )
 from timberguard.engine.histogram import by_class
-from timberguard.engine.jit import helper, inline
+from timberguard.engine.jit import as_int, helper, inline
 from timberguard.engine.learner import Learner, Record
 from timberguard.engine.nodes import child_of
 from timberguard.engine.splits import LEFT, NONE, side_of
 
-# A branch that goes unused through this many of its node's flips is cut loose, or it would be patched forever.
+# A branch that goes unused through this many flips is cut loose, or it would be patched forever.
 _PATIENCE = 3
 
 COMMIT = np.dtype(
@@ -40,13 +40,13 @@ def apply_commit(learner: Learner, graph: Graph, root: int, commit: Record) -> N
     while number != NONE:
         node = graph.nodes[number]
         _patch(learner, graph, node, commit)
-        graph.index[index_place(graph, node.fingerprint.low)] = number
-        number = np.int64(node.next_pending)
+        graph.finder[finder_place(graph, node.fingerprint.low)] = number
+        number = as_int(node.next_pending)
 
-        kept, following = NONE, np.int64(node.branches)
+        kept, following = NONE, as_int(node.branches)
         while following != NONE:
             current, branch = following, graph.branches[following]
-            following = np.int64(branch.next)
+            following = as_int(branch.next)
             holder = child_of(branch, side_of(learner.columns, commit.row, branch.split))
             branch.idle_flips += 1
             if branch.idle_flips > _PATIENCE:

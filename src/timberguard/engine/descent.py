@@ -15,7 +15,7 @@ from timberguard.engine.commit import apply_commit
 from timberguard.engine.costs import NO_FLIP, Flip, is_pure, may_split, total_of, weight_of
 from timberguard.engine.graph import Graph, Table, are_equal, class_tallies
 from timberguard.engine.intrinsics import stretch
-from timberguard.engine.jit import bare_kernel, inline, view
+from timberguard.engine.jit import as_int, bare_kernel, inline, view
 from timberguard.engine.learner import Learner, Record, Rows
 from timberguard.engine.ledger import Ledger, add_leaf, add_subtree, refresh_votes, repeat_run
 from timberguard.engine.nodes import branch_for, child_of, node_for, salted
@@ -54,7 +54,7 @@ def answer_batch(visit: Visit) -> None:
     _catch_up(visit)
     candidates, start = batch.candidates, 0
     while start < len(candidates):
-        source, target = np.int64(learner.labels[candidates[start].row]), np.int64(candidates[start].target)
+        source, target = as_int(learner.labels[candidates[start].row]), as_int(candidates[start].target)
         stop, heaviest = start, 0
         while stop < len(candidates):
             row = candidates[stop].row
@@ -87,10 +87,10 @@ def _catch_up(visit: Visit) -> None:
         for row in range(len(evaluated)):
             evaluated[row] = row
         everything = salted(table, rows[:n_in_bag], evaluated)
-        state.root = node_for(learner, graph, learner.root_key, np.int64(0), everything)
+        state.root = node_for(learner, graph, learner.root_key, as_int(0), everything)
     else:
         for number in range(state.n_flips, len(batch.commits)):
-            apply_commit(learner, graph, np.int64(state.root), batch.commits[number])
+            apply_commit(learner, graph, as_int(state.root), batch.commits[number])
     state.n_flips = len(batch.commits)
     if state.votes_at != state.n_flips:
         refresh_votes(learner, table, graph, ledger, work)
@@ -130,11 +130,11 @@ def _follow_rule(visit: Visit, group: Record) -> None:
     rule = graph.rules[group.rule]
     if rule.branch == NONE:
         rule.branch = branch_for(learner, table, graph, work, graph.nodes[group.node], rule.split)
-    branch, side = graph.branches[rule.branch], np.int64(rule.side)
+    branch, side = graph.branches[rule.branch], as_int(rule.side)
     group.node = child_of(branch, side)
     if group.anchor != NONE:
         sibling = child_of(branch, 1 - side)
-        group.effect = add_subtree(learner, table, graph, ledger, work, sibling, np.int64(group.effect))
+        group.effect = add_subtree(learner, table, graph, ledger, work, sibling, as_int(group.effect))
 
 
 @inline
@@ -144,7 +144,7 @@ def _divide(visit: Visit, group: Record, rules: Record, n_groups: int) -> int:
     for number in range(rules.start, rules.stop):
         rule = visit.graph.rules[number]
         taken = bring_forward(
-            columns, _rows_of(visit, group), rule.split, np.int64(rule.side), visit.work.spare
+            columns, _rows_of(visit, group), rule.split, as_int(rule.side), visit.work.spare
         )
         if taken == 0:
             continue
@@ -187,12 +187,12 @@ def _finish(visit: Visit, group: Record, flip: Flip, peels: bool) -> None:
     node, rows = graph.nodes[group.node], _rows_of(visit, group)
     if len(rows) == 0:
         return
-    effect = add_leaf(learner, graph, ledger, work, node, NO_FLIP if peels else flip, np.int64(group.effect))
+    effect = add_leaf(learner, graph, ledger, work, node, NO_FLIP if peels else flip, as_int(group.effect))
     if peels:
         _remember_peels(visit, node, flip, rows)
     for row in rows:
         memo = _memo_of(visit, row)
-        memo.effect = repeat_run(ledger, np.int64(memo.peel), effect) if peels else effect
+        memo.effect = repeat_run(ledger, as_int(memo.peel), effect) if peels else effect
         memo.anchor = graph.nodes[group.anchor].fingerprint
         batch.answers[work.descent.place_of[row]] = memo.effect
     ledger.state[0].n_answered += len(rows)

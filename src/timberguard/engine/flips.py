@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from timberguard.engine.arena import try_to_grow
 from timberguard.engine.commit import COMMIT
-from timberguard.engine.costs import weight_of
 from timberguard.engine.descent import CANDIDATE, Batch, Visit, answer_batch
 from timberguard.engine.graph import FINGERPRINT, GraphFull, Table
-from timberguard.engine.learner import Learner, as_columns
+from timberguard.engine.learner import Learner, as_columns, weights_of
 from timberguard.engine.ledger import LedgerFull
 from timberguard.engine.stores import Grove, Stores
 from timberguard.engine.votes import Ballot, count_losses
@@ -21,6 +20,8 @@ from timberguard.engine.workspace import Workspace, make_workspace
 from timberguard.errors import InputError
 
 DEFAULT_MEMORY_LIMIT = 2 * 10**9
+
+_NO_CANDIDATES = np.empty(0, CANDIDATE)
 
 Integers = NDArray[np.int64]
 
@@ -83,9 +84,8 @@ class FlipEngine:
 
     def loss(self) -> int:
         """The loss on the current labels."""
-        answers = self._answer(np.empty(0, CANDIDATE), scores_only=False)
-        nothing = np.empty(0, dtype=np.int64)
-        return count_losses(self._ballot(), self._stores.all_ledgers, answers, nothing, nothing)
+        self._answer(_NO_CANDIDATES, scores_only=False)
+        return self._current_loss()
 
     def losses(self, rows: Integers, targets: Integers) -> Integers:
         """For each i, the loss of a fresh fit in which `rows[i]` alone has the label `targets[i]`."""
@@ -97,7 +97,7 @@ class FlipEngine:
     def scores(self, rows: Integers, targets: Integers, over_trees: str = "mean") -> NDArray[np.float64]:
         """The paper's score of each flip: the share of the rows in its first unstable node."""
         scores = np.empty(len(rows))
-        whole = int(weight_of.py_func(self._learners[0].tallies).sum())
+        whole = int(weights_of(self._learners[0]).sum())
         for places, weights in self._answer_in_batches(rows, targets, scores_only=True):
             scores[places] = (weights.max(axis=0) if over_trees == "max" else weights.mean(axis=0)) / whole
         return scores
@@ -115,17 +115,13 @@ class FlipEngine:
 
     def _compile(self) -> None:
         """Call both kernels with nothing to do: compiling in a worker could not be interrupted."""
-        self._cancelled[0] = True
-        answers = np.empty((len(self._learners), 0), np.int32)
-        self._answer_tree(
-            0,
-            self._stores.groves[0],
-            self._batch(np.empty(0, CANDIDATE), False, answers[0]),
-            self._workspaces[0],
-        )
-        self._cancelled[0] = False
-        nothing = np.empty(0, dtype=np.int64)
-        count_losses(self._ballot(), self._stores.all_ledgers, answers, nothing, nothing)
+        batch = self._batch(_NO_CANDIDATES, False, np.empty(0, np.int32))
+        self._answer_tree(0, self._stores.groves[0], batch, self._workspaces[0])
+        self._current_loss()
+
+    def _current_loss(self) -> int:
+        no_effects, nothing = np.empty((len(self._learners), 0), np.int32), np.empty(0, np.int64)
+        return count_losses(self._ballot(), self._stores.all_ledgers, no_effects, nothing, nothing)
 
     def _answer_in_batches(
         self, rows: Integers, targets: Integers, *, scores_only: bool
@@ -141,11 +137,8 @@ class FlipEngine:
             places = waiting[: self._batch_size]
             places = places[blocks[places] == block]
             candidates = np.empty(len(places), CANDIDATE)
-            candidates["row"], candidates["target"], candidates["slot"] = (
-                rows[places],
-                targets[places],
-                slots[places],
-            )
+            for field, values in ("row", rows), ("target", targets), ("slot", slots):
+                candidates[field] = values[places]
             try:
                 answers = self._answer(candidates, scores_only=scores_only)
             except _BatchTooLarge:
@@ -170,12 +163,11 @@ class FlipEngine:
     def _answer_tree(self, tree: int, grove: Grove, batch: Batch, work: Workspace) -> None:
         """Run the descent, making room as often as it takes. What it had answered by then is remembered."""
         stores, ledger = self._stores, self._stores.ledgers[tree]
+        visit = Visit(self._learners[tree], self._table, grove.graph, ledger, work, batch)
         answered_when_emptied, is_ledger_emptied = None, False
         while True:
             try:
-                return answer_batch(
-                    Visit(self._learners[tree], self._table, grove.graph, ledger, work, batch)
-                )
+                return answer_batch(visit)
             except GraphFull:
                 if try_to_grow(grove.graph.usage[0], self._n_flips):
                     continue

@@ -65,10 +65,10 @@ class GraphFull(ArenaFull):
 
 
 class Graph(NamedTuple):
-    """One arena, seen as each kind of record that it holds, and an index of its nodes."""
+    """One arena, seen as each kind of record that it holds, and a hash table of its nodes."""
 
     usage: NDArray[Record]  # one record
-    index: NDArray[np.int32]  # the latest node whose fingerprint fell on each place
+    finder: NDArray[np.int32]  # the latest node whose fingerprint fell on each place
     nodes: NDArray[Record]
     branches: NDArray[Record]
     rules: NDArray[Record]
@@ -88,9 +88,9 @@ class Table(NamedTuple):
 
 
 def make_graph(memory: NDArray[np.uint8], usage: NDArray[Record]) -> Graph:
-    index = np.full(2 ** min(18, (len(memory) // 256).bit_length()), -1, dtype=np.int32)
+    finder = np.full(2 ** min(18, (len(memory) // 256).bit_length()), -1, dtype=np.int32)
     kinds = NODE, BRANCH, RULE, RULE_SET, CONTENDER, np.int64, np.uint32, np.int32
-    return Graph(usage, index, *(typed(memory, kind) for kind in kinds))
+    return Graph(usage, finder, *(typed(memory, kind) for kind in kinds))
 
 
 @inline
@@ -125,8 +125,8 @@ def stored_contenders(learner: Learner, graph: Graph, node: Record) -> Contender
 
 
 @inline
-def index_place(graph: Graph, low: np.uint64) -> np.uint64:
-    return low & np.uint64(len(graph.index) - 1)
+def finder_place(graph: Graph, low: np.uint64) -> np.uint64:
+    return low & np.uint64(len(graph.finder) - 1)
 
 
 @inline

@@ -41,15 +41,14 @@ class Growth(NamedTuple):
     rows: Rows
 
     def tree(self) -> Tree:
-        splits = self.nodes["split"]
-        fields = (
-            splits["feature"],
-            splits["threshold"],
-            splits["missing_left"],
-            self.nodes["left"],
-            self.votes,
+        split = self.nodes["split"]
+        return Tree(
+            feature=split["feature"].copy(),
+            threshold=split["threshold"].copy(),
+            missing_left=split["missing_left"].copy(),
+            left=self.nodes["left"].copy(),
+            votes=self.votes.copy(),
         )
-        return Tree(*(field.copy() for field in fields))
 
 
 def make_growth(rows: Rows, n_classes: int) -> Growth:

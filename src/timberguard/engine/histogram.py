@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from timberguard.engine.costs import rows_of, total_of
 from timberguard.engine.intrinsics import lowest_bit, stretch
-from timberguard.engine.jit import inline, view
+from timberguard.engine.jit import as_int, inline, view
 from timberguard.engine.learner import MISSING_RANK, NO_RANK, Learner, Record, Rows, Tallies
 
 _ONE = np.uint64(1)
@@ -47,7 +47,7 @@ def make_histogram(learner: Learner) -> Histogram:
 @view
 def by_class(learner: Learner, table: Tallies, entry: int) -> Tallies:
     """One entry of a flat [entry, class] table."""
-    return stretch(table, np.int64(entry) * len(learner.classes), len(learner.classes))
+    return stretch(table, as_int(entry) * len(learner.classes), len(learner.classes))
 
 
 @inline
@@ -65,7 +65,7 @@ def fill_bins(learner: Learner, rows: Rows, node: Tallies, feature: int, histogr
         row = counted[place]
         _add(learner, histogram, ranks[row], learner.labels[row], learner.tallies[row], is_sparse)
     if has_usual:  # a placeholder, to get it listed
-        _add(learner, histogram, np.uint32(usual), np.uint32(0), np.int64(1), is_sparse)
+        _add(learner, histogram, np.uint32(usual), np.uint32(0), as_int(1), is_sparse)
 
     n_bins = _list_marked(n_values, histogram) if is_sparse else _list_filled(learner, n_values, histogram)
     for label in range(len(learner.classes)):
@@ -80,7 +80,7 @@ def fill_bins(learner: Learner, rows: Rows, node: Tallies, feature: int, histogr
             so_far += cells[label]
             cells[label] = 0
             by_class(learner, histogram.running, place)[label] = so_far
-    return np.int64(n_bins)
+    return as_int(n_bins)
 
 
 @inline
@@ -98,7 +98,7 @@ def _list_unusual(ranks: NDArray[np.uint32], rows: Rows, usual: int, unusual: Ro
     for place in range(len(rows)):
         unusual[count] = row = rows[place]
         count += np.uint64(ranks[row] != usual)
-    return np.int64(count)
+    return as_int(count)
 
 
 @inline
@@ -147,7 +147,7 @@ def count_sweeps(histogram: Histogram, n_bins: int) -> int:
 
 @inline
 def start_sweep(learner: Learner, histogram: Histogram, n_bins: int, n_rows: int, number: int) -> Sweep:
-    """The first sweep has missing values on the left, beginning with them alone. The second moves them right."""
+    """The first sweep has missing values on the left, at first alone. The second has them on the right."""
     running = histogram.running
     if number == 1:
         for place in range(n_bins - 1, -1, -1):
@@ -172,7 +172,7 @@ def left_total(learner: Learner, histogram: Histogram, last_bin: int) -> int:
 def write_split(
     learner: Learner, histogram: Histogram, feature: int, sweep: Sweep, last_bin: int, split: Record
 ) -> None:
-    """Describe the split that follows a bin. If the node has no missing value, one follows the larger side."""
+    """Describe the split after a bin. If the node has no missing value, one takes the larger side."""
     values, place = learner.values[np.uint64(learner.first_value[feature]) :], np.uint64(last_bin)
     split.feature = feature
     split.threshold = (np.float64(values[histogram.ranks[place]]) + values[histogram.ranks[place + _ONE]]) / 2

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+# Its declared type leaves in the typing context, which callers do not pass.
+intrinsic: Any = extending.intrinsic
 
 
 @intrinsic

@@ -6,25 +6,34 @@ import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 from numba import njit
 from numba.core import event
 
 _ENGINE_IMPORT = re.compile(rb"^from timberguard\.engine\.(\w+) import", re.MULTILINE)
 
 # Helpers never allocate, so they skip reference counting, which would cost more than many of them do.
-_HELPER_OPTIONS = {
+_HELPER_OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
 
+# Numba compiles a function anew for each integer type and each constant that it is given. This makes them one.
+as_int = cast(Callable[[Any], int], np.int64)
+
 
 def kernel(function: Callable[..., Any], *, allocates: bool = True) -> Any:
     """Compile a function that Python calls. It releases the GIL, and its machine code is kept on disk."""
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": allocates}
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+        "_nrt": allocates,
+    }
     # Numba names a cache file after its function, and overlooks edits to the files that it calls into.
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename))
     try:
@@ -34,7 +43,7 @@ def kernel(function: Callable[..., Any], *, allocates: bool = True) -> Any:
 
 
 def bare_kernel(function: Callable[..., Any]) -> Any:
-    """A kernel that never allocates. Only these may take arrays back from a helper, which counts no references."""
+    """A kernel that never allocates. Only these may take arrays back from a helper."""
     return kernel(function, allocates=False)
 
 

@@ -1,9 +1,9 @@
-"""Randomness that ignores the labels: a node's key follows from its place in the tree, and orders its features."""
+"""Randomness that ignores the labels: a node's place in the tree gives its key, which orders its features."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from timberguard.engine.jit import inline
+from timberguard.engine.jit import as_int, inline
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
@@ -27,11 +27,11 @@ def child_key(key: np.uint64, side: int) -> np.uint64:
 def draw_feature(deck: NDArray[np.uint32], key: np.uint64, n_drawn: int) -> int:
     """The node's next feature: one step of a Fisher-Yates shuffle."""
     offset = (_draw(key, n_drawn + 2) >> _HALF) * np.uint64(len(deck) - n_drawn) >> _HALF
-    place = n_drawn + np.int64(offset)
+    place = n_drawn + as_int(offset)
     feature = deck[place]
     deck[place] = deck[n_drawn]
     deck[n_drawn] = feature
-    return np.int64(feature)
+    return as_int(feature)
 
 
 @inline

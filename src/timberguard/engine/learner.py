@@ -92,6 +92,11 @@ def make_learners(
     return learners
 
 
+def weights_of(learner: Learner) -> NDArray[np.int64]:
+    """How often each row is in the tree's sample."""
+    return learner.tallies % ONE_ROW
+
+
 def rows_in_bag(learner: Learner) -> Rows:
     return np.flatnonzero(learner.tallies).astype(np.uint32)
 

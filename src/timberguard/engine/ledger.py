@@ -13,7 +13,7 @@ from timberguard.engine.arena import ArenaFull, claim, next_free
 from timberguard.engine.choices import best_branch, grow_twig, is_twig
 from timberguard.engine.costs import NO_FLIP, Flip, leaf_vote
 from timberguard.engine.graph import FINGERPRINT, Graph, Table, class_tallies, eval_rows
-from timberguard.engine.jit import helper, inline
+from timberguard.engine.jit import as_int, helper, inline
 from timberguard.engine.learner import Learner, Record, Rows
 from timberguard.engine.splits import NONE
 from timberguard.engine.workspace import Workspace
@@ -116,7 +116,7 @@ def _record_leaf(
 ) -> None:
     """Record where the node's vote as a leaf, after the flip, differs from the real tree's."""
     leaf_vote(learner, class_tallies(graph, node), flip, work.vote)
-    _record_votes(learner, graph, ledger, node, work.vote[1:], np.int64(0))
+    _record_votes(learner, graph, ledger, node, work.vote[1:], as_int(0))
 
 
 @inline
@@ -133,7 +133,7 @@ def _record_votes(
             change.cell = cell = np.uint64(evaluated[place] * n_lanes + lane)
             change.amount = amount = votes[np.uint64(stride * place + lane)] - ledger.votes[cell]
             stop += np.uint64(amount != 0)
-    ledger.usage[0].used = np.int64(stop) * _CHANGE_SIZE
+    ledger.usage[0].used = as_int(stop) * _CHANGE_SIZE
 
 
 @helper
@@ -145,7 +145,7 @@ def _record_subtree(
     number, n_lanes = top, len(learner.classes) - 1
     while number != NONE:
         node = graph.nodes[number]
-        number = np.int64(node.next_pending)
+        number = as_int(node.next_pending)
         if node.n_eval == 0:
             continue
         if is_twig(learner, graph, node):
@@ -162,7 +162,7 @@ def _record_subtree(
                 branch.right,
                 number,
             )
-            number = np.int64(branch.left)
+            number = as_int(branch.left)
 
 
 @inline
@@ -186,7 +186,7 @@ def add_subtree(
         _record_subtree(learner, table, graph, ledger, work, top)
         effect = close_run(ledger, start, earlier)
         node.effect, node.effect_epoch = NONE if effect == earlier else effect, epoch
-    return repeat_run(ledger, np.int64(node.effect), earlier)
+    return repeat_run(ledger, as_int(node.effect), earlier)
 
 
 @inline
@@ -194,7 +194,7 @@ def refresh_votes(learner: Learner, table: Table, graph: Graph, ledger: Ledger, 
     """Bring the real tree's votes up to date."""
     usage, state = ledger.usage[0], ledger.state[0]
     start = first_change(ledger)
-    _record_subtree(learner, table, graph, ledger, work, np.int64(state.root))
+    _record_subtree(learner, table, graph, ledger, work, as_int(state.root))
     for change in ledger.changes[start : next_free(usage, _CHANGE_SIZE)]:
         ledger.votes[change.cell] += change.amount
     usage.used = start * _CHANGE_SIZE

@@ -14,10 +14,10 @@ from timberguard.engine.graph import (
     allocate,
     class_tallies,
     eval_rows,
-    index_place,
+    finder_place,
     training_rows,
 )
-from timberguard.engine.jit import helper, inline
+from timberguard.engine.jit import as_int, helper, inline
 from timberguard.engine.keys import child_key
 from timberguard.engine.learner import Learner, Record, Rows
 from timberguard.engine.splits import LEFT, NONE, RIGHT, are_same, bring_forward, copy
@@ -48,8 +48,8 @@ def salted(table: Table, rows: Rows, evaluated: Rows) -> Part:
 @helper
 def node_for(learner: Learner, graph: Graph, key: np.uint64, depth: int, part: Part) -> int:
     low, high = part.low + key, part.high + np.uint64(depth)
-    place = index_place(graph, low)
-    known = np.int64(graph.index[place])
+    place = finder_place(graph, low)
+    known = as_int(graph.finder[place])
     if (
         known != NONE
         and graph.nodes[known].fingerprint.low == low
@@ -69,7 +69,7 @@ def node_for(learner: Learner, graph: Graph, key: np.uint64, depth: int, part: P
     copy(part.rows, training_rows(graph, node))
     copy(part.eval_rows, eval_rows(graph, node))
     count_classes(learner, part.rows, class_tallies(graph, node))
-    graph.index[place] = number
+    graph.finder[place] = number
     return number
 
 
@@ -77,12 +77,12 @@ def node_for(learner: Learner, graph: Graph, key: np.uint64, depth: int, part: P
 def branch_for(
     learner: Learner, table: Table, graph: Graph, work: Workspace, node: Record, split: Record
 ) -> int:
-    number = np.int64(node.branches)
+    number = as_int(node.branches)
     while number != NONE:
         if are_same(graph.branches[number].split, split):
             graph.branches[number].idle_flips = 0
             return number
-        number = np.int64(graph.branches[number].next)
+        number = as_int(graph.branches[number].next)
 
     # The rows are divided in place. Only a twig's votes depend on their order.
     node.twig_votes = NONE
@@ -114,4 +114,4 @@ def _remainder(node: Record, other: Part, rows: Rows, evaluated: Rows) -> Part:
 
 @inline
 def child_of(branch: Record, side: int) -> int:
-    return np.int64(branch.left if side == LEFT else branch.right)
+    return as_int(branch.left if side == LEFT else branch.right)

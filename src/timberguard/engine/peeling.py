@@ -9,7 +9,7 @@ import numpy as np
 from timberguard.engine.costs import WHOLE_VOTE, Flip, count_classes, leaf_vote, may_split, weight_of
 from timberguard.engine.graph import Graph, Table, eval_rows, training_rows
 from timberguard.engine.histogram import count_sweeps, fill_bins, left_total, start_sweep, write_split
-from timberguard.engine.jit import helper, inline
+from timberguard.engine.jit import as_int, helper, inline
 from timberguard.engine.keys import child_key, draw_feature, restore_deck
 from timberguard.engine.learner import MISSING_RANK, Learner, Record, Rows
 from timberguard.engine.ledger import Ledger, close_run, first_change, record_shift
@@ -82,12 +82,12 @@ def _narrow(
     is_nested = level.last_cut.side == cut.side and are_parallel(level.last_cut.split, cut.split)
     wider = below if is_nested else level
     below.n_rows = bring_forward(
-        learner.columns, peeler.rows[: wider.n_rows], cut.split, np.int64(cut.side), work.spare
+        learner.columns, peeler.rows[: wider.n_rows], cut.split, as_int(cut.side), work.spare
     )
     below.n_eval = bring_forward(
-        table.eval_columns, peeler.eval_rows[: wider.n_eval], cut.split, np.int64(cut.side), work.spare
+        table.eval_columns, peeler.eval_rows[: wider.n_eval], cut.split, as_int(cut.side), work.spare
     )
-    below.key = child_key(level.key, np.int64(cut.side))
+    below.key = child_key(level.key, as_int(cut.side))
     level.last_cut = cut
 
 

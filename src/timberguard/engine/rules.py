@@ -63,11 +63,10 @@ def list_rules(
                 rules.costs[2 * place + side] = cost
                 n_rules += 1
     sort_by(rules.numbers[:n_rules], rules.costs)
-    while (
-        n_rules > 0
-        and rules.costs[rules.numbers[n_rules - 1]] == bound
-        and rules.numbers[n_rules - 1] // 2 > best
-    ):
+    while n_rules > 0:
+        last = rules.numbers[n_rules - 1]
+        if rules.costs[last] < bound or last // 2 <= best:
+            break
         n_rules -= 1
     return n_rules
 

@@ -58,7 +58,7 @@ def keeps_drawing(learner: Learner, n_drawn: int, any_varied: bool) -> bool:
 def find_contenders(
     learner: Learner, key: np.uint64, rows: Rows, node: Tallies, slack: float, search: Search
 ) -> tuple[Contenders, float]:
-    """Every legal split that costs at most `slack` more than the best, and a floor under the others' costs."""
+    """Every legal split that costs at most `slack` more than the best, and a floor under the rest."""
     histogram, (splits, lefts) = search.histogram, search.found
     n_found = n_drawn = 0
     any_varied = False

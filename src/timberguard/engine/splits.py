@@ -4,11 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timberguard.engine.intrinsics import stretch
-from timberguard.engine.jit import helper, inline
+from timberguard.engine.jit import as_int, helper, inline
 from timberguard.engine.learner import Record, Rows
 
-# NumPy scalars, since Numba compiles a function anew for each plain integer constant that it is given.
-LEFT, RIGHT, NONE = np.int64(0), np.int64(1), np.int64(-1)
+LEFT, RIGHT, NONE = as_int(0), as_int(1), as_int(-1)
 
 SPLIT = np.dtype([("threshold", np.float64), ("feature", np.int32), ("missing_left", np.bool_)], align=True)
 
@@ -47,7 +46,7 @@ def bring_forward(columns: NDArray[np.float32], rows: Rows, split: Record, side:
         n_front += np.uint64(in_front)
         n_back += np.uint64(not in_front)
     copy(stretch(spare, 0, n_back), stretch(rows, n_front, n_back))
-    return np.int64(n_front)
+    return as_int(n_front)
 
 
 @inline

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from timberguard.engine.costs import Flip, count_classes, flip_reach, is_pure, weight_of
 from timberguard.engine.growth import Growth
-from timberguard.engine.jit import bare_kernel
-from timberguard.engine.learner import Learner, Record, Rows
+from timberguard.engine.jit import as_int, bare_kernel
+from timberguard.engine.learner import Learner, Record, Rows, weights_of
 from timberguard.engine.rules import list_rules
 from timberguard.engine.search import cheapest, find_contenders
 from timberguard.engine.splits import NONE, are_same, side_of
@@ -18,7 +18,7 @@ def stable_rows(
 ) -> list[Rows]:
     """Each node's stable rows, if each row were given its entry in `targets`. At a leaf, all are stable."""
     work, n_classes = make_workspace(learner, 0), len(learner.classes)
-    kinds = (weight_of.py_func(learner.tallies) * n_classes + learner.labels) * n_classes + targets
+    kinds = (weights_of(learner) * n_classes + learner.labels) * n_classes + targets
     stable = []
     for node, extent, rows in zip(growth.nodes, growth.extents, members, strict=True):
         is_stable = np.ones(len(rows), dtype=np.bool_)
@@ -47,7 +47,7 @@ def _mark_unstable(
     listed, n_rules = Flip(NONE, NONE, NONE), 0
     for place in by_kind:
         row = rows[place]
-        flip = Flip(np.int64(learner.labels[row]), targets[row], weight_of(learner.tallies[row]))
+        flip = Flip(as_int(learner.labels[row]), targets[row], weight_of(learner.tallies[row]))
         if flip != listed:
             listed, n_rules = (
                 flip,

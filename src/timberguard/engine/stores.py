@@ -18,7 +18,7 @@ _ENGINE_SHARE = 0.6
 _MEMO_SHARE, _LEDGER_SHARE = 0.2, 0.2
 
 # A graph's size, in real trees: the least that works, the least worth having, and the size to start with.
-_LEAST_GRAPH, _USEFUL_GRAPH, _FIRST_GRAPH = 4, 16, 32
+_LEAST_GRAPH, _USEFUL_GRAPH, _FIRST_GRAPH = 4, 16, 24
 _FIRST_LEDGER_BYTES = 2**22
 
 
@@ -77,7 +77,7 @@ class Stores:
             n_groves < n_trees
         ):  # No graph would last until its tree's next turn, so a few large ones do better.
             n_groves = min(n_groves, n_threads)
-        capacity = total // n_groves * 15 // 16 // 64 * 64  # the rest is for the index
+        capacity = total // n_groves * 15 // 16 // 64 * 64  # the rest is for the finder
         memory, usage = arena.make_arenas(n_groves, capacity, _FIRST_GRAPH * tree_bytes)
         self.groves = [
             Grove(range(number, n_trees, n_groves), make_graph(memory[number], usage[number, None]))
@@ -86,7 +86,7 @@ class Stores:
 
     def empty_graph(self, grove: Grove, n_flips: int) -> None:
         arena.empty(grove.graph.usage[0], n_flips)
-        grove.graph.index.fill(NONE)
+        grove.graph.finder.fill(NONE)
         self.states["root"][grove.trees] = NONE
 
     def empty_ledger(self, tree: int, n_flips: int) -> None:

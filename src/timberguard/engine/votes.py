@@ -46,7 +46,7 @@ def count_losses(
     order: NDArray[np.int64],
     losses: NDArray[np.int64],
 ) -> int:
-    """Write the loss of each candidate in `order`, given `effects[tree, candidate]`. Return the loss with no flip.
+    """Write the loss of each candidate in `order`, from `effects[tree, candidate]`. Return the current loss.
 
     The votes move from one candidate straight to the next, so the effects that both share cost nothing.
     """

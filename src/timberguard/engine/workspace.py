@@ -29,7 +29,7 @@ GROUP = np.dtype(
 # The lightest legal side found so far around a candidate that is being peeled.
 CUT = np.dtype([("split", SPLIT), ("side", np.int32), ("weight", np.int32), ("effect", np.int32)], align=True)
 
-# A node on the way down a peel. Its rows are a prefix of the peeler's, and its candidates a stretch of the group.
+# A node on the way down a peel. Its rows are a prefix of the peeler's; its candidates, part of the group.
 LEVEL = np.dtype(
     [
         ("key", np.uint64),

@@ -14,9 +14,9 @@ from timberguard.encoding import FeatureEncoder, LabelCoding, as_table
 from timberguard.engine.costs import WHOLE_VOTE
 from timberguard.engine.growth import Tree, find_leaves, grow
 from timberguard.engine.learner import Learner, make_learners
-from timberguard.errors import InputError
+from timberguard.errors import InputError, check_count
 from timberguard.models.fitting import resolve_seed
-from timberguard.models.parameters import check_count, resolve_draws, resolve_settings
+from timberguard.models.parameters import resolve_draws, resolve_settings
 
 # A tree is a forest with these settings.
 _ONE_TREE = {"n_estimators": 1, "bootstrap": False, "max_samples": None, "voting": "soft", "n_jobs": None}
@@ -167,7 +167,7 @@ class ForestClassifier(EngineClassifier):
 def in_single_precision(features: NDArray[Any]) -> NDArray[np.float32]:
     """Features as scikit-learn's trees see them."""
     with np.errstate(over="ignore"):
-        rounded = np.require(features, np.float32, "CW")
+        rounded = np.require(features, np.float32, ["C", "W"])
     if np.isinf(rounded).any():
         row, column = np.argwhere(np.isinf(rounded))[0]
         raise InputError(

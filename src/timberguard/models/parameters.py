@@ -5,7 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from timberguard.engine.learner import MAX_ROWS, Settings
-from timberguard.errors import InputError, unknown
+from timberguard.errors import InputError, check_count, unknown
 
 _CRITERIA = ("gini", "entropy", "log_loss")
 _VOTINGS = ("soft", "hard")
@@ -48,12 +48,6 @@ def resolve_draws(parameters: dict[str, Any], n_rows: int) -> int | None:
     if n_draws > MAX_ROWS:
         raise InputError(f"max_samples is above the limit of {MAX_ROWS:,} rows.")
     return n_draws
-
-
-def check_count(name: str, value: Any, least: int = 1) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
 
 
 def _is_share(value: Any, most: float = 1) -> bool:

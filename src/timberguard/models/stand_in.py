@@ -43,7 +43,7 @@ class StandIn:
         memory_limit: int,
         n_jobs: int | None,
     ) -> FlipEngine:
-        """An engine that counts its loss on the rows X. It uses `n_jobs` cores, or the model's, or else all."""
+        """An engine that counts its loss on the rows X. It uses `n_jobs` cores, the model's, or all."""
         if not isinstance(memory_limit, Integral | float) or not 0 < memory_limit < math.inf:
             raise InputError(f"memory_limit is a number of bytes, not {memory_limit!r}.")
         features = in_single_precision(self._encoder.transform(through_steps(self._fitted, X)))
