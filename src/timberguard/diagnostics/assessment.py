@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from timberguard.diagnostics.contamination import investigate, reconcile
+from timberguard.diagnostics.contamination import decide, investigate
 from timberguard.diagnostics.smoothers import VIEWS, Views
-from timberguard.diagnostics.suspicion import Finding, Suspicion, chances
+from timberguard.diagnostics.suspicion import Finding, Sign, Suspicion, chances
 from timberguard.errors import InputError
 
 MOST_CLASSES = 200
@@ -57,18 +57,16 @@ def assess(
         if sizes[code] >= SMALLEST_CLASS and (exposed & (codes != code)).any()
     ]
     significance = _FALSE_ALARM_RATE / max(len(sources), 1)
-    told = source is not None or target is not None
-    results = []
+    cases = []
     with threadpool_limits(1):  # sums in one order, whatever the number of cores
         views = Views(X, codes, np.random.default_rng(seed))
         for code in sources:
-            suspicion = Suspicion(
-                codes == code, exposed & (codes != code), trusted, views, told, significance
-            )
-            results.append(investigate(suspicion, codes))
+            suspicion = Suspicion(codes == code, exposed & (codes != code), trusted, views, significance)
+            cases.append(investigate(suspicion, codes))
             if progress:
-                progress(len(results), len(sources))
-        return _combine(dict(zip(sources, reconcile(results), strict=True)), codes, views)
+                progress(len(cases), len(sources))
+        findings = decide(cases, told=source is not None or target is not None)
+        return _combine(dict(zip(sources, findings, strict=True)), codes, views)
 
 
 def _combine(findings: dict[int, Finding], codes: np.ndarray, views: Views) -> Assessment:
@@ -76,7 +74,7 @@ def _combine(findings: dict[int, Finding], codes: np.ndarray, views: Views) -> A
     origin, implicated = codes.copy(), np.zeros(len(codes), dtype=bool)
     for code, finding in findings.items():
         likelier = finding.odds > top_odds
-        origin[likelier], implicated[likelier] = code, finding.sign is not None
+        origin[likelier], implicated[likelier] = code, finding.sign is not Sign.NONE
         top_odds = np.maximum(top_odds, finding.odds)
         total_odds += finding.odds
     risk = chances(total_odds)

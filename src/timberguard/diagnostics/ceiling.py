@@ -6,7 +6,7 @@ from scipy.stats import rankdata
 
 from timberguard.diagnostics.curve import STRAY_RATE, Tally, fit_curve
 from timberguard.diagnostics.shift import TrialRepairs
-from timberguard.diagnostics.suspicion import Finding, Suspicion, chances
+from timberguard.diagnostics.suspicion import Finding, Sign, Suspicion, chances
 
 _FAIRLY_CLEAR, _CLEAR = 0.58, 0.8
 _STRONG = 3  # times the gain that is significant
@@ -31,13 +31,15 @@ def find_ceiling(trials: TrialRepairs) -> Finding | None:
         # Classes that overlap widely can level off by nature, but their supposed flips are doubtful rows.
         clarity = np.average(chances(odds), weights=chances(odds))
         credible = clarity > (_FAIRLY_CLEAR if gains.sum() > _STRONG * significant else _CLEAR)
-    return Finding(_in_order_of(trials.early, odds, suspicion.open), "ceiling") if credible else None
+    return Finding(_in_order_of(trials.early, odds, suspicion.open), Sign.CEILING) if credible else None
 
 
 def rank_only(trials: TrialRepairs) -> Finding:
     """Odds for when nothing shows flips: suppose that there are a few."""
     scores, tally = _tally(trials.suspicion, trials.early + trials.late)
-    return Finding(fit_curve(tally, _PRIOR_RATE, _PRIOR_RATE).flip_odds(scores) * trials.suspicion.open, None)
+    return Finding(
+        fit_curve(tally, _PRIOR_RATE, _PRIOR_RATE).flip_odds(scores) * trials.suspicion.open, Sign.NONE
+    )
 
 
 def _tally(suspicion: Suspicion, margins: np.ndarray) -> tuple[np.ndarray, Tally]:

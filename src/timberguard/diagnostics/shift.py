@@ -6,6 +6,7 @@ with many rows taken back and hardly any of the class's own rows left behind.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -13,18 +14,32 @@ from scipy.stats import binom
 from sklearn.metrics import roc_auc_score
 
 from timberguard.diagnostics.smoothers import EVEN, SHARP
-from timberguard.diagnostics.suspicion import Finding, Suspicion
+from timberguard.diagnostics.suspicion import Finding, Sign, Suspicion
 
-_ROUNDS = 4
+_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 10
 _STEEPNESS = 12  # log-odds per unit of margin
-_LOPSIDED = 4  # rows taken back for each row left behind
 _FAR = 0.25  # of margin: halfway from the boundary to the other class
-_MOST_LEFT_FAR = 0.06
-_MOST_GROWTH = 1.3
+_MOST_LEFT_FAR = 0.065
+_MOST_GROWTH = 1.1
 _NEAR = 0.15
-_CROWDING, _CROWDING_IF_TOLD = (0.17, 0.85), (0.24, 1.25)  # the most; and the most for each unit at the start
-_MOST_EXPLAINED = 0.93
+_MOST_EXPLAINED = 0.935
 _ENOUGH_TRUSTED = 10
+
+
+class _Bar(NamedTuple):
+    """What a settled boundary must show to count as a sign."""
+
+    sign: Sign
+    least_taken_per_left: float
+    most_crowding: float
+    most_crowding_change: float
+
+
+_BARS = (
+    _Bar(Sign.SHIFT, 4, 0.17, 0.85),
+    _Bar(Sign.FAINT_SHIFT, 4, 0.18, 1),
+    _Bar(Sign.FAINT_SHIFT, 7, 0.24, 1.25),
+)
 
 
 @dataclass(frozen=True)
@@ -38,17 +53,21 @@ class TrialRepairs:
     suspicion: Suspicion
     even: list[np.ndarray]
     sharp: list[np.ndarray]
+    settled: bool
 
     @classmethod
     def run(cls, suspicion: Suspicion) -> "TrialRepairs":
-        even, sharp = [], []
+        even, sharp, taken = [], [], []
+        settled = False
         membership = suspicion.labelled.astype(float)
-        for _ in range(_ROUNDS):
+        while not settled and len(taken) < _MOST_ROUNDS:
             views = suspicion.resemblance(membership)
             even.append(_margins(views @ EVEN, membership, suspicion.rows))
             sharp.append(_margins(views @ SHARP, membership, suspicion.rows))
             membership = _membership(suspicion, even[-1])
-        return cls(suspicion, even, sharp)
+            taken.append(np.sum(sharp[-1][suspicion.open] > 0))
+            settled = len(taken) >= _FEWEST_ROUNDS and bool(taken[-1] <= _MOST_GROWTH * taken[-2])
+        return cls(suspicion, even, sharp, settled)
 
     @property
     def early(self) -> np.ndarray:
@@ -58,39 +77,40 @@ class TrialRepairs:
     @property
     def late(self) -> np.ndarray:
         """Margins that follow the repaired labels."""
-        return (self.even[2] + self.sharp[3]) / 2
+        return (self.even[-2] + self.sharp[-1]) / 2
 
 
 def find_shift(trials: TrialRepairs) -> Finding | None:
-    suspicion = trials.suspicion
-    verdict = _trusted_verdict(suspicion, trials.sharp[2] > 0)
-    if not (_settles(trials) if verdict is None else verdict):
-        return None
-    return Finding(np.exp(_STEEPNESS * trials.late.clip(-10, 10)) * suspicion.open, "shift")
+    sign = _sign(trials)
+    odds = np.exp(_STEEPNESS * trials.late.clip(-10, 10)) * trials.suspicion.open
+    return None if sign is Sign.NONE else Finding(odds, sign)
 
 
-def _settles(trials: TrialRepairs) -> bool:
-    return _is_one_sided(trials) and _reaches_a_gap(trials) and _explained(trials) < _MOST_EXPLAINED
+def _sign(trials: TrialRepairs) -> Sign:
+    verdict = _trusted_verdict(trials.suspicion, trials.sharp[-1] > 0)
+    if verdict is not None:
+        return Sign.SHIFT if verdict else Sign.NONE
+    if not trials.settled or _explained(trials) > _MOST_EXPLAINED:
+        return Sign.NONE
+    taken_per_left = _lopsidedness(trials)
+    # Between classes that blend honestly the boundary moves too, but it finds no gap.
+    before, after = (_crowding(trials.sharp[round][trials.suspicion.rows]) for round in (0, -1))
+    for bar in _BARS:
+        in_gap = after <= min(bar.most_crowding, bar.most_crowding_change * before)
+        if in_gap and taken_per_left > bar.least_taken_per_left:
+            return bar.sign
+    return Sign.NONE
 
 
-def _is_one_sided(trials: TrialRepairs) -> bool:
-    """Honest overlap leaves rows on the wrong side in both classes."""
-    suspicion, margins = trials.suspicion, trials.sharp[2]
+def _lopsidedness(trials: TrialRepairs) -> float:
+    """Rows taken back for each row left behind; 0 if honest overlap, which leaves both, could explain it."""
+    suspicion, margins = trials.suspicion, trials.sharp[-1]
     own = margins[suspicion.labelled]
     taken, left = np.sum(margins[suspicion.open] > 0), np.sum(own < 0)
     beyond_chance = binom.cdf(left, taken + left, 1 / 3) < suspicion.significance
     # The more of the class is said to be flipped, the cleaner the split that must come of it.
-    most_left_far = _MOST_LEFT_FAR * len(own) / (len(own) + taken)
-    return bool(taken > _LOPSIDED * left and beyond_chance and np.mean(own < -_FAR) < most_left_far)
-
-
-def _reaches_a_gap(trials: TrialRepairs) -> bool:
-    """The boundary stops, where few rows are. Between classes that blend it would creep on."""
-    suspicion = trials.suspicion
-    taken, taken_next = (np.sum(margins[suspicion.open] > 0) for margins in trials.sharp[-2:])
-    before, after = (_crowding(trials.sharp[round][suspicion.rows]) for round in (0, -1))
-    most, most_change = _CROWDING_IF_TOLD if suspicion.told else _CROWDING
-    return bool(taken_next < _MOST_GROWTH * taken and after < min(most, most_change * before))
+    is_clean = np.mean(own < -_FAR) < _MOST_LEFT_FAR * len(own) / (len(own) + taken)
+    return taken / max(left, 1) if beyond_chance and is_clean else 0
 
 
 def _crowding(margins: np.ndarray) -> float:
@@ -100,7 +120,7 @@ def _crowding(margins: np.ndarray) -> float:
 
 def _explained(trials: TrialRepairs) -> float:
     """How well the given labels tell the rows taken back from the class: near 1 for an honest subgroup."""
-    membership = _membership(trials.suspicion, trials.sharp[2])
+    membership = _membership(trials.suspicion, trials.sharp[-1])
     return roc_auc_score(trials.suspicion.labelled, trials.sharp[0], sample_weight=membership)
 
 

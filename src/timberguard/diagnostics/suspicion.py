@@ -1,10 +1,20 @@
 """The supposition that one class lost rows to others, and what may come of testing it."""
 
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 import numpy as np
 
 from timberguard.diagnostics.smoothers import Views
+
+
+class Sign(Enum):
+    """What shows the flips. With none, the odds only rank the rows."""
+
+    NONE = auto()
+    CEILING = auto()
+    SHIFT = auto()
+    FAINT_SHIFT = auto()
 
 
 @dataclass(frozen=True)
@@ -15,8 +25,6 @@ class Suspicion:
     open: np.ndarray
     trusted: np.ndarray
     views: Views
-    told: bool
-    """The user named the direction. That is evidence too, so the data has to show less."""
     significance: float
 
     @property
@@ -38,8 +46,7 @@ class Finding:
     """Each row's odds of having been flipped from the class."""
 
     odds: np.ndarray
-    sign: str | None
-    """What shows the flips: "ceiling" or "shift". None if nothing does, and the odds only rank the rows."""
+    sign: Sign
 
     @property
     def flips(self) -> float:
