@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from timberguard.defenses.base import Defense, TrainingSet, check_count
+from timberguard.defenses.base import Defense, TrainingSet
 from timberguard.defenses.certificates.leaves import count_labels, leaf_scores
 from timberguard.defenses.label_free import Structure
 from timberguard.encoding import take_rows
+from timberguard.errors import check_count
 
 
 class CertifiedForest(Defense):

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from timberguard.defenses.base import TrainingSet, check_count, check_share
+from timberguard.defenses.base import TrainingSet, check_share
 from timberguard.defenses.hashing import hash_parts, row_hashes
 from timberguard.defenses.voting import VotingDefense, rows_by_part
+from timberguard.errors import check_count
 
 _SCALARS = (type(None), int, float, str, np.generic)
 _SEEDED_LIBRARIES = ("sklearn.tree.", "sklearn.ensemble.", "timberguard.models.")
