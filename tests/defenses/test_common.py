@@ -5,14 +5,16 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from xgboost import XGBClassifier
 
@@ -132,3 +134,29 @@ def test_a_rare_class_is_still_predicted(template):
 def test_bad_input(template, y, weights, cause):
     with pytest.raises(InputError, match=cause):
         clone(template).fit(np.eye(3), y, sample_weight=weights)
+
+
+@each_of(WRAPPERS)
+def test_a_model_without_a_seed_gets_the_defenses(template):
+    X, y = make_blobs(120, 6, centers=2, cluster_std=8, random_state=0)
+    defense = clone(template).set_params(estimator=ExtraTreeClassifier())
+    first, second = (clone(defense).fit(X, y).predict_proba(-X) for _ in range(2))
+    np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize("dtype", ["str", "category", object])
+@pytest.mark.parametrize("usual", [None, "12"], ids=["gaps", "digits"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        TREE,
+        HistGradientBoostingClassifier(max_iter=2),
+        LGBMClassifier(n_estimators=2, verbose=-1),
+        XGBClassifier(n_estimators=2),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_members_read_text_that_their_own_part_lacked(model, usual, dtype):
+    X = pd.DataFrame({"size": np.arange(200.0), "note": pd.Series([usual] * 199 + ["urgent"], dtype=dtype)})
+    y = X["size"] >= 100
+    assert HashBagging(model, n_estimators=2).fit(X, y).score(X, y) > 0.9

@@ -47,13 +47,21 @@ def test_round_robin_evens_out_each_level_and_the_whole():
 
 
 def test_the_oracle_sinks_exactly_the_flips():
-    np.testing.assert_array_equal(fit(indicators=Oracle([3, 50, 200])).parts_[0], [3, 50, 200])
+    ensemble = fit(indicators=Oracle([3, 50, 200]), routing="uncapped-sink")
+    np.testing.assert_array_equal(ensemble.parts_[0], [3, 50, 200])
+
+
+def test_a_small_sink_is_filled_up_with_both_classes():
+    ensemble = fit(indicators=Oracle([3, 50, 200]))
+    assert [len(rows) for rows in ensemble.parts_] == [60] * 5
+    assert set(ensemble.parts_[0]) > set(np.flatnonzero(ensemble.caught_)) == {3, 50, 200}
+    assert abs(y[ensemble.parts_[0]].mean() - y.mean()) < 0.05
 
 
 def test_the_cap_keeps_the_riskiest_of_each_class():
     settings = {"indicators": rising, "cutoffs": 0.1, "sink_share": 0.2}
     for label in (0, 1):
-        rows, sunk = np.flatnonzero(y == label), fit(**settings).parts_[0]
+        rows, sunk = np.flatnonzero(y == label), np.flatnonzero(fit(**settings).caught_)
         np.testing.assert_array_equal(sunk[y[sunk] == label], rows[-(len(rows) // 5) :])
     assert len(fit(**settings, routing="uncapped-sink").parts_[0]) == 270
 

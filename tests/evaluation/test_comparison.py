@@ -85,10 +85,12 @@ def test_says_when_nothing_helps():
     assert "No defense helps" in result.verdict
 
 
-def test_the_recommended_code_builds_the_defense(comparison):
-    namespace = {"model": TREE}
-    exec(comparison.code, namespace)
-    assert repr(namespace["defended"]) == repr(comparison.contenders[comparison.recommended])
+def test_the_code_builds_each_contender(comparison):
+    for contender in comparison.contenders.values():
+        namespace = {"model": TREE}
+        exec(contenders.python_code(contender, TREE), namespace)
+        assert repr(namespace["defended"]) == repr(contender)
+    assert type(comparison.contenders[comparison.recommended]).__name__ in comparison.code
 
 
 def test_a_failing_defense_is_listed_and_never_recommended():

@@ -133,3 +133,11 @@ def test_resolve_seed():
     assert resolve_seed(np.random.RandomState(0)) == resolve_seed(np.random.RandomState(0))
     with pytest.raises(InputError, match="seed"):
         resolve_seed(-1)
+
+
+def test_lightgbm_heeds_the_thread_limit_unless_told_otherwise(table):
+    fits = [
+        fit_model(make_pipeline(LGBMClassifier(n_estimators=1, verbose=-1, n_jobs=n)), *table)
+        for n in (None, 1)
+    ]
+    assert [fit.estimator[-1].n_jobs for fit in fits] == [0, 1]

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -15,9 +15,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from timberguard.diagnostics.geometry import Points, nearest_neighbours, unit_features
-from timberguard.encoding import LabelCoding, as_table, take_rows
+from timberguard.encoding import FeatureEncoder, LabelCoding, as_table, take_rows
 from timberguard.errors import InputError
-from timberguard.models.fitting import FittedModel, fit_model, resolve_seed
+from timberguard.models.fitting import FittedModel, fit_model, own_seed, resolve_seed
 
 _NEIGHBOURS_AT_ONCE = 12
 
@@ -69,13 +69,21 @@ class TrainingSet:
         rows: NDArray[np.intp] | None = None,
         codes: NDArray[np.intp] | None = None,
         seed: int | None = None,
+        encoder: FeatureEncoder | None = None,
     ) -> FittedModel:
-        """Fit a clone on the rows at some positions (default: all), with `codes` in place of all labels."""
+        """Fit a clone on the rows at some positions (default: all), with `codes` in place of all labels.
+
+        Without `seed` the model keeps its own, or gets the defense's if it has none.
+        """
+        if seed is None and own_seed(model) is None:
+            seed = self.seed
         X, weights = self.X, self.weights
         codes = self.codes if codes is None else codes
         if rows is not None:
             X, codes, weights = take_rows(X, rows), codes[rows], None if weights is None else weights[rows]
-        return fit_model(model, X, self.labels.decode(codes), seed=seed, sample_weight=weights)
+        return fit_model(
+            model, X, self.labels.decode(codes), seed=seed, sample_weight=weights, encoder=encoder
+        )
 
 
 class Defense(MetaEstimatorMixin, ClassifierMixin, BaseEstimator, ABC):
@@ -126,7 +134,7 @@ class Defense(MetaEstimatorMixin, ClassifierMixin, BaseEstimator, ABC):
         return pd.Index(self.classes_).get_indexer(labels)
 
     def _base_model(self) -> Any:
-        return DecisionTreeClassifier(random_state=0) if self.estimator is None else self.estimator
+        return DecisionTreeClassifier() if self.estimator is None else self.estimator
 
     def _check_features(self, X: Any, *, reset: bool) -> Any:
         return validate_data(self, as_table(X), reset=reset, skip_check_array=True)
@@ -135,11 +143,6 @@ class Defense(MetaEstimatorMixin, ClassifierMixin, BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
-
-
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
 def check_share(name: str, value: Any) -> None:

@@ -7,7 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import mode
 
-from timberguard.defenses.base import Defense, TrainingSet, check_count, check_share
+from timberguard.defenses.base import Defense, TrainingSet, check_share
+from timberguard.errors import check_count
 
 
 class KNNSanitizer(Defense):

@@ -8,17 +8,21 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from timberguard.defenses import routing as routes
-from timberguard.defenses.base import TrainingSet, check_count, check_share
+from timberguard.defenses.base import TrainingSet, check_share
 from timberguard.defenses.hashing import hash_parts, row_hashes
 from timberguard.defenses.voting import VotingDefense, rows_by_part
 from timberguard.diagnostics.band_rules import BandRules
-from timberguard.diagnostics.indicators import boundary, neighborhood, position
+from timberguard.diagnostics.indicators import Risks, boundary, neighborhood, position
 from timberguard.diagnostics.scan import scan
-from timberguard.errors import InputError, unknown
+from timberguard.errors import InputError, check_count, unknown
 
 Indicator = str | Callable[[Any, Any], ArrayLike]
 
-PAPER_INDICATORS = {"boundary": boundary, "neighborhood": neighborhood, "position": position}
+PAPER_INDICATORS: dict[str, Callable[[Any, Any], Risks]] = {
+    "boundary": boundary,
+    "neighborhood": neighborhood,
+    "position": position,
+}
 QUANTILE = 0.9
 SINK_SHARE = 0.25
 EVERY_PART = -1
@@ -45,7 +49,8 @@ class RiskEnsemble(VotingDefense):
     routing : "sink", "round-robin", "hash" or "uncapped-sink"
         A sink is the first part, and takes the riskiest rows. "hash" ignores risk.
     sink_share : float
-        The largest share of any class that the sink takes. The overflow goes round-robin.
+        The largest share of any class that the sink takes. The overflow goes round-robin, and a sink
+        smaller than the other parts is filled up.
     source : label, optional
         For the "scan" indicator: the true class of the flipped rows, if known.
     n_jobs : int, optional
@@ -56,7 +61,7 @@ class RiskEnsemble(VotingDefense):
     ----------
     routes_ : DataFrame under X's index: each indicator's value and flag, the `risk` and the `part`.
         A class with fewer rows than there are parts would always be outvoted, so all parts get it: part -1.
-    caught_ : bool array, true for each row in the sink
+    caught_ : bool array, true for each row sent to the sink for its risk
     estimators_, parts_ : each member, and the positions of its rows
     """
 
@@ -98,7 +103,7 @@ class RiskEnsemble(VotingDefense):
             findings = {**values, **flags.add_suffix("_flag"), "risk": risk}
             routing = self.routing if self.n_estimators > 1 else "round-robin"
             self.caught_ = routes.sunk_rows(routing, risk, values, data.codes, self.sink_share)
-            part = routes.with_sink(self.caught_, risk, data.codes, self.n_estimators)
+            part = routes.route(routing, self.caught_, risk, data.codes, self.n_estimators)
 
         is_rare = (np.bincount(data.codes) < self.n_estimators)[data.codes]
         self.caught_ &= ~is_rare

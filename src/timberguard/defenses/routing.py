@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-AGGREGATIONS = {"count": np.mean, "max": np.max}
+AGGREGATIONS = ("count", "max")
 ROUTINGS = ("sink", "round-robin", "hash", "uncapped-sink")
 SINK = 0
 
@@ -18,7 +18,8 @@ def above_quantile(values: pd.DataFrame, quantile: float) -> pd.DataFrame:
 
 def aggregate(flags: pd.DataFrame, aggregation: str) -> NDArray[np.float64]:
     """The share of flags raised (count), or whether any is (max)."""
-    return AGGREGATIONS[aggregation](flags.to_numpy(np.float64), axis=1)
+    raised = flags.to_numpy(np.float64)
+    return raised.mean(axis=1) if aggregation == "count" else raised.max(axis=1)
 
 
 def round_robin(risk: NDArray[np.float64], codes: NDArray[np.intp], n_parts: int) -> Parts:
@@ -31,14 +32,21 @@ def round_robin(risk: NDArray[np.float64], codes: NDArray[np.intp], n_parts: int
     return parts
 
 
-def with_sink(
-    sunk: NDArray[np.bool_], risk: NDArray[np.float64], codes: NDArray[np.intp], n_parts: int
+def route(
+    routing: str, sunk: NDArray[np.bool_], risk: NDArray[np.float64], codes: NDArray[np.intp], n_parts: int
 ) -> Parts:
-    """The sunk rows go to the first part, and the rest round-robin to the others."""
+    """The sunk rows go to the first part, and the rest round-robin to the others.
+
+    The capped sink is filled up to an even share. A few odd rows would make a member that votes at random.
+    """
     if not sunk.any():
         return round_robin(risk, codes, n_parts)
+    in_first, shortfall = sunk.copy(), len(risk) // n_parts - sunk.sum()
+    if routing == "sink" and shortfall > 0:
+        others = np.flatnonzero(~sunk)[np.lexsort((codes[~sunk], risk[~sunk]))]
+        in_first[others[np.arange(shortfall) * len(others) // shortfall]] = True
     parts = np.full(len(risk), SINK, dtype=np.intp)
-    parts[~sunk] = 1 + round_robin(risk[~sunk], codes[~sunk], n_parts - 1)
+    parts[~in_first] = 1 + round_robin(risk[~in_first], codes[~in_first], n_parts - 1)
     return parts
 
 

@@ -1,6 +1,6 @@
 """Ensembles whose members each see one part of the rows and have one vote."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from timberguard.defenses.base import Defense, TrainingSet
-from timberguard.models.fitting import SEED_LIMIT, FittedModel
+from timberguard.models.fitting import SEED_LIMIT, FittedModel, shared_encoder
 
 
 class VotingDefense(Defense):
@@ -24,26 +24,32 @@ class VotingDefense(Defense):
         check_is_fitted(self)
         X = self._check_features(X, reset=False)
         votes = np.full((len(X), len(self.estimators_)), -1, dtype=np.int32)
-        for position, member in enumerate(self.estimators_):
-            if member is not None:
-                votes[:, position] = self._codes_of(member.predict(X))
+        for position, codes in self._ballots(X):
+            votes[:, position] = codes
         return votes
 
     def _fit_members(self, data: TrainingSet, parts: Sequence[NDArray[np.intp]]) -> None:
         model = self._base_model()
         seeds = member_seeds(data.seed, len(parts))
-        self.parts_ = list(parts)
+        self.parts_, self._encoder = list(parts), shared_encoder(model, data.X)
         self.estimators_: list[FittedModel | None] = Parallel(getattr(self, "n_jobs", 1), prefer="threads")(
-            delayed(_fit_member)(data, model, rows, seed) for rows, seed in zip(parts, seeds, strict=True)
+            delayed(_fit_member)(data, model, rows, seed, self._encoder)
+            for rows, seed in zip(parts, seeds, strict=True)
         )
 
     def _probabilities(self, X: Any) -> NDArray[np.float64]:
         """Each class's share of the votes."""
         counts = np.zeros((len(X), len(self.classes_)))
-        for member in self.estimators_:
-            if member is not None:
-                counts[np.arange(len(X)), self._codes_of(member.predict(X))] += 1
+        for _, codes in self._ballots(X):
+            counts[np.arange(len(X)), codes] += 1
         return counts / counts.sum(axis=1, keepdims=True)
+
+    def _ballots(self, X: Any) -> Iterator[tuple[int, NDArray[np.intp]]]:
+        """Each member's position, and the class codes that it votes for."""
+        features = X if self._encoder is None else self._encoder.transform(X)
+        for position, member in enumerate(self.estimators_):
+            if member is not None:
+                yield position, self._codes_of(member.predict(features, prepared=self._encoder is not None))
 
 
 def member_seeds(seed: int, n_members: int) -> list[int]:
@@ -57,7 +63,9 @@ def rows_by_part(part_of_row: NDArray[np.integer], n_parts: int) -> list[NDArray
     return np.split(np.argsort(part_of_row, kind="stable"), ends[:-1])
 
 
-def _fit_member(data: TrainingSet, model: Any, rows: NDArray[np.intp], seed: int) -> FittedModel | None:
+def _fit_member(
+    data: TrainingSet, model: Any, rows: NDArray[np.intp], seed: int, encoder: Any
+) -> FittedModel | None:
     if data.weights is not None:
         rows = rows[data.weights[rows] > 0]
-    return data.fit(model, rows, seed=seed) if len(rows) else None
+    return data.fit(model, rows, seed=seed, encoder=encoder) if len(rows) else None

@@ -25,8 +25,8 @@ Codes = NDArray[np.intp]
 
 EXACT_ROWS = 20_000
 """Neighbours are exact among this many rows. Among more, each query searches only the cells near it."""
-_ROWS_PER_CELL = 500
-_CELLS_SEARCHED = 8
+_ROWS_PER_CELL = 250
+_CELLS_SEARCHED = 6
 _SAMPLE_PER_CELL = 30
 _ROWS_THAT_NAME_A_CENTRE = 10
 
@@ -106,7 +106,7 @@ def _search_near_cells(points: Points, k: int, queries: Points) -> Neighbours:
     best = Neighbours(np.full((len(queries), k), np.inf), np.zeros((len(queries), k), dtype=np.intp))
     for cell in np.unique(cell_of_point):
         # A cell this large is nearly all duplicates, and any of them will do.
-        members = np.flatnonzero(cell_of_point == cell)[: max(k, 10 * _ROWS_PER_CELL)]
+        members = np.flatnonzero(cell_of_point == cell)[: max(k, 20 * _ROWS_PER_CELL)]
         asking = np.flatnonzero(cells_of_query == cell) // cells_of_query.shape[1]
         if len(asking):
             found = _search_exactly(points[members], min(k, len(members)), queries[asking])

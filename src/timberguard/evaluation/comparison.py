@@ -11,8 +11,7 @@ from sklearn.base import clone
 from timberguard.attacks import LeafKernel, OverallError
 from timberguard.attacks.base import Attack
 from timberguard.attacks.problem import Problem, checked_rows, pose
-from timberguard.defenses.base import check_count
-from timberguard.errors import InputError, unknown
+from timberguard.errors import InputError, check_count, unknown
 from timberguard.evaluation import contenders as entrants
 from timberguard.evaluation.comparison_result import AIMED, CLEAN, OPPOSITE, DefenseComparison
 from timberguard.evaluation.contenders import NO_DEFENSE, ORACLE, DefenseChoice
@@ -119,11 +118,7 @@ def comparison_seconds(
     one_attack = attack_seconds(LeafKernel(), model, size, budget=1, candidates=1)
     costs = {}
     for name, contender in entrants.line_up(model, threat, defenses, 0).items():
-        is_aimed_at = hasattr(contender, "estimator") and name not in (
-            NO_DEFENSE,
-            ORACLE,
-            entrants.PLAIN_FOREST,
-        )
+        is_aimed_at = entrants.wraps_a_model(contender)
         aiming = one_attack + MOST_PROBES * entrants.screening_seconds(contender, size) if is_aimed_at else 0
         costs[name] = aiming + refits * (n_attacks + 2 + is_aimed_at) * entrants.fit_seconds(contender, size)
     costs[NO_DEFENSE] += 2 * one_attack
@@ -186,7 +181,7 @@ class _Contest:
         values, metric, lines = self._run(cells, runner), self.arena.metric, []
         for (name, attack), flips in faced.items():
             line: dict[str, Any] = {"defense": name, "attack": attack}
-            runs = [values.get((name, attack, seed)) for seed in seeds]
+            runs: list[Any] = [values.get((name, attack, seed)) for seed in seeds]
             if flips is not None and all(runs):
                 line |= {"flips": len(flips["rows"]), **summarize([run["test"] for run in runs])}
                 line["validation"] = np.mean([run["validation"][metric] for run in runs])

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 
 from timberguard.defenses import CertifiedForest, HashBagging, KNNSanitizer, LabelRepair, RiskEnsemble
+from timberguard.defenses.base import Defense
 from timberguard.errors import InputError, unknown
 from timberguard.evaluation.planning import Size, refit_seconds
 from timberguard.threat import Threat
@@ -47,10 +48,14 @@ def line_up(model: Any, threat: Threat, defenses: DefenseChoice, seed: int) -> d
     return {name: clone(each) for name, each in (contenders | {ORACLE: model}).items()}
 
 
+def wraps_a_model(contender: Any) -> bool:
+    return isinstance(contender, Defense) and hasattr(contender, "estimator")
+
+
 def python_code(contender: Any, model: Any) -> str:
     """The lines that build a contender, in which `model` stands for the user's own."""
     kind = type(contender)
-    if repr(getattr(contender, "estimator", None)) == repr(model):
+    if wraps_a_model(contender) and repr(contender.estimator) == repr(model):
         contender = clone(contender).set_params(estimator=...)
     package = kind.__module__.partition("._")[0]
     if package.startswith("timberguard.defenses"):
@@ -75,7 +80,7 @@ def screening_seconds(contender: Any, size: Size) -> float:
     """The part of `fit_seconds` in which a defense looks at the labels."""
     neighbours = size.rows * min(size.rows, 10_000) * (3e-9 + 6e-11 * size.features)
     if isinstance(contender, LabelRepair):
-        return 0.1 + neighbours + 3e-5 * size.rows * math.sqrt(size.features)
+        return 0.1 + neighbours + 1e-5 * size.rows * math.sqrt(size.features)
     if isinstance(contender, RiskEnsemble):
         return 0.02 + neighbours + 2e-7 * size.rows * size.features * size.classes
     return 0.01 + neighbours if isinstance(contender, KNNSanitizer) else 0.0

@@ -10,11 +10,12 @@ from sklearn.dummy import DummyClassifier
 from timberguard.attacks.base import Attack
 from timberguard.attacks.problem import Problem, pose
 from timberguard.defenses import HashBagging
-from timberguard.defenses.base import Defense, TrainingSet
+from timberguard.defenses.base import TrainingSet
 from timberguard.diagnostics.geometry import svm_scores
 from timberguard.encoding import LabelCoding, take_rows
+from timberguard.evaluation.contenders import wraps_a_model
 from timberguard.evaluation.scene import Scene, attack_cell
-from timberguard.evaluation.scores import Scores, score_predictions
+from timberguard.evaluation.scores import Scores, class_counts, score_counts
 from timberguard.evaluation.tuning import PAPER_GRIDS, tune_defense
 from timberguard.models.fitting import fit_model
 
@@ -41,7 +42,7 @@ def blind_spot_cell(arena: Arena, defense: Any, budget: int, seed: int) -> list[
 
     Every eligible row is flipped in one of a few trial runs, to see whether the defense catches it.
     """
-    if not isinstance(defense, Defense) or not hasattr(defense, "estimator"):
+    if not wraps_a_model(defense):
         return []
     scene = arena.scene
     problem = pose(scene.model, scene.X, scene.y, scene.threat, seed=seed, budget=0)
@@ -87,10 +88,13 @@ def fit_cell(
         settings = {"metric": arena.metric, "positive": arena.positive, "sample_weight": weights}
         model = clone(model).set_params(**tune_defense(model, X, y, arena.validation, **settings).best_params)
     fitted = fit_model(model, X, y, seed=seed, sample_weight=weights)
-    return {
-        name: score_predictions(labels, fitted.predict(rows), arena.positive)
-        for name, (rows, labels) in {"validation": arena.validation, "test": scene.test}.items()
-    }
+    scores = {}
+    for name, (rows, labels) in {"validation": arena.validation, "test": scene.test}.items():
+        counts = class_counts(coding.encode(labels), coding.encode(fitted.predict(rows)), len(coding.classes))
+        # Every contender's mean is over the same classes: those that these rows hold.
+        counted = counts[1] > 0 if arena.positive is None else coding.classes == arena.positive
+        scores[name] = score_counts(counts, counted)
+    return scores
 
 
 def _outside_a_majority(parts: list[np.ndarray], eligible: np.ndarray) -> list[int]:

@@ -83,7 +83,7 @@ class _Answers:
 
     predicted: NDArray[Any]
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, *, prepared: bool = False) -> NDArray[Any]:
         return self.predicted
 
 
@@ -97,10 +97,14 @@ class _Rehearsal(TrainingSet):
     def predict(self, defense: Defense, setting: dict[str, Any]) -> NDArray[Any]:
         return clone(defense).set_params(**setting).fit_on(self).predict(self.X_validation)
 
-    def fit(self, model: Any, rows: Any = None, codes: Any = None, seed: int | None = None) -> Any:
+    def fit(
+        self, model: Any, rows: Any = None, codes: Any = None, seed: int | None = None, encoder: Any = None
+    ) -> Any:
         key = joblib.hash((model, rows, codes, seed))
         if key not in self.answers:
-            self.answers[key] = _Answers(super().fit(model, rows, codes, seed).predict(self.X_validation))
+            self.answers[key] = _Answers(
+                super().fit(model, rows, codes, seed, encoder).predict(self.X_validation)
+            )
         return self.answers[key]
 
 

@@ -35,10 +35,10 @@ class FittedModel:
     coded: bool = False
     """Whether the estimator was given positions in `classes_` instead of labels."""
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, *, prepared: bool = False) -> NDArray[Any]:
         if self.estimator is None:
             return self.classes_.repeat(np.shape(X)[0])
-        predicted = np.ravel(self.estimator.predict(self.prepare(X)))
+        predicted = np.ravel(self.estimator.predict(X if prepared else self.prepare(X)))
         return self.classes_[predicted.astype(np.intp)] if self.coded else predicted
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -53,11 +53,18 @@ class FittedModel:
 
 
 def fit_model(
-    model: Any, X: Any, y: Any, *, seed: int | None = None, sample_weight: ArrayLike | None = None
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    seed: int | None = None,
+    sample_weight: ArrayLike | None = None,
+    encoder: FeatureEncoder | None = None,
 ) -> FittedModel:
     """Fit a clone of `model`, on the raw table if it takes that and on an encoding if not.
 
-    `seed` replaces every `random_state` in the model. Raises InputError if no form of the table fits.
+    `seed` replaces every `random_state` in the model. `encoder` is one from `shared_encoder`.
+    Raises InputError if no form of the table fits.
     """
     labels = LabelCoding(y)
     classes = labels.classes
@@ -68,12 +75,13 @@ def fit_model(
     params = template.get_params()
     coded = _needs_codes(template, params, classes)
     template.set_params(**_seed_params(params, seed), **_class_weight_params(params, classes, coded))
+    template.set_params(**_thread_params(template, params))
     targets = labels.codes if coded else classes[labels.codes]
     weights = {} if sample_weight is None else {_weight_keyword(template): np.asarray(sample_weight)}
 
     failures: list[Exception] = []
-    for encoder in _encoders(template, params, X):
-        features = X if encoder is None else encoder.fit_transform(X)
+    for form in _encoders(template, params, X) if encoder is None else [encoder]:
+        features = X if form is None else form.transform(X) if form is encoder else form.fit_transform(X)
         estimator = clone(template) if failures else template
         try:
             with config_context(enable_metadata_routing=False):
@@ -83,10 +91,16 @@ def fit_model(
         except Exception as failure:  # Each library refuses a table with an error type of its own.
             failures.append(failure)
         else:
-            return FittedModel(estimator, classes, encoder, coded)
+            return FittedModel(estimator, classes, form, coded)
     # A model made of others is built for the raw table. Any other fails on it for a reason that we mend.
     cause = failures[0] if _is_composite(params) else failures[-1]
     raise InputError(f"{type(model).__name__} cannot be fitted: {_first_line(cause)}") from cause
+
+
+def shared_encoder(model: Any, X: Any) -> FeatureEncoder | None:
+    """The encoder for fits of `model` on many parts of X, if it is sure to need one. No label is read."""
+    rawest = next(_encoders(model, _clone(model).get_params(), X))
+    return rawest.fit(X) if isinstance(rawest, FeatureEncoder) else None
 
 
 def check_model(model: Any, X: Any, y: Any, *, sample_weight: ArrayLike | None = None) -> None:
@@ -114,6 +128,13 @@ def resolve_seed(random_state: Any) -> int:
     raise InputError(f"A seed is None or a whole number from 0 to {2**32 - 1}, not {random_state!r}.")
 
 
+def own_seed(model: Any) -> int | None:
+    """The model's seed, if every `random_state` in it is fixed."""
+    params = model.get_params() if hasattr(model, "get_params") else {}
+    seeds = [params[name] for name in _seed_params(params, 0)]
+    return int(seeds[-1]) if seeds and all(isinstance(seed, Integral) for seed in seeds) else None
+
+
 def final_step(model: Any) -> Any:
     """The classifier at the end of a Pipeline, or the model itself."""
     return final_step(model.steps[-1][1]) if isinstance(model, Pipeline) else model
@@ -123,7 +144,8 @@ class _TextAsCategories:
     """Turns a frame's text columns into pandas categories, which the boosters split on natively."""
 
     def fit_transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        self.categories = {name: X[name].astype("category").cat.categories for name in _text_columns(X)}
+        text = X.select_dtypes(["object", "string", "category"])
+        self.categories = {name: text[name].astype("category").cat.categories for name in text}
         return self.transform(X)
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
@@ -136,19 +158,23 @@ class _TextAsCategories:
 def _encoders(model: Any, params: dict[str, Any], X: Any) -> Iterator[Any]:
     """The forms of the table to offer the model, the rawest first."""
     takes_missing = hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.allow_nan
-    is_plain_sklearn = type(model).__module__.startswith("sklearn.") and not _is_composite(params)
-    # Such a model would fit a complete table, and then refuse a later row with a gap.
-    if takes_missing or not is_plain_sklearn:
+    # What these take is known. They may fit raw rows, and then refuse a later one with a gap or a word.
+    is_known = type(model).__module__.startswith("sklearn.") and not _is_composite(params)
+    if not is_known or (takes_missing and not _has_text(X)):
         yield None
-        if isinstance(X, pd.DataFrame) and X.columns.is_unique and len(_text_columns(X)):
-            yield _TextAsCategories()
+    takes_categories = not is_known or "categorical_features" in params
+    if takes_categories and isinstance(X, pd.DataFrame) and X.columns.is_unique and _has_text(X):
+        yield _TextAsCategories()
+    if takes_missing or not is_known:
         yield FeatureEncoder()
     if not takes_missing:
         yield FeatureEncoder(impute=True)
 
 
-def _text_columns(X: pd.DataFrame) -> pd.Index:
-    return X.select_dtypes(["object", "string", "category"]).columns
+def _has_text(X: Any) -> bool:
+    dtypes = X.dtypes if isinstance(X, pd.DataFrame) else [getattr(X, "dtype", np.dtype(object))]
+    of_values = (each.categories.dtype if isinstance(each, pd.CategoricalDtype) else each for each in dtypes)
+    return any(dtype.kind in "OU" for dtype in of_values)
 
 
 def _is_composite(params: dict[str, Any]) -> bool:
@@ -183,6 +209,16 @@ def _seed_params(params: dict[str, Any], seed: int | None) -> dict[str, int]:
     if seed is None:
         return {}
     return {name: int(seed) for name in params if name.rpartition("__")[2] == "random_state"}
+
+
+def _thread_params(model: Any, params: dict[str, Any]) -> dict[str, int]:
+    """LightGBM's n_jobs=None takes every core, even in a worker. With 0 it heeds OpenMP's limit."""
+    parts = {"": model} | {f"{name}__": part for name, part in params.items()}
+    return {
+        f"{prefix}n_jobs": 0
+        for prefix, part in parts.items()
+        if type(part).__module__.startswith("lightgbm.") and params.get(f"{prefix}n_jobs", 0) is None
+    }
 
 
 def _class_weight_params(params: dict[str, Any], classes: NDArray[Any], coded: bool) -> dict[str, Any]:

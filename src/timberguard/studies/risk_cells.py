@@ -88,7 +88,7 @@ class _Trees:
                 tallies[rows] = learner.tallies[rows]
                 tree = grow(learner._replace(tallies=tallies, root_key=key)).tree()
                 votes.append(tree.votes.argmax(axis=1)[find_leaves(tree, self.X_test)])
-        return (2 * sum(votes) > len(votes)).astype(np.intp)
+        return (np.mean(votes, axis=0) > 0.5).astype(np.intp)
 
 
 class _Run:
@@ -148,7 +148,7 @@ class _Run:
                 sink = "sink" if setting == DEFAULTS else "uncapped-sink"
                 for shown, routing in {"round-robin": "round-robin", "sink": sink}.items():
                     sunk = routes.sunk_rows(routing, risk, values, labels, SINK_SHARE)
-                    routers[f"{prefix}, {shown}"] = partial(routes.with_sink, sunk, risk, labels)
+                    routers[f"{prefix}, {shown}"] = partial(routes.route, routing, sunk, risk, labels)
         return routers
 
     def _line(self, model: str, size: int, predicted: np.ndarray) -> dict[str, Any]:
