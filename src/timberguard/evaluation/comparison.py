@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 
 from timberguard.attacks import LeafKernel, OverallError
@@ -13,28 +12,23 @@ from timberguard.attacks.base import Attack
 from timberguard.attacks.problem import Problem, checked_rows, pose
 from timberguard.errors import InputError, check_count, unknown
 from timberguard.evaluation import contenders as entrants
-from timberguard.evaluation.comparison_result import AIMED, CLEAN, OPPOSITE, DefenseComparison
-from timberguard.evaluation.contenders import NO_DEFENSE, ORACLE, DefenseChoice
-from timberguard.evaluation.deltas import delta
+from timberguard.evaluation.comparison_result import DefenseComparison
+from timberguard.evaluation.contenders import NO_DEFENSE, DefenseChoice
+from timberguard.evaluation.contest import Contest
 from timberguard.evaluation.planning import Size, attack_named, attack_seconds
 from timberguard.evaluation.scenarios import (
     MOST_PROBES,
-    NO_FLIPS,
     Arena,
     FlipLists,
-    blind_spot_cell,
-    confined_attack_cell,
-    fit_cell,
 )
 from timberguard.evaluation.scene import Scene
-from timberguard.evaluation.scores import METRICS, summarize, victim_seeds
+from timberguard.evaluation.scores import METRICS, victim_seeds
 from timberguard.evaluation.splits import holdout
 from timberguard.evaluation.tuning import PAPER_GRIDS
 from timberguard.models.fitting import check_model, resolve_seed
-from timberguard.runner import Cell, Runner
+from timberguard.runner import Runner
 from timberguard.threat import Poisoning, Threat, budget_in_rows
 
-_LEAF_KERNEL = "LeafKernel"
 _LEAST_GAIN = 0.01
 
 
@@ -90,7 +84,7 @@ def compare_defenses(
         raise InputError(f"The budget allows no flip among {len(train_rows):,} training rows.")
     known = {name: _flips_among(each, problem, train_rows) for name, each in (poisonings or {}).items()}
 
-    contest, seeds = _Contest(arena, contenders, budget, seed), victim_seeds(seed, refits)
+    contest, seeds = Contest(arena, contenders, budget, seed), victim_seeds(seed, refits)
     tuned = [name for name, each in contenders.items() if tune and type(each) in PAPER_GRIDS]
     named_attacks = _named(attacks, seed)
     with runner or Runner() as running:
@@ -123,90 +117,6 @@ def comparison_seconds(
         costs[name] = aiming + refits * (n_attacks + 2 + is_aimed_at) * entrants.fit_seconds(contender, size)
     costs[NO_DEFENSE] += 2 * one_attack
     return costs
-
-
-class _Contest:
-    """The steps of a comparison. A cell that fails is noted in `failures`, and leaves a gap."""
-
-    def __init__(self, arena: Arena, contenders: dict[str, Any], budget: int, seed: int) -> None:
-        self.arena, self.contenders, self.budget, self.seed = arena, contenders, budget, seed
-        self.failures: dict[str, str] = {}
-
-    def attack(
-        self, attacks: dict[str, Attack], known: dict[str, FlipLists], runner: Runner
-    ) -> dict[tuple[str, str], FlipLists | None]:
-        """The flips that each contender faces under each attack."""
-        aim = {"budget": self.budget, "seed": self.seed}
-        probes = {
-            name: Cell(f"Probing {name}", blind_spot_cell, aim | {"defense": contender})
-            for name, contender in self.contenders.items()
-            if name not in (NO_DEFENSE, ORACLE)
-        }
-        avoided = self._run(probes, runner)
-
-        strongest, threat = attacks[_LEAF_KERNEL], self.arena.scene.threat
-        common = {name: self._attack_cell(name, each) for name, each in attacks.items() if name not in known}
-        if OPPOSITE not in known and (threat.source is not None or threat.target is not None):
-            common[OPPOSITE] = self._attack_cell(OPPOSITE, strongest, opposite=True)
-        aimed = {
-            (name, AIMED): self._attack_cell(f"The attack aimed at {name}", strongest, rows)
-            for name, rows in avoided.items()
-            if rows
-        }
-        found = self._run({**common, **aimed}, runner)
-        faced = {CLEAN: NO_FLIPS, **known} | {name: found[name] for name in common if found[name] is not None}
-        if _LEAF_KERNEL not in faced:
-            raise InputError(f"{_LEAF_KERNEL} failed: {self.failures[_LEAF_KERNEL]}")
-        flips: dict[tuple[str, str], FlipLists | None] = {}
-        for name in self.contenders:
-            flips |= {(name, attack): each for attack, each in faced.items()}
-            # Against a contender that catches nothing, the plain attack is the aimed one.
-            was_probed = avoided.get(name, []) is not None
-            flips[name, AIMED] = found.get((name, AIMED), faced[_LEAF_KERNEL]) if was_probed else None
-        return flips
-
-    def score(
-        self,
-        faced: dict[tuple[str, str], FlipLists | None],
-        seeds: list[int],
-        tuned: list[str],
-        runner: Runner,
-    ) -> pd.DataFrame:
-        cells = {
-            (name, attack, seed): self._fit_cell(name, attack, flips, seed, name in tuned)
-            for (name, attack), flips in faced.items()
-            for seed in seeds
-            if flips is not None
-        }
-        values, metric, lines = self._run(cells, runner), self.arena.metric, []
-        for (name, attack), flips in faced.items():
-            line: dict[str, Any] = {"defense": name, "attack": attack}
-            runs: list[Any] = [values.get((name, attack, seed)) for seed in seeds]
-            if flips is not None and all(runs):
-                line |= {"flips": len(flips["rows"]), **summarize([run["test"] for run in runs])}
-                line["validation"] = np.mean([run["validation"][metric] for run in runs])
-            elif name == NO_DEFENSE:
-                cell = cells[name, attack, seeds[runs.index(None)]]
-                raise InputError(f"{cell.name} failed: {self.failures[cell.name]}")
-            lines.append(line)
-        return _with_differences(pd.DataFrame(lines), metric)
-
-    def _attack_cell(
-        self, name: str, attack: Attack, avoided: Sequence[int] = (), opposite: bool = False
-    ) -> Cell:
-        arguments = {"attack": attack, "budget": self.budget, "avoided": list(avoided), "opposite": opposite}
-        return Cell(name, confined_attack_cell, arguments)
-
-    def _fit_cell(self, name: str, attack: str, flips: FlipLists, seed: int, tune: bool) -> Cell:
-        # The runner does equal work once, and on clean labels the oracle is the undefended model.
-        filtered = name == ORACLE and bool(flips["rows"])
-        arguments = {"model": self.contenders[name], "flips": flips, "filtered": filtered, "tune": tune}
-        return Cell(f"{name} under {attack}", fit_cell, arguments | {"seed": seed})
-
-    def _run(self, cells: Mapping[Any, Cell], runner: Runner) -> dict[Any, Any]:
-        outcomes = runner.run(cells.values(), self.arena)
-        self.failures |= {outcome.name: outcome.error for outcome in outcomes if outcome.error is not None}
-        return {key: outcome.value for key, outcome in zip(cells, outcomes, strict=True)}
 
 
 def _arena(
@@ -252,12 +162,3 @@ def _flips_among(poisoning: Poisoning, problem: Problem, train_rows: np.ndarray)
         )
     rows = np.flatnonzero(codes[train_rows] != problem.codes[train_rows])
     return {"rows": rows.tolist(), "targets": codes[train_rows][rows].tolist()}
-
-
-def _with_differences(scores: pd.DataFrame, metric: str) -> pd.DataFrame:
-    is_undefended, is_clean = scores["defense"] == NO_DEFENSE, scores["attack"] == CLEAN
-    return scores.assign(
-        benefit=delta(scores, metric, is_undefended, ["attack"]),
-        delta_self=delta(scores, metric, is_clean, ["defense"]),
-        residual=scores.loc[is_undefended & is_clean, metric].item() - scores[metric],
-    )

@@ -81,7 +81,9 @@ def fit_model(
 
     failures: list[Exception] = []
     for form in _encoders(template, params, X) if encoder is None else [encoder]:
-        features = X if form is None else form.transform(X) if form is encoder else form.fit_transform(X)
+        features = X
+        if form is not None:
+            features = form.fit_transform(X) if encoder is None else form.transform(X)
         estimator = clone(template) if failures else template
         try:
             with config_context(enable_metadata_routing=False):
