@@ -77,9 +77,14 @@ def attacking(name: str, budget: float = 0.1, **settings: Any) -> Callable[[Data
     return lambda data: partial(getattr(attacks, name)(**settings).run, forest(), *data.train, threat(budget))
 
 
-def greedy(data: Data) -> Any:
+def greedy(data: Data, early_stopping: bool = False) -> Any:
     reachable = np.isin(np.arange(len(data.train[1])), np.flatnonzero(data.train[1])[:GREEDY_REACH])
-    return partial(attacks.Greedy(n_jobs=1).run, victim(), *data.train, tg.Threat(1, 1, reachable=reachable))
+    return partial(
+        attacks.Greedy(early_stopping, n_jobs=1).run,
+        victim(),
+        *data.train,
+        tg.Threat(1, 1, reachable=reachable),
+    )
 
 
 def certifying(make: Callable[[], Any]) -> Callable[[Data], Any]:
@@ -127,6 +132,7 @@ LIBRARY = {
     f"Greedy, {GREEDY_REACH} candidates": Feature(
         greedy, _FIT, repeats=lambda rows: GREEDY_REACH + 1, repeated_for=" per candidate, and one"
     ),
+    f"GES, {GREEDY_REACH} candidates": Feature(partial(greedy, early_stopping=True), _FIT),
     **{
         name: Feature(attacking(name, random_state=0))
         for name in ("LeafKernel", "Random", "Entropy", "KMedoids", "Boundary", "Clustering")
@@ -142,19 +148,19 @@ LIBRARY = {
     "certify, CertifiedForest": Feature(certifying(lambda: defenses.CertifiedForest())),
     "certify, HashBagging": Feature(certifying(lambda: defenses.HashBagging())),
     "tune_defense": Feature(
-        lambda data: partial(tg.tune_defense, defenses.KNNSanitizer(victim()), *data.train), rows=300
+        lambda data: partial(tg.tune_defense, defenses.KNNSanitizer(victim()), *data.train), rows=200
     ),
-    "damage_curve": Feature(studying("damage_curve"), rows=300, warm_up=False),
-    "compare_defenses": Feature(studying("compare_defenses"), rows=300, warm_up=False),
+    "damage_curve": Feature(studying("damage_curve"), rows=200, warm_up=False),
+    "compare_defenses": Feature(studying("compare_defenses"), rows=200, warm_up=False),
     "audit": Feature(
-        lambda data: partial(tg.audit, victim(), *data.train, source=1), rows=300, warm_up=False
+        lambda data: partial(tg.audit, victim(), *data.train, source=1), rows=200, warm_up=False
     ),
 }
 
 COMMANDS = {
     "timberguard scan": command("scan", "--repair"),
     "timberguard certify": command("certify"),
-    "timberguard attack": command("attack", "--jobs=1", *MODEL, rows=300),
-    "timberguard defend": command("defend", "--jobs=1", *MODEL, rows=300),
-    "timberguard audit": command("audit", "--jobs=1", *MODEL, rows=300),
+    "timberguard attack": command("attack", "--jobs=1", *MODEL, rows=200),
+    "timberguard defend": command("defend", "--jobs=1", *MODEL, rows=200),
+    "timberguard audit": command("audit", "--jobs=1", *MODEL, rows=200),
 }

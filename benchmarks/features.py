@@ -45,7 +45,7 @@ def _measure_here(name: str, rows: int) -> Cost:
             prepare(Data(WARM_UP_ROWS, data.folder))()
         call = prepare(data)
         seconds = cpu_seconds(call)
-        if seconds < 0.2:
+        if seconds < 0.5:  # short calls are noisy
             seconds = min(seconds, cpu_seconds(call, repeats=2))
     return Cost(seconds, _megabytes(resource.getrusage(resource.RUSAGE_SELF)))
 
@@ -80,7 +80,7 @@ def result_row(name: str, feature: Feature, scale: float) -> dict[str, Any]:
         "peak MB": f"{small.megabytes:,.0f} / {large.megabytes:,.0f}",
         "baseline": feature.baseline + feature.repeated_for,
         "baseline's time / ours": " / ".join(
-            f"{ratio:,.0f}" if ratio > 99 else f"{ratio:.2f}" for ratio in ratios
+            f"{ratio:,.0f}" if ratio > 99 else f"{ratio:.3g}" for ratio in ratios
         ),
     }
 

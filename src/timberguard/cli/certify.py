@@ -19,7 +19,7 @@ from timberguard.cli.options import (
     SplitOptions,
     Target,
 )
-from timberguard.cli.outputs import output_folder, replacing, write_csv, write_json
+from timberguard.cli.outputs import output_folder, write_csv, write_file, write_json
 from timberguard.cli.terminal import progress_bar, say, show_frame
 from timberguard.errors import InputError, unknown
 
@@ -179,8 +179,7 @@ def _write(folder: Path, proof: "pd.DataFrame", rows: Split, model: Any, setting
         {"data": rows.summary(), "model": described, **settings, "floors": table}, folder / "result.json"
     )
     write_csv(table, folder / "certificate.csv")
-    with replacing(folder / "certificate.svg") as partial:
-        partial.write_text(to_svg(floor(table, name)), encoding="utf-8")
+    write_file(to_svg(floor(table, name)), folder / "certificate.svg")
     flips = pd.DataFrame(
         [
             (row, budget, rows.train.y.iloc[row], label)

@@ -71,7 +71,7 @@ def write_csv(frame: "pd.DataFrame", path: Path) -> None:
     for name in frame.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
         safe[name] = _defused(frame[name])
     safe.columns = _defused(frame.columns.to_series())
-    _write(safe.to_csv(index=False, lineterminator="\r\n"), path)
+    write_file(safe.to_csv(index=False, lineterminator="\r\n"), path)
 
 
 def _defused(cells: "pd.Series") -> "pd.Series":
@@ -85,13 +85,13 @@ def to_json(result: object) -> str:
 
 
 def write_json(result: object, path: Path) -> None:
-    _write(to_json(result) + "\n", path)
+    write_file(to_json(result) + "\n", path)
 
 
-def _write(text: str, path: Path) -> None:
+def write_file(content: str | bytes, path: Path) -> None:
     from timberguard.runner import write_atomically
 
-    write_atomically(path, text)
+    write_atomically(path, content)
 
 
 def _plain(value: Any) -> Any:
