@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from timberguard.evaluation.contenders import NO_DEFENSE, ORACLE
 from timberguard.studies.audit.attacking import CLEAN
 from timberguard.studies.audit.exposure import FEW_TEST_ROWS
 from timberguard.studies.audit.plan import percent
@@ -127,7 +128,10 @@ def _defense(result: Result) -> list[Block]:
     lines = {line["defense"]: line for line in defenses["table"]}
     threat = f"{percent(defenses['share'])} flipped labels"
     if defenses["recommended"] is None:
-        return [Text(f"Defense to ship: none of those tried helps clearly against {threat}.", "lead")]
+        tried = "; ".join(name for name in lines if name not in (NO_DEFENSE, ORACLE))
+        return [
+            Text(f"Defense to ship: none of those tried helps clearly against {threat} ({tried}).", "lead")
+        ]
     best = lines[defenses["recommended"]]
     cost = round(best["clean_cost"], 3)
     text = (
@@ -138,6 +142,10 @@ def _defense(result: Result) -> list[Block]:
     )
     if best["benefit"] <= 0:
         text += " It won on the validation rows, but the test rows do not bear that out."
+    elif best["benefit"] < best["residual"]:
+        text += (
+            f" It wins back only {best['benefit'] / (best['benefit'] + best['residual']):.0%} of the loss."
+        )
     return [Text(text, "lead"), Code(f"{defenses['code']}\ndefended.fit(X, y)")]
 
 

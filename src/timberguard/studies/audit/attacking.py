@@ -70,13 +70,6 @@ class Campaign:
         worst = pd.concat(lines, ignore_index=True) if lines else ranked
         return worst.assign(capped=worst["source"].map(self.subject.eligible) < worst["budget"])
 
-    def weakest_source(self, budget: int) -> Any:
-        """The class that loses the most F1 when up to `budget` of its own labels are flipped."""
-        ranked = self._ranked()
-        return ranked["source"][
-            (ranked["class"] == ranked["source"]) & (ranked["budget"] <= budget)
-        ].tolist()[0]
-
     def _ranked(self) -> pd.DataFrame:
         """The scores under attack beside the clean ones, the largest `damage` first."""
         scores, sizes = self.scores, self.subject.class_sizes

@@ -121,9 +121,9 @@ class Planner:
         yield "A second refit after each attack, which gives the spread", {"refits": 1}
         yield from ((f"Flips from class {label}", {"sources": (label,)}) for label in sources)
         yield from reversed(budget_steps[1:])
-        # A defense may be told the direction only if the user knows it.
-        is_known = self.direction.source is not None or self.direction.target is not None
-        yield from _defense_steps(*["label-repair"] * is_known, "certified-forest", "knn-sanitizer")
+        # A guessed direction is fair only with two classes, where the opposite attack is the one other way.
+        is_fair = self.size.classes == 2 or self.direction.source is not None
+        yield from _defense_steps(*["label-repair"] * is_fair, "certified-forest", "knn-sanitizer")
         yield from ((attack_named(name).name, {"spot_attacks": (name,)}) for name in _BASELINES)
         yield from _defense_steps("hash-bagging", "risk-ensemble")
         yield "A third refit after each attack", {"refits": 1}

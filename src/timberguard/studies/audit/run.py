@@ -124,7 +124,7 @@ class Audit:
             "gate": judge(thresholds, scores[scores["budget"] <= budget], complete=not campaign.failures),
             "worst": records(worst),
             "damage": records(scores),
-            "defenses": self._defend(campaign, campaign.weakest_source(budget), runner) if judged else None,
+            "defenses": self._defend(campaign, runner) if judged else None,
             "certificate": floors,
             "scan": scanned and _scan_summary(scanned, suspects, ids),
             "flips": located,
@@ -156,9 +156,10 @@ class Audit:
                 campaign.attack(source, plan.spot_attacks, (plan.budget,), runner)
         return campaign
 
-    def _defend(self, campaign: Campaign, source: Any, runner: Runner) -> dict[str, Any] | None:
-        """Compare the defenses against the flips already found for the worst class."""
-        plan, scene = self.plan, self.subject.scene
+    def _defend(self, campaign: Campaign, runner: Runner) -> dict[str, Any] | None:
+        """Compare the defenses against the flips already found for the most exposed class."""
+        # Not the class that fared worst: a defense may be told this one, so test scores must not pick it.
+        plan, scene, source = self.plan, self.subject.scene, self.plan.sources[0]
         # With a class all but gone, there is nothing left for a defense to learn it from.
         most = max(1, int(_MOST_FLIPPED_FOR_DEFENSES * self.subject.eligible(source)))
         fitting = [share for share in plan.budgets if share <= plan.budget and plan.in_rows(share) <= most]
