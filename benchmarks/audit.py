@@ -17,13 +17,12 @@ from timberguard.encoding import FeatureEncoder
 SECTIONS = ("worst", "defenses", "certificate", "scan", "flips")
 
 
-def run_audit(file: Path, time_limit: float) -> tuple[dict[str, Any], float, float]:
+def run_audit(file: Path, time_limit: float, out: Path) -> tuple[dict[str, Any], float, float]:
     """The result, the CPU seconds and the peak megabytes of the whole command, on one core."""
-    with TemporaryDirectory() as folder:
-        options = ["--jobs", "1", "--time-limit", str(time_limit), "--out", folder]
-        command = [sys.executable, "-m", "timberguard", "audit", str(file), *options]
-        used = os.wait4(subprocess.Popen(command, stdout=sys.stderr).pid, 0)[2]
-        result = json.loads(Path(folder, "result.json").read_bytes())
+    options = ["--jobs", "1", "--time-limit", str(time_limit), "--out", str(out)]
+    command = [sys.executable, "-m", "timberguard", "audit", str(file), *options]
+    used = os.wait4(subprocess.Popen(command, stdout=sys.stderr).pid, 0)[2]
+    result = json.loads((out / "result.json").read_bytes())
     return (
         result,
         used.ru_utime + used.ru_stime,
@@ -31,8 +30,8 @@ def run_audit(file: Path, time_limit: float) -> tuple[dict[str, Any], float, flo
     )
 
 
-def measure(file: Path, time_limit: float) -> dict[str, Any]:
-    result, seconds, megabytes = run_audit(file, time_limit)
+def measure(file: Path, time_limit: float, out: Path) -> dict[str, Any]:
+    result, seconds, megabytes = run_audit(file, time_limit, out / file.stem)
     table, plan = read_table(file), result["plan"]
     features = FeatureEncoder().fit_transform(table.X)
     one_fit = common.cpu_seconds(lambda: RandomForestClassifier(random_state=0).fit(features, table.y), 2)
@@ -54,10 +53,15 @@ def measure(file: Path, time_limit: float) -> dict[str, Any]:
 def main() -> None:
     parser = common.parser(__doc__, ["spambase", "adult", "fars"])
     parser.add_argument("--time-limit", type=float, default=600)
+    parser.add_argument("--keep", type=Path, help="keep the reports in this new folder")
     options = parser.parse_args()
     if options.data_dir is None:
         parser.error("--data-dir is needed")
-    lines = [measure(options.data_dir / f"{name}.csv", options.time_limit) for name in options.sets]
+    if options.keep is not None and options.keep.exists():
+        parser.error("--keep needs a new folder: stored cells would not be computed again")
+    with TemporaryDirectory() as scratch:
+        out = options.keep or Path(scratch)
+        lines = [measure(options.data_dir / f"{name}.csv", options.time_limit, out) for name in options.sets]
     common.print_table("The default audit", lines, digits=0)
 
 

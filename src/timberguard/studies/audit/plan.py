@@ -16,7 +16,12 @@ from timberguard.threat import Threat, budget_in_rows
 
 MOST_SOURCES = 3
 _USABLE_SHARE = 0.8
-_TIMBER_SHARE = 0.05
+# These seldom change the verdict (Timber rarely beats LeafKernel on a refit), so each must also be cheap.
+_LUXURIES: dict[str, dict[str, Any]] = {
+    "Timber": {"attacks": ("timber",)},
+    "A second fit of each defense": {"defense_refits": 1},
+}
+_LUXURY_SHARE = 0.03
 _FEWEST_SAMPLED = 2_000
 _BASELINES = ("boundary", "clustering", "k-medoids", "entropy")
 
@@ -62,8 +67,7 @@ class Planner:
             larger = replace(plan, **{name: getattr(plan, name) + more for name, more in addition.items()})
             total = self.seconds(larger)
             extra = total - self.seconds(plan)
-            # Timber rarely beats LeafKernel on a refit, so it is not worth most of an audit's time.
-            is_dear = step == "Timber" and extra > _TIMBER_SHARE * self.time_limit
+            is_dear = step in _LUXURIES and extra > _LUXURY_SHARE * self.time_limit
             if total <= _USABLE_SHARE * self.time_limit and not is_dear:
                 plan = larger
             else:
@@ -127,8 +131,7 @@ class Planner:
         yield from ((attack_named(name).name, {"spot_attacks": (name,)}) for name in _BASELINES)
         yield from _defense_steps("hash-bagging", "risk-ensemble")
         yield "A third refit after each attack", {"refits": 1}
-        yield "Timber", {"attacks": ("timber",)}
-        yield "A second fit of each defense", {"defense_refits": 1}
+        yield from _LUXURIES.items()
 
 
 def _defense_steps(*names: str) -> Iterator[tuple[str, dict[str, Any]]]:

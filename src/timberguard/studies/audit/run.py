@@ -83,7 +83,7 @@ class Audit:
             "refit_seeds": victim_seeds(self.seed, self.plan.refits),
             "split": {
                 "rows": len(subject.y),
-                "features": subject.size.features,
+                "features": self.planner.size.features,
                 "trusted_test": subject.has_trusted_test,
                 "sampled": self.plan.train_rows < self.planner.size.rows,
                 "classes": records(subject.class_sizes.reset_index()),

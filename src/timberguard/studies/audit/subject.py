@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from timberguard.attacks.goals import OverallError
 from timberguard.attacks.problem import checked_rows, pose
-from timberguard.encoding import LabelCoding, take_rows
+from timberguard.encoding import FeatureEncoder, LabelCoding, take_rows
 from timberguard.errors import InputError
 from timberguard.evaluation.planning import Size
 from timberguard.evaluation.scene import Scene
@@ -86,9 +86,9 @@ class Subject:
     def eligible(self, source: Any) -> int:
         return int(self.class_sizes["train_rows"].iloc[self.labels.code_of(source)])
 
-    @property
+    @cached_property
     def size(self) -> Size:
-        return Size(len(self.train_rows), np.shape(take_rows(self.X, [0]))[1], len(self.labels.classes))
+        return Size.of(FeatureEncoder().fit_transform(self.scene.X), len(self.labels.classes))
 
 
 def _stratified_sample(y: Any, rows: int, seed: int) -> np.ndarray:
