@@ -13,7 +13,7 @@ from timberguard.engine.graph import (
     stored_contenders,
     training_rows,
 )
-from timberguard.engine.growth import grow_from_root, leaf_of
+from timberguard.engine.growth import grow_from_root, route
 from timberguard.engine.intrinsics import stretch
 from timberguard.engine.jit import as_int, helper, inline
 from timberguard.engine.learner import Learner, Record
@@ -121,6 +121,7 @@ def grow_twig(learner: Learner, table: Table, graph: Graph, work: Workspace, nod
     grow_from_root(learner, twig, work.search, work.tallies, work.spare)
     evaluated, n_lanes = eval_rows(graph, node), len(learner.classes) - 1
     node.twig_votes = allocate(graph, 4, len(evaluated) * n_lanes)
+    route(twig.nodes, table.eval_columns.T, evaluated, work.leaves, work.spare)
     for place in range(len(evaluated)):
-        vote = twig.votes[leaf_of(twig.nodes, table.eval_columns[:, evaluated[place]])]
+        vote = twig.votes[work.leaves[place]]
         copy(stretch(vote, 1, n_lanes), stretch(graph.votes, node.twig_votes + place * n_lanes, n_lanes))

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from timberguard.engine.costs import NO_FLIP, count_classes, is_pure, leaf_vote, may_split
 from timberguard.engine.intrinsics import stretch
-from timberguard.engine.jit import bare_kernel, inline
+from timberguard.engine.jit import as_int, bare_kernel, inline
 from timberguard.engine.keys import child_key
 from timberguard.engine.learner import Learner, Record, Rows, Tallies, rows_in_bag
 from timberguard.engine.search import Search, find_contenders, make_search
@@ -20,6 +20,8 @@ TREE_NODE = np.dtype([("split", SPLIT), ("left", np.int32)], align=True)
 EXTENT = np.dtype(
     [("key", np.uint64), ("depth", np.int32), ("start", np.int32), ("stop", np.int32)], align=True
 )
+
+_ROWS_IN_STEP = 128
 
 
 class Tree(NamedTuple):
@@ -98,28 +100,35 @@ def grow_from_root(learner: Learner, growth: Growth, search: Search, tallies: Ta
 
 
 @inline
-def leaf_of(nodes: NDArray[Record], values: NDArray[np.float32]) -> int:
-    """The leaf for one row's values."""
-    number = 0
-    while nodes[number].left != NONE:
-        split = nodes[number].split
-        number = nodes[number].left + (
-            not goes_left(values[split.feature], split.threshold, split.missing_left)
-        )
-    return number
+def route(nodes: NDArray[Record], X: NDArray[np.float32], rows: Rows, leaves: Rows, pending: Rows) -> None:
+    """Write the leaf of each of these rows of X. They go down in step, so the processor overlaps them."""
+    for place in range(len(rows)):
+        leaves[place], pending[place] = 0, place
+    n_pending = len(rows) if nodes[0].left != NONE else 0
+    while n_pending > 0:
+        n_going_on = np.uint64(0)
+        for turn in range(n_pending):
+            pending[n_going_on] = place = pending[turn]
+            node = nodes[leaves[place]]
+            value = X[rows[place], np.uint32(node.split.feature)]
+            leaves[place] = node.left + (not goes_left(value, node.split.threshold, node.split.missing_left))
+            n_going_on += np.uint64(nodes[leaves[place]].left != NONE)
+        n_pending = as_int(n_going_on)
 
 
-def find_leaves(tree: Tree, X: NDArray[np.float32]) -> NDArray[np.int64]:
+def find_leaves(tree: Tree, X: NDArray[np.float32]) -> NDArray[np.intp]:
     """The leaf that each row falls in."""
-    nodes, leaves = np.empty(len(tree.left), TREE_NODE), np.empty(len(X), np.int64)
+    nodes, leaves = np.empty(len(tree.left), TREE_NODE), np.empty(len(X), np.uint32)
     nodes["left"] = tree.left
     for field in "feature", "threshold", "missing_left":
         nodes["split"][field] = getattr(tree, field)
-    _find_leaves(nodes, X, leaves)
-    return leaves
+    _find_leaves(nodes, X, np.arange(len(X), dtype=np.uint32), leaves, np.empty(_ROWS_IN_STEP, np.uint32))
+    return leaves.astype(np.intp)
 
 
 @bare_kernel
-def _find_leaves(nodes: NDArray[Record], X: NDArray[np.float32], leaves: NDArray[np.int64]) -> None:
-    for row in range(len(X)):
-        leaves[row] = leaf_of(nodes, X[row])
+def _find_leaves(
+    nodes: NDArray[Record], X: NDArray[np.float32], rows: Rows, leaves: Rows, pending: Rows
+) -> None:
+    for first in range(0, len(rows), _ROWS_IN_STEP):
+        route(nodes, X, rows[first : first + _ROWS_IN_STEP], leaves[first:], pending)

@@ -22,7 +22,7 @@ _HELPER_OPTIONS: dict[str, Any] = {
     "_nrt": False,
 }
 
-# Numba compiles a function anew for each integer type and each constant that it is given. This makes them one.
+# Numba compiles a function anew for each integer type and constant that it is given. This makes them one.
 as_int = cast(Callable[[Any], int], np.int64)
 
 

@@ -64,6 +64,7 @@ class Workspace(NamedTuple):
     descent: Descent
     peeler: Peeler
     twig: Growth
+    leaves: Rows  # of a twig's evaluation rows
     spare: Rows
     tallies: Tallies  # [class]
     vote: NDArray[np.int32]  # [class]
@@ -84,6 +85,7 @@ def make_workspace(learner: Learner, n_eval: int) -> Workspace:
             levels=np.empty(n_rows + 1, LEVEL),
         ),
         twig=make_growth(np.empty(TWIG_ROWS, np.uint32), n_classes),
+        leaves=np.empty(n_eval, np.uint32),
         spare=np.empty(max(n_rows, n_eval), np.uint32),
         tallies=np.empty(n_classes, np.int64),
         vote=np.empty(n_classes, np.int32),
