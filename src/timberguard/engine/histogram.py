@@ -9,6 +9,7 @@ from timberguard.engine.costs import rows_of, total_of
 from timberguard.engine.intrinsics import lowest_bit, stretch
 from timberguard.engine.jit import as_int, inline, view
 from timberguard.engine.learner import MISSING_RANK, NO_RANK, Learner, Record, Rows, Tallies
+from timberguard.engine.splits import copy
 
 _ONE = np.uint64(1)
 _WORD_SHIFT = np.uint64(6)
@@ -21,7 +22,7 @@ _SPARSE = 2
 class Histogram(NamedTuple):
     """Working space. `by_rank`, `marks` and `marked_words` are all zero between calls."""
 
-    rows: Rows
+    rows: Rows  # those with an unusual value
     by_rank: Tallies  # [rank, class], flat
     marks: NDArray[np.uint64]  # a bit per rank
     marked_words: NDArray[np.uint64]  # a bit per word of marks
@@ -56,40 +57,40 @@ def fill_bins(learner: Learner, rows: Rows, node: Tallies, feature: int, histogr
     ranks, usual, by_rank = learner.ranks[feature], learner.usual_rank[feature], histogram.by_rank
     n_values = learner.first_value[feature + 1] - learner.first_value[feature]
 
-    # Adding to one cell again and again is slow, so the usual value's rows are found by subtraction.
-    counted = rows
+    # Adding to one cell again and again is slow, so the usual value gets what the other rows leave over.
+    counted, left_over = rows, by_class(learner, by_rank, max(usual, 0))
     if usual != NO_RANK:
         counted = stretch(histogram.rows, 0, _list_unusual(ranks, rows, usual, histogram.rows))
-    is_sparse, has_usual = n_values > _SPARSE * len(counted), len(counted) < len(rows)
+        copy(stretch(node, 0, len(left_over)), left_over)
+    is_sparse = n_values > _SPARSE * len(counted)
     for place in range(len(counted)):
         row = counted[place]
-        _add(learner, histogram, ranks[row], learner.labels[row], learner.tallies[row], is_sparse)
-    if has_usual:  # a placeholder, to get it listed
-        _add(learner, histogram, np.uint32(usual), np.uint32(0), as_int(1), is_sparse)
+        rank, label, tally = ranks[row], learner.labels[row], learner.tallies[row]
+        by_class(learner, by_rank, rank)[label] += tally
+        if usual != NO_RANK:
+            left_over[label] -= tally
+        if is_sparse:
+            _mark(histogram, rank)
+    if is_sparse and len(counted) < len(rows):
+        _mark(histogram, np.uint32(usual))
 
     n_bins = _list_marked(n_values, histogram) if is_sparse else _list_filled(learner, n_values, histogram)
-    for label in range(len(learner.classes)):
-        if has_usual:
-            rest = node[label]
-            for place in range(n_bins):
-                rest -= by_class(learner, by_rank, histogram.ranks[place])[label]
-            by_class(learner, by_rank, usual)[label] += rest
-        so_far = 0
-        for place in range(n_bins):
-            cells = by_class(learner, by_rank, histogram.ranks[place])
-            so_far += cells[label]
+    before = by_class(learner, by_rank, n_values)  # past the last rank, so all zero
+    for place in range(n_bins):
+        cells = by_class(learner, by_rank, histogram.ranks[place])
+        running = by_class(learner, histogram.running, place)
+        for label in range(len(cells)):
+            running[label] = before[label] + cells[label]
             cells[label] = 0
-            by_class(learner, histogram.running, place)[label] = so_far
+        before = running
     return as_int(n_bins)
 
 
 @inline
-def _add(learner: Learner, histogram: Histogram, rank: int, label: int, tally: int, marking: bool) -> None:
-    by_class(learner, histogram.by_rank, rank)[label] += tally
-    if marking:
-        word = rank >> _WORD_SHIFT
-        histogram.marks[word] |= _ONE << (rank & _BIT_MASK)
-        histogram.marked_words[word >> _WORD_SHIFT] |= _ONE << (word & _BIT_MASK)
+def _mark(histogram: Histogram, rank: int) -> None:
+    word = rank >> _WORD_SHIFT
+    histogram.marks[word] |= _ONE << (rank & _BIT_MASK)
+    histogram.marked_words[word >> _WORD_SHIFT] |= _ONE << (word & _BIT_MASK)
 
 
 @inline
