@@ -56,6 +56,11 @@ def test_the_table_has_every_contender_under_every_attack(comparison):
     )
 
 
+def test_the_attack_aimed_at_a_certified_forest_turns_its_leaves(comparison):
+    line = comparison.table.set_index("defense").loc["CertifiedForest"]
+    assert line["Aimed"] < line["Clean"] - 0.05
+
+
 def test_scores_are_those_of_a_refit(comparison):
     def f1(X, y):
         tree = clone(TREE).set_params(random_state=comparison.refit_seeds[0]).fit(X, y)
@@ -90,7 +95,8 @@ def test_the_code_builds_each_contender(comparison):
         namespace = {"model": TREE}
         exec(contenders.python_code(contender, TREE), namespace)
         assert repr(namespace["defended"]) == repr(contender)
-    assert type(comparison.contenders[comparison.recommended]).__name__ in comparison.code
+    weak = dict.fromkeys(["LeafKernel", "Opposite"], POISONING)
+    assert "LabelRepair(model" in compare(defenses=["label-repair"], poisonings=weak).code
 
 
 def test_a_failing_defense_is_listed_and_never_recommended():

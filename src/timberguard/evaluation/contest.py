@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from timberguard.attacks.base import Attack
+from timberguard.defenses import CertifiedForest
 from timberguard.errors import InputError
 from timberguard.evaluation.comparison_result import AIMED, CLEAN, OPPOSITE
 from timberguard.evaluation.contenders import NO_DEFENSE, ORACLE
@@ -18,6 +19,7 @@ from timberguard.evaluation.scenarios import (
     blind_spot_cell,
     confined_attack_cell,
     fit_cell,
+    worst_case_cell,
 )
 from timberguard.evaluation.scores import summarize
 from timberguard.runner import Cell, Runner
@@ -52,6 +54,11 @@ class Contest:
             (name, AIMED): self._attack_cell(f"The attack aimed at {name}", strongest, rows)
             for name, rows in avoided.items()
             if rows
+        }
+        aimed |= {
+            (name, AIMED): Cell(f"The attack aimed at {name}", worst_case_cell, aim | {"defense": contender})
+            for name, contender in self.contenders.items()
+            if isinstance(contender, CertifiedForest)
         }
         found = self._run({**common, **aimed}, runner)
         faced = {CLEAN: NO_FLIPS, **known} | {name: found[name] for name in common if found[name] is not None}
@@ -98,6 +105,8 @@ class Contest:
         return Cell(name, confined_attack_cell, arguments)
 
     def _fit_cell(self, name: str, attack: str, flips: FlipLists, seed: int, tune: bool) -> Cell:
+        if attack == AIMED and isinstance(self.contenders[name], CertifiedForest):
+            seed = self.seed  # its attacker knows the leaves, as the certificate assumes
         # The runner does equal work once, and on clean labels the oracle is the undefended model.
         filtered = name == ORACLE and bool(flips["rows"])
         arguments = {"model": self.contenders[name], "flips": flips, "filtered": filtered, "tune": tune}

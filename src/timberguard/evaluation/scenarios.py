@@ -9,8 +9,9 @@ from sklearn.dummy import DummyClassifier
 
 from timberguard.attacks.base import Attack
 from timberguard.attacks.problem import Problem, pose
-from timberguard.defenses import HashBagging
+from timberguard.defenses import CertifiedForest, HashBagging
 from timberguard.defenses.base import TrainingSet
+from timberguard.defenses.certificates import certify
 from timberguard.diagnostics.geometry import svm_scores
 from timberguard.encoding import LabelCoding, take_rows
 from timberguard.evaluation.contenders import wraps_a_model
@@ -72,6 +73,16 @@ def confined_attack_cell(
     eligible = pose(scene.model, scene.X, scene.y, scene.threat, seed=0, budget=0).eligible
     record = attack_cell(scene, attack, min(budget, len(eligible)))
     return {"rows": record["rows"], "targets": record["targets"]}
+
+
+def worst_case_cell(arena: Arena, defense: CertifiedForest, budget: int, seed: int) -> FlipLists:
+    """The exact worst flips for one label-free tree, as judged on its own training rows."""
+    scene, threat = arena.scene, arena.scene.threat
+    tree = clone(defense).set_params(n_estimators=1, random_state=seed).fit(scene.X, scene.y)
+    aim = "accuracy" if arena.metric == "accuracy" or threat.source is None else f"recall_{threat.source}"
+    limits = {"source": threat.source, "target": threat.target, "reachable": threat.reachable}
+    (flips,) = certify(tree, scene.X, scene.y, [budget], flips_for=aim, **limits)["flips"]
+    return {"rows": list(flips), "targets": list(map(LabelCoding(scene.y).code_of, flips.values()))}
 
 
 def fit_cell(
