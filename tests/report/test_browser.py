@@ -44,10 +44,12 @@ def test_the_page_is_whole_offline_inert_and_fits_the_window(browser, address, w
     assert page.locator(".bad").first.bounding_box()["y"] < 400
     assert page.locator("details table").first.is_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
 
     assert page.locator("script, b, i").count() == 0
     assert all(
         text in page.inner_text("body") for text in ["<script>alert(1)</script>", "<b>size</b>", "$y_$"]
     )
-    assert b"$y_$" in base64.b64decode(page.locator("img").first.get_attribute("src").partition(",")[2])
+    assert b"&lt;script&gt;" in base64.b64decode(
+        page.locator("img").last.get_attribute("src").partition(",")[2]
+    )

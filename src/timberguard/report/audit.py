@@ -10,7 +10,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from timberguard.models.fitting import resolve_seed
-from timberguard.report.audit_sections import audit_study, damage_chart, own_class_scores
+from timberguard.plots.curves import curves
+from timberguard.report.audit_sections import audit_study, damage_charts, own_class_scores
 from timberguard.report.audit_verdict import verdict_blocks
 from timberguard.report.files import save_result
 from timberguard.report.page import to_html_fragment
@@ -68,7 +69,9 @@ class AuditReport:
 
     def plot(self) -> Figure:
         """The damage curves."""
-        return damage_chart(self.result).draw()
+        charts = damage_charts(self.result)
+        points = pd.concat([chart.frame.assign(panel=chart.title) for chart in charts])
+        return curves(points, panel="panel", **charts[0].options)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write report.html and result.json."""

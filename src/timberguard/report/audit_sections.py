@@ -39,22 +39,24 @@ def own_class_scores(result: Result) -> pd.DataFrame:
     return pd.DataFrame(lines).drop(columns="class", errors="ignore")
 
 
-def damage_chart(result: Result) -> Chart:
-    """A panel for each source class, and for each other class that its flips hurt most."""
-    shown = [(source, source) for source in result["plan"]["sources"]]
-    shown += [(line["source"], line["class"]) for line in result["worst"]]
-    scores = pd.DataFrame([line for line in result["damage"] if (line["source"], line["class"]) in shown])
-    clean, attacked = scores[scores["attack"] == CLEAN], scores[scores["attack"] != CLEAN]
+def damage_charts(result: Result) -> list[Chart]:
+    """For each source class, the F1 of the class that its flips hurt most."""
+    hurt = {source: source for source in result["plan"]["sources"]}
+    hurt |= {line["source"]: line["class"] for line in result["worst"]}
     # An attack that ran at one budget stays a point: a line from 0 would be a guess.
     lined = [attack_named(name).name for name in result["plan"]["attacks"]]
-    points = pd.concat([*(clean.assign(attack=name) for name in lined), attacked])
-    points["panel"] = [
-        f"F1 of {quoted(label)}, flips from {quoted(source)}"
-        for label, source in zip(points["class"], points["source"], strict=True)
-    ]
-    options = {"x": "share", "y": "f1", "series": "attack", "spread": "f1_sd", "panel": "panel"}
-    labels = {"x_label": "Budget, as a share of the training rows", "y_label": "F1"}
-    return Chart("F1 against the budget", "curves", points, {**options, **labels, "x_percent": True})
+    options = {"x": "share", "y": "f1", "series": "attack", "spread": "f1_sd", "x_percent": True}
+    options |= {"x_label": "Budget, as a share of the training rows", "y_label": "F1"}
+    charts = []
+    for source, label in hurt.items():
+        lines = [line for line in result["damage"] if (line["source"], line["class"]) == (source, label)]
+        starts = [line | {"attack": name} for line in lines if line["attack"] == CLEAN for name in lined]
+        points = pd.DataFrame(starts + [line for line in lines if line["attack"] != CLEAN])
+        if lines:
+            charts.append(
+                Chart(f"F1 of {quoted(label)}, flips from {quoted(source)}", "curves", points, options)
+            )
+    return charts
 
 
 def _damage(result: Result) -> list[Block]:
@@ -74,7 +76,7 @@ def _damage(result: Result) -> list[Block]:
     headings |= {"f1_sd": "±", "precision": "Precision", "recall": "Recall", "accuracy": "Accuracy"}
     return [
         Text(text),
-        damage_chart(result),
+        *damage_charts(result),
         Table("The scores of each source class", _headed(table, headings), folded=True),
     ]
 
@@ -87,7 +89,7 @@ def _defenses(result: Result) -> list[Block]:
         f"F1 of class {quoted(defenses['source'])} with {percent(defenses['share'])} of the labels flipped"
     )
     note = (
-        "Opposite: flips the other way. Aimed: LeafKernel, kept to rows that the defense would not catch. "
+        "Opposite: flips the other way. Aimed: an attack built to get past that defense. "
         "Gain: the worst case, less that of no defense. The oracle drops exactly the flipped rows, which no "
         "real defense knows. All train on four fifths of the training rows; the rest are the validation rows."
     )
@@ -99,7 +101,7 @@ def _certificate(result: Result) -> list[Block]:
     floors = pd.DataFrame(result["certificate"])
     recalls = {f"recall_{label}": f"Recall of {quoted(label)}" for label in result["plan"]["sources"]}
     headings = {"budget": "Flips", "accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy"}
-    headings |= recalls | {"constant_accuracy": "Accuracy of a constant answer", "exact": "Exact"}
+    headings |= recalls | {"constant_accuracy": "Constant answer", "exact": "Exact"}
     text = (
         "Attacks show how bad it can get at least; these floors show how bad at most. They hold for a "
         f"CertifiedForest shipped in place of your model, on these test rows. {GUARANTEES['given']}"
@@ -184,11 +186,11 @@ def _settings(result: Result) -> list[Block]:
 def _reading(result: Result) -> list[str]:
     if not (data := result.get("data")):
         return []
-    kinds = ", ".join(f"{kind}: {len(names):,}" for kind, names in data["features"].items())
+    kinds = ", ".join(f"{kind} ({len(names):,})" for kind, names in data["features"].items())
     left_out = ", ".join(f"{name} ({reason})" for name, reason in data["left_out"].items())
     return [
         f"Read: {data['file']}, {counted(data['rows'], 'row')}, label {quoted(data['label'])}",
-        f"Features: {kinds}",
+        f"Features by type: {kinds}",
         f"Columns left out: {left_out or 'none'}",
         *data["notes"],
     ]

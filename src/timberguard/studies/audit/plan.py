@@ -71,7 +71,10 @@ class Planner:
             if total <= _USABLE_SHARE * self.time_limit and not is_dear:
                 plan = larger
             else:
-                plan = replace(plan, left_out=(*plan.left_out, f"{step} (about {extra + 0.5:,.0f} s more)"))
+                reason = (
+                    f"about {extra + 0.5:,.0f} s more" + f", over {_LUXURY_SHARE:.0%} of the limit" * is_dear
+                )
+                plan = replace(plan, left_out=(*plan.left_out, f"{step} ({reason})"))
         return replace(plan, budgets=tuple(sorted(plan.budgets)))
 
     def seconds(self, plan: Plan) -> float:
