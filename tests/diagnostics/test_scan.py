@@ -38,6 +38,7 @@ def test_finds_the_rows_their_number_and_the_direction(source, told):
 
 def test_clean_labels_give_no_evidence_and_no_promise():
     suspects = scan(*load_breast_cancer(return_X_y=True), random_state=0)
+    assert suspects["risk"].max() <= 0.5
     assert not suspects["flagged"].any()
     assert suspects.attrs["estimated_flips"] == 0
     assert "No evidence" in suspects.attrs["summary"]
@@ -89,6 +90,11 @@ def test_several_classes():
 def test_look_alike_classes_are_left_alone():
     X, y = blobs((200, 200, 200), centres=((0, 0), (8, 0), (8, 0)))
     assert not scan(X, y, random_state=0)["flagged"].any()
+
+
+def test_a_class_is_not_swallowed_by_a_larger_look_alike():
+    X, y = blobs((200, 400, 60), centres=((0, 0), (8, 0), (8, 0)))
+    assert not scan(X, y, source=1, random_state=0)["flagged"].any()
 
 
 def test_rare_classes_survive_inside_a_poisoned_one():

@@ -3,6 +3,7 @@ import datetime
 import numpy as np
 import pandas as pd
 import pytest
+import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -110,3 +111,11 @@ def test_quantile_scale_keeps_only_the_order():
 def test_refuses_text_in_a_numeric_column():
     with pytest.raises(InputError, match="'a' held no text"):
         FeatureEncoder().fit(pd.DataFrame({"a": [1]})).transform(pd.DataFrame({"a": ["one"]}))
+
+
+def test_survives_a_skops_round_trip():
+    X = pd.DataFrame({"size": [1, NAN, 3], "colour": ["red", "blue", "red"]})
+    encoder = FeatureEncoder("onehot", "standard", impute=True).fit(X)
+    saved = skops.io.dumps(encoder)
+    loaded = skops.io.loads(saved, trusted=skops.io.get_untrusted_types(data=saved))
+    assert_array_equal(loaded.transform(X[["colour", "size"]]), encoder.transform(X))

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from timberguard.diagnostics.contamination import decide, investigate
 from timberguard.diagnostics.smoothers import VIEWS, Views
-from timberguard.diagnostics.suspicion import Finding, Sign, Suspicion, chances
+from timberguard.diagnostics.suspicion import Finding, Support, Suspicion, chances
 from timberguard.errors import InputError
 
 MOST_CLASSES = 200
@@ -57,16 +57,16 @@ def assess(
         if sizes[code] >= SMALLEST_CLASS and (exposed & (codes != code)).any()
     ]
     significance = _FALSE_ALARM_RATE / max(len(sources), 1)
-    cases = []
+    cases = {}
     with threadpool_limits(1):  # sums in one order, whatever the number of cores
-        views = Views(X, codes, np.random.default_rng(seed))
+        views = Views(X, np.where(sizes[codes] < SMALLEST_CLASS, -1, codes), np.random.default_rng(seed))
         for code in sources:
             suspicion = Suspicion(codes == code, exposed & (codes != code), trusted, views, significance)
-            cases.append(investigate(suspicion, codes))
+            cases[code] = investigate(suspicion, codes)
             if progress:
                 progress(len(cases), len(sources))
-        findings = decide(cases, told=source is not None or target is not None)
-        return _combine(dict(zip(sources, findings, strict=True)), codes, views)
+        findings = decide(cases, codes, told=source is not None or target is not None)
+        return _combine(findings, codes, views)
 
 
 def _combine(findings: dict[int, Finding], codes: np.ndarray, views: Views) -> Assessment:
@@ -74,7 +74,7 @@ def _combine(findings: dict[int, Finding], codes: np.ndarray, views: Views) -> A
     origin, implicated = codes.copy(), np.zeros(len(codes), dtype=bool)
     for code, finding in findings.items():
         likelier = finding.odds > top_odds
-        origin[likelier], implicated[likelier] = code, finding.sign is not Sign.NONE
+        origin[likelier], implicated[likelier] = code, finding.support is not Support.NONE
         top_odds = np.maximum(top_odds, finding.odds)
         total_odds += finding.odds
     risk = chances(total_odds)

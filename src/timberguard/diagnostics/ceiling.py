@@ -4,11 +4,12 @@ import numpy as np
 from scipy.special import chdtri, ndtri
 from scipy.stats import rankdata
 
-from timberguard.diagnostics.curve import STRAY_RATE, Tally, fit_curve
-from timberguard.diagnostics.shift import TrialRepairs
-from timberguard.diagnostics.suspicion import Finding, Sign, Suspicion, chances
+from timberguard.diagnostics.curve import STRAY_RATE, Curve, Tally, fit_curve
+from timberguard.diagnostics.shift import GAP, TrialRepairs
+from timberguard.diagnostics.suspicion import Finding, Support, Suspicion, chances
 
-_FAIRLY_CLEAR, _CLEAR = 0.58, 0.8
+_BARELY_CLEAR, _FAIRLY_CLEAR, _CLEAR = 0.53, 0.58, 0.8
+_HEAVY_RATE = 0.15
 _STRONG = 3  # times the gain that is significant
 _RANK_SHARE = 0.85
 _PRIOR_RATE = 0.02
@@ -26,20 +27,29 @@ def find_ceiling(trials: TrialRepairs) -> Finding | None:
         return None
     odds = curve.flip_odds(scores[suspicion.open])
     if abs(from_trusted := gains[tally.trusted].sum()) > significant:
-        credible = from_trusted > 0
+        support = Support.FIRM if from_trusted > 0 else Support.NONE
     else:
-        # Classes that overlap widely can level off by nature, but their supposed flips are doubtful rows.
-        clarity = np.average(chances(odds), weights=chances(odds))
-        credible = clarity > (_FAIRLY_CLEAR if gains.sum() > _STRONG * significant else _CLEAR)
-    return Finding(_in_order_of(trials.early, odds, suspicion.open), Sign.CEILING) if credible else None
+        support = _support(trials, curve, chances(odds), is_strong=gains.sum() > _STRONG * significant)
+    return Finding(_in_order_of(trials.early, odds, suspicion.open), support) if support else None
 
 
 def rank_only(trials: TrialRepairs) -> Finding:
     """Odds for when nothing shows flips: suppose that there are a few."""
     scores, tally = _tally(trials.suspicion, trials.early + trials.late)
-    return Finding(
-        fit_curve(tally, _PRIOR_RATE, _PRIOR_RATE).flip_odds(scores) * trials.suspicion.open, Sign.NONE
-    )
+    odds = fit_curve(tally, _PRIOR_RATE, _PRIOR_RATE).flip_odds(scores) * trials.suspicion.open
+    return Finding(odds, Support.NONE).unproven()
+
+
+def _support(trials: TrialRepairs, curve: Curve, flip_chances: np.ndarray, *, is_strong: bool) -> Support:
+    """Classes that overlap widely can level off by nature, but their supposed flips are doubtful rows."""
+    clarity = np.average(flip_chances, weights=flip_chances)
+    if clarity > _CLEAR:
+        return Support.FIRM
+    if not is_strong or clarity < _BARELY_CLEAR:
+        return Support.NONE
+    # Heavy flipping crowds the boundary. If it is not crowded, the other class may be the one attacked.
+    is_odd = curve.lost > _HEAVY_RATE and trials.crowding(0) < GAP
+    return Support.FIRM if clarity > _FAIRLY_CLEAR and not is_odd else Support.FAINT
 
 
 def _tally(suspicion: Suspicion, margins: np.ndarray) -> tuple[np.ndarray, Tally]:

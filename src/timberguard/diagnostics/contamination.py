@@ -1,14 +1,15 @@
 """Whether rows of a class were given other labels: weighing the two signs of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from timberguard.diagnostics.ceiling import find_ceiling, rank_only
 from timberguard.diagnostics.shift import TrialRepairs, find_shift
-from timberguard.diagnostics.suspicion import Finding, Sign, Suspicion, chances
+from timberguard.diagnostics.suspicion import Finding, Support, Suspicion, chances
 
 _MOST_OF_THE_SHIFT = 0.75
+_MOST_OF_A_CLASS = 0.5
 _MANY_ROWS, _MANY_SHARE = 10, 0.05
 
 
@@ -19,56 +20,61 @@ class Case:
     ceiling: Finding | None
     shift: Finding | None
     ranking: Finding
+    reach: int
 
     @classmethod
     def of(cls, suspicion: Suspicion) -> "Case":
         trials = TrialRepairs.run(suspicion)
-        return cls(find_ceiling(trials), find_shift(trials), rank_only(trials))
+        return cls(find_ceiling(trials), find_shift(trials), rank_only(trials), trials.reach)
 
-    @property
-    def claim(self) -> Finding | None:
+    def finding(self, needed: Support) -> Finding:
         """A ceiling sees only a part of aimed flips. Where the two signs agree, they correct each other."""
-        if self.ceiling and self.shift and self.ceiling.flips > _MOST_OF_THE_SHIFT * self.shift.flips:
-            return Finding(np.sqrt(self.ceiling.odds * self.shift.odds), Sign.CEILING)
-        return self.shift or self.ceiling
-
-    def verdict(self, *, is_largest: bool, told: bool) -> Finding:
-        claim = self.claim
-        # Either class can claim a mixed zone, so a shift stands only if no other claim is larger.
-        if claim is None or (claim is self.shift and not is_largest):
-            return self.ceiling or self.ranking
-        if claim.sign is Sign.FAINT_SHIFT and not told:
-            return self.ceiling or Finding(claim.odds / (2 + claim.odds), Sign.NONE)  # half the chance
-        return claim
+        ceiling, shift = self.ceiling, self.shift
+        if ceiling and shift and ceiling.flips > _MOST_OF_THE_SHIFT * shift.flips:
+            signs = [Finding(np.sqrt(ceiling.odds * shift.odds), max(ceiling.support, shift.support))]
+        else:
+            signs = [sign for sign in (shift, ceiling) if sign]
+        fallback = signs[0].unproven() if signs else self.ranking
+        return next((sign for sign in signs if sign.support >= needed), fallback)
 
 
 def investigate(suspicion: Suspicion, codes: np.ndarray) -> Case:
-    """The case for one source class.
-
-    Classes that the features cannot tell apart cap each other's frequency, just as flips would. So each
-    class that seems to hold many of the flips must also show them when set against the source alone.
-    """
+    """The case for one source class, leaving out the classes that merely look like it."""
     case = first = Case.of(suspicion)
-    while (claim := case.claim) and (lookalikes := _lookalikes(suspicion, claim, codes)):
+    while lookalikes := _lookalikes(suspicion, case.finding(Support.FAINT), codes):
         suspicion = suspicion.against(~np.isin(codes, lookalikes))
-        if not suspicion.open.any():
-            return Case(None, None, first.ranking)
-        case = Case.of(suspicion)
-    return Case(case.ceiling, case.shift, first.ranking)
+        case = Case.of(suspicion) if suspicion.open.any() else replace(first, ceiling=None, shift=None)
+    return replace(case, ranking=first.ranking)
 
 
-def decide(cases: list[Case], *, told: bool) -> list[Finding]:
-    """One finding per case. `told`: the user named the direction, which is evidence too."""
-    sizes = [claim.flips if (claim := case.claim) else 0 for case in cases]
+def decide(cases: dict[int, Case], codes: np.ndarray, *, told: bool) -> dict[int, Finding]:
+    """A finding per source class. `told`: the user named the direction, which is evidence too."""
+    findings = {}
+    for source, case in cases.items():
+        # Either class can claim a mixed zone. The flips are in the one that reaches further into the other.
+        rival = cases.get(int(_flips_by_class(case.shift, codes).argmax())) if case.shift else None
+        if rival and rival.reach >= case.reach:
+            case = replace(case, shift=None)
+        findings[source] = case.finding(Support.FAINT if told else Support.FIRM)
+    return findings
+
+
+def _lookalikes(suspicion: Suspicion, finding: Finding, codes: np.ndarray) -> list[int]:
+    """Among several classes, those that the features cannot tell from the source seem full of its flips.
+
+    So a class that holds many flips must be mostly its own rows, and show them against the source alone.
+    """
+    if not finding.support or codes.max() < 2:
+        return []
+    flips, sizes = _flips_by_class(finding, codes), np.bincount(codes)
+    heavy = np.flatnonzero(flips > max(_MANY_ROWS, _MANY_SHARE * suspicion.labelled.sum())).tolist()
     return [
-        case.verdict(is_largest=bool(place == np.argmax(sizes)), told=told)
-        for place, case in enumerate(cases)
+        code
+        for code in heavy
+        if flips[code] > _MOST_OF_A_CLASS * sizes[code]
+        or not Case.of(suspicion.against(codes == code)).finding(Support.FAINT).support
     ]
 
 
-def _lookalikes(suspicion: Suspicion, claim: Finding, codes: np.ndarray) -> list[int]:
-    if len(np.unique(codes[suspicion.open])) == 1:
-        return []
-    many = max(_MANY_ROWS, _MANY_SHARE * suspicion.labelled.sum())
-    heavy = np.flatnonzero(np.bincount(codes, chances(claim.odds)) > many).tolist()
-    return [code for code in heavy if not Case.of(suspicion.against(codes == code)).claim]
+def _flips_by_class(finding: Finding, codes: np.ndarray) -> np.ndarray:
+    return np.bincount(codes, chances(finding.odds))

@@ -14,7 +14,7 @@ from scipy.stats import binom
 from sklearn.metrics import roc_auc_score
 
 from timberguard.diagnostics.smoothers import EVEN, SHARP
-from timberguard.diagnostics.suspicion import Finding, Sign, Suspicion
+from timberguard.diagnostics.suspicion import Finding, Support, Suspicion
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 10
 _STEEPNESS = 12  # log-odds per unit of margin
@@ -22,6 +22,7 @@ _FAR = 0.25  # of margin: halfway from the boundary to the other class
 _MOST_LEFT_FAR = 0.065
 _MOST_GROWTH = 1.1
 _NEAR = 0.15
+GAP = 0.17  # the most crowding of a boundary that lies between the classes
 _MOST_EXPLAINED = 0.935
 _ENOUGH_TRUSTED = 10
 
@@ -29,16 +30,16 @@ _ENOUGH_TRUSTED = 10
 class _Bar(NamedTuple):
     """What a settled boundary must show to count as a sign."""
 
-    sign: Sign
+    support: Support
     least_taken_per_left: float
     most_crowding: float
     most_crowding_change: float
 
 
 _BARS = (
-    _Bar(Sign.SHIFT, 4, 0.17, 0.85),
-    _Bar(Sign.FAINT_SHIFT, 4, 0.18, 1),
-    _Bar(Sign.FAINT_SHIFT, 7, 0.24, 1.25),
+    _Bar(Support.FIRM, 4, GAP, 0.75),
+    _Bar(Support.FAINT, 4, 0.19, 1),
+    _Bar(Support.FAINT, 7, 0.24, 1.25),
 )
 
 
@@ -57,7 +58,8 @@ class TrialRepairs:
 
     @classmethod
     def run(cls, suspicion: Suspicion) -> "TrialRepairs":
-        even, sharp, taken = [], [], []
+        even, sharp = [], []
+        taken: list[int] = []
         settled = False
         membership = suspicion.labelled.astype(float)
         while not settled and len(taken) < _MOST_ROUNDS:
@@ -65,9 +67,19 @@ class TrialRepairs:
             even.append(_margins(views @ EVEN, membership, suspicion.rows))
             sharp.append(_margins(views @ SHARP, membership, suspicion.rows))
             membership = _membership(suspicion, even[-1])
-            taken.append(np.sum(sharp[-1][suspicion.open] > 0))
+            taken.append(np.count_nonzero(sharp[-1][suspicion.open] > 0))
             settled = len(taken) >= _FEWEST_ROUNDS and bool(taken[-1] <= _MOST_GROWTH * taken[-2])
         return cls(suspicion, even, sharp, settled)
+
+    def crowding(self, step: int) -> float:
+        """Rows near the boundary after this many repairs, for each row on its smaller side."""
+        margins = self.sharp[step][self.suspicion.rows]
+        return np.sum(np.abs(margins) < _NEAR) / max(min(np.sum(margins > 0), np.sum(margins < 0)), 1)
+
+    @property
+    def reach(self) -> int:
+        """The number of rows that the class takes back, if its boundary settles."""
+        return np.count_nonzero(self.sharp[-1][self.suspicion.open] > 0) if self.settled else 0
 
     @property
     def early(self) -> np.ndarray:
@@ -81,25 +93,25 @@ class TrialRepairs:
 
 
 def find_shift(trials: TrialRepairs) -> Finding | None:
-    sign = _sign(trials)
+    support = _support(trials)
     odds = np.exp(_STEEPNESS * trials.late.clip(-10, 10)) * trials.suspicion.open
-    return None if sign is Sign.NONE else Finding(odds, sign)
+    return None if support is Support.NONE else Finding(odds, support)
 
 
-def _sign(trials: TrialRepairs) -> Sign:
+def _support(trials: TrialRepairs) -> Support:
     verdict = _trusted_verdict(trials.suspicion, trials.sharp[-1] > 0)
     if verdict is not None:
-        return Sign.SHIFT if verdict else Sign.NONE
-    if not trials.settled or _explained(trials) > _MOST_EXPLAINED:
-        return Sign.NONE
+        return Support.FIRM if verdict else Support.NONE
+    if not trials.settled:
+        return Support.NONE
     taken_per_left = _lopsidedness(trials)
     # Between classes that blend honestly the boundary moves too, but it finds no gap.
-    before, after = (_crowding(trials.sharp[round][trials.suspicion.rows]) for round in (0, -1))
+    before, after = trials.crowding(0), trials.crowding(-1)
     for bar in _BARS:
         in_gap = after <= min(bar.most_crowding, bar.most_crowding_change * before)
         if in_gap and taken_per_left > bar.least_taken_per_left:
-            return bar.sign
-    return Sign.NONE
+            return bar.support if _explained(trials) < _MOST_EXPLAINED else Support.NONE
+    return Support.NONE
 
 
 def _lopsidedness(trials: TrialRepairs) -> float:
@@ -111,11 +123,6 @@ def _lopsidedness(trials: TrialRepairs) -> float:
     # The more of the class is said to be flipped, the cleaner the split that must come of it.
     is_clean = np.mean(own < -_FAR) < _MOST_LEFT_FAR * len(own) / (len(own) + taken)
     return taken / max(left, 1) if beyond_chance and is_clean else 0
-
-
-def _crowding(margins: np.ndarray) -> float:
-    """Rows near the boundary, for each row on its smaller side."""
-    return np.sum(np.abs(margins) < _NEAR) / max(min(np.sum(margins > 0), np.sum(margins < 0)), 1)
 
 
 def _explained(trials: TrialRepairs) -> float:

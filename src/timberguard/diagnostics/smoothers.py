@@ -47,14 +47,14 @@ class Views:
 
 def even_features(X: Any) -> np.ndarray:
     """Features on one scale: halfway between ranks, which tame long tails, and clipped z-scores."""
-    ranks = FeatureEncoder("onehot", "quantile", impute=True).fit_transform(X).astype(np.float32)
     encoder = FeatureEncoder("onehot", "standard", impute=True)
-    features = encoder.fit_transform(X).clip(-3, 3).astype(np.float32, order="C")
-    numeric = np.count_nonzero(~encoder.categorical_)  # these come first
-    spread = ranks[:, :numeric].std(axis=0)
-    features[:, :numeric] += ranks[:, :numeric] / np.where(spread > 1e-6, spread, 1)
-    features[:, :numeric] /= 2
-    return features - features.mean(axis=0)
+    features = encoder.fit_transform(X).astype(np.float32, order="C")
+    ranks = FeatureEncoder(scale="quantile", impute=True).fit_transform(X)[:, ~encoder.categorical_]
+    spread = ranks.std(axis=0)
+    numeric = features[:, : ranks.shape[1]]  # the one-hot columns come after these
+    numeric[:] = (numeric.clip(-3, 3) + ranks / np.where(spread > 1e-6, spread, 1)) / 2
+    features -= features.mean(axis=0)
+    return features
 
 
 class KernelSmoother:
@@ -68,7 +68,9 @@ class KernelSmoother:
 
     def predict(self, targets: np.ndarray) -> np.ndarray:
         """A column per penalty."""
-        fits = self.basis @ (self._gains * (targets @ self.basis)[:, None])
+        loadings = targets @ self.basis
+        # One product per penalty: BLAS is slower on a matrix of three columns than on three vectors.
+        fits = np.column_stack([self.basis @ (gains * loadings) for gains in self._gains.T])
         return (fits - self._leverages * targets[:, None]) / (1 - self._leverages)
 
 

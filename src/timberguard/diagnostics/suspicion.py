@@ -1,20 +1,19 @@
 """The supposition that one class lost rows to others, and what may come of testing it."""
 
 from dataclasses import dataclass, replace
-from enum import Enum, auto
+from enum import IntEnum
 
 import numpy as np
 
 from timberguard.diagnostics.smoothers import Views
 
 
-class Sign(Enum):
-    """What shows the flips. With none, the odds only rank the rows."""
+class Support(IntEnum):
+    """How strongly the data shows flips. Faint support is enough only if the user named the direction."""
 
-    NONE = auto()
-    CEILING = auto()
-    SHIFT = auto()
-    FAINT_SHIFT = auto()
+    NONE = 0
+    FAINT = 1
+    FIRM = 2
 
 
 @dataclass(frozen=True)
@@ -46,11 +45,15 @@ class Finding:
     """Each row's odds of having been flipped from the class."""
 
     odds: np.ndarray
-    sign: Sign
+    support: Support
 
     @property
     def flips(self) -> float:
         return chances(self.odds).sum()
+
+    def unproven(self) -> "Finding":
+        """The same order of rows at half the chance, so that none is more likely flipped than not."""
+        return Finding(self.odds / (2 + self.odds), Support.NONE)
 
 
 def chances(odds: np.ndarray) -> np.ndarray:

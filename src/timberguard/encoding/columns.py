@@ -35,11 +35,11 @@ class Quantity:
 class Category:
     """A column of names, read as positions in `levels`: -1 if unseen, NaN if missing."""
 
-    levels: pd.Index
+    levels: tuple[str, ...]
 
     def read(self, column: pd.Series) -> np.ndarray:
         seen, names = _factorize(column)
-        return np.append(self.levels.get_indexer(names), np.nan)[seen]
+        return np.append(pd.Index(self.levels, dtype=object).get_indexer(names), np.nan)[seen]
 
 
 def learn_column(column: pd.Series) -> Quantity | Category:
@@ -50,8 +50,8 @@ def learn_column(column: pd.Series) -> Quantity | Category:
     if kind in _NUMBER_KINDS | _DATE_KINDS | _DURATION_KINDS:
         return Quantity(kind)
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
-        return Category(_names(column.dtype.categories).unique())
-    return Category(_factorize(column)[1].unique().sort_values())
+        return Category(tuple(_names(column.dtype.categories).unique()))
+    return Category(tuple(sorted(set(_factorize(column)[1]))))
 
 
 def _factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:

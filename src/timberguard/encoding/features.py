@@ -58,7 +58,7 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         table = as_table(X)
         self._learn_columns(table)
         values = self._read(table)
-        expanded = np.flatnonzero(self.categorical_) if self.categories == "onehot" else []
+        expanded = np.flatnonzero(self.categorical_ & (self.categories == "onehot"))
         self._indicated = {int(column): _commonest(values[:, column]) for column in expanded}
         plain = self._plain(values)
         self._medians = pd.DataFrame(plain).median().fillna(0).to_numpy() if self.impute else None
@@ -76,10 +76,10 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         """X with the training columns in their order: by name between frames, else by position."""
         table = as_table(X)
         if isinstance(table, pd.DataFrame) and self._names is not None:
-            if table.columns.equals(self._names):
+            if table.columns.tolist() == self._names:
                 return table
-            absent = self._names.difference(table.columns, sort=False)
-            if len(absent):
+            absent = [name for name in self._names if name not in table.columns]
+            if absent:
                 raise InputError(f"X lacks the column {absent[0]!r}, which the training rows had.")
             table = table[self._names]
         if table.shape[1] != self.n_features_in_:
@@ -91,7 +91,7 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
 
     def _learn_columns(self, table: pd.DataFrame | np.ndarray) -> None:
         self.n_features_in_ = table.shape[1]
-        self._names = table.columns if isinstance(table, pd.DataFrame) else None
+        self._names = table.columns.tolist() if isinstance(table, pd.DataFrame) else None
         self._columns: list[Quantity | Category]
         if _is_plain(table):
             self._columns = [Quantity("floating")] * table.shape[1]
