@@ -70,8 +70,8 @@ def damage_lines(name: str, data: Split, boosters: bool) -> Iterator[dict[str, A
     for kind, (model, seeds) in list(victims(name).items())[: 3 if boosters else 1]:
         clean = f1_after(model, seeds, data, data.y_train)
         for share in SHARES:
-            ours = common.cached_poisoning(
-                LeafKernel(random_state=0), model, data, Threat(share, ATTACKED_CLASS)
+            ours = LeafKernel(random_state=0).run(
+                model, data.X_train, data.y_train, Threat(share, ATTACKED_CLASS)
             )
             labels = {"LeafKernel": ours.labels} | {
                 key: each.labels_at(share) for key, each in shared.items()
@@ -105,9 +105,7 @@ def cost(options: Any) -> None:
         arguments = forest, data.X_train, data.y_train
         LeafKernel(n_steps=1).run(*arguments, Threat(1))  # loads the compiled kernels
         fit = common.cpu_seconds(partial(fit_model, *arguments))
-        attack = common.cpu_seconds(
-            partial(LeafKernel(random_state=0).run, *arguments, common.standard_threat())
-        )
+        attack = common.cpu_seconds(partial(LeafKernel(random_state=0).run, *arguments, Threat(0.1)))
         lines.append({"set": name, "one fit, s": fit, "LeafKernel, s": attack, "fits": attack / fit})
     common.print_table("CPU time against a default scikit-learn forest", lines, digits=2)
 

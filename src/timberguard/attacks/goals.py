@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from timberguard.encoding import LabelCoding
-from timberguard.errors import InputError
+from timberguard.errors import check_count
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,8 @@ class ChosenRows:
     refits: int | None = None
 
     def __post_init__(self) -> None:
-        if self.refits is not None and self.refits < 1:
-            raise InputError(f"refits must be at least 1, not {self.refits!r}.")
+        if self.refits is not None:
+            check_count("refits", self.refits)
 
 
 MetricGoal = OverallError | ClassRecall | ClassF1

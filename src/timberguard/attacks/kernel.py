@@ -34,25 +34,32 @@ class Grower:
     """Grows trees like the victim's, each on a random part of the rows.
 
     The evaluation rows are the training rows followed by `others`. A tree does not vote on the rows that
-    it was grown on, nor on the first `n_twins` others if it was grown on the training row at that position.
+    it was grown on, nor on their blends: the first `n_blends` tables of `others`.
     """
 
     def __init__(
-        self, problem: Problem, others: list[Any], n_twins: int, map_: Callable[..., Iterable]
+        self, problem: Problem, others: list[Any], n_blends: int, map_: Callable[..., Iterable]
     ) -> None:
         self.rows = np.vstack(_as_the_trees_see(problem, [problem.X, *others]))
-        self.n_training, self.n_twins, self.map = len(problem.codes), n_twins, map_
+        self.n_training, self.n_blends, self.map = len(problem.codes), n_blends, map_
         self.weights = np.ones(self.n_training) if problem.sample_weight is None else problem.sample_weight
         self.rng = np.random.default_rng(problem.seed)
         (self.learner,) = _tree_like(problem.model).learners(
             self.rows[: self.n_training], problem.codes, problem.n_classes, problem.seed
         )
 
-    def grow(self, codes: np.ndarray, n_trees: int, share: float) -> Batch:
+    @property
+    def blends(self) -> slice:
+        """Where the blends lie among the evaluation rows."""
+        return slice(self.n_training, (1 + self.n_blends) * self.n_training)
+
+    def grow(self, codes: np.ndarray, n_trees: int, share: float, leaf_rows: int = 1) -> Batch:
         inside = (self.rng.random((n_trees, self.n_training)) < share) & (self.weights > 0)
         inside[~inside.any(axis=1)] = self.weights > 0
         keys = self.rng.integers(2**64, size=n_trees, dtype=np.uint64)
-        learner = self.learner._replace(labels=codes.astype(np.uint32))
+        settings = self.learner.settings
+        settings = settings._replace(min_samples_leaf=max(leaf_rows, settings.min_samples_leaf))
+        learner = self.learner._replace(labels=codes.astype(np.uint32), settings=settings)
 
         def leaves_of_tree(key: np.uint64, bag: np.ndarray) -> np.ndarray:
             tree = grow(learner._replace(root_key=key, tallies=bag * np.int64(ONE_ROW + 1))).tree()
@@ -65,8 +72,8 @@ class Grower:
         leaves[1:] += ends[:-1, None]
         is_mate = np.zeros(leaves.shape, dtype=bool)
         is_mate[:, : self.n_training] = inside
-        is_reader = ~is_mate
-        is_reader[:, self.n_training : self.n_training + self.n_twins] = ~inside[:, : self.n_twins]
+        is_reader = np.ones(leaves.shape, dtype=bool)
+        is_reader[:, : self.blends.stop] = np.tile(~inside, 1 + self.n_blends)
 
         positions = np.tile(np.arange(len(self.rows), dtype=np.int32), len(leaves))
         mate, mate_leaf = (each.compress(is_mate.ravel()) for each in (positions, leaves.ravel()))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -12,29 +12,16 @@ from joblib import effective_n_jobs
 from timberguard.attacks.base import Attack, check_jobs
 from timberguard.attacks.chosen import succeeds
 from timberguard.attacks.kernel import Grower, Kernel
+from timberguard.attacks.kernel_search import SCHEDULES, exchange, judge, search, slope
 from timberguard.attacks.problem import NO_FLIPS, Flips, Problem
 from timberguard.diagnostics.blending import blended_rows
-from timberguard.models.parameters import check_count
+from timberguard.errors import check_count
 
-
-class _Schedule(NamedTuple):
-    """The settings that move evenly from `_FIRST` to `_LAST` over the steps."""
-
-    share: float  # of the rows that a tree is grown on: small trees see regions, large ones single rows
-    width: float  # of the smooth step from a right answer to a wrong one
-    margin: float  # by which a wrong answer must win; without it the flips spread too thin to win anywhere
-    turnover: float  # the share of the flips, the least useful, that must compete again in an exchange
-
-
-_FIRST = _Schedule(share=0.2, width=0.25, margin=0.35, turnover=0.08)
-_LAST = _Schedule(share=0.55, width=0.15, margin=0.0, turnover=0.02)
-_TREES_PER_STEP = 10
-_STEPS_REMEMBERED = 6
-_EXCHANGES_PER_STEP = 3
-_RAMP = 0.2  # the share of the steps over which the flips grow to the budget
-_FEW_ROWS = 10_000  # with more, fewer steps do, and the training rows are evaluation rows enough
-_MOST_STEPS, _FEWEST_STEPS = 60, 20
-
+_MOST_STEPS, _FEWEST_STEPS = 150, 24
+_ROWS_AT_MOST_STEPS = 4_000
+_STEPS_PER_SEARCH = 36  # a further search is made only if each gets this many
+_EVALUATION_ROWS = 16_000  # blends top the training rows up towards this many, against overfitting
+_MOST_BLENDS = 2
 _CHOSEN_TREES, _CHOSEN_SHARE, _CHOSEN_WIDTH = 48, 0.8, 1.0
 
 
@@ -47,7 +34,7 @@ class LeafKernel(Attack):
     Parameters
     ----------
     n_steps : int, optional
-        How often new trees are grown. By default 60, falling to 20 from 10,000 to 90,000 rows.
+        How often new trees are grown. By default 150 up to 4,000 rows, and fewer beyond.
     n_jobs : int, optional
         Threads that grow the trees; -1 for all cores. The result does not depend on it.
     random_state : int, optional
@@ -70,7 +57,7 @@ class LeafKernel(Attack):
 
     def steps_for(self, n_rows: int) -> int:
         """The number of steps on this many training rows."""
-        scaled = round(_MOST_STEPS * math.sqrt(_FEW_ROWS / n_rows))
+        scaled = round(_MOST_STEPS * math.sqrt(_ROWS_AT_MOST_STEPS / n_rows))
         return self.n_steps or max(_FEWEST_STEPS, min(_MOST_STEPS, scaled))
 
     def _choose(self, problem: Problem) -> Flips:
@@ -79,10 +66,10 @@ class LeafKernel(Attack):
             with ThreadPoolExecutor(n_threads) as pool:
                 map_: Callable[..., Any] = pool.map if n_threads > 1 else map
                 if problem.chosen is None:
-                    search = _spread_errors(problem, self.steps_for(len(problem.codes)), map_)
+                    steps = _spread_errors(problem, self.steps_for(len(problem.codes)), map_)
                 else:
-                    search = _close_in(problem, map_)
-                for latest in search:
+                    steps = _close_in(problem, map_)
+                for latest in steps:
                     flips = latest
         except KeyboardInterrupt:
             return replace(flips, complete=False, interrupted=True)
@@ -90,35 +77,32 @@ class LeafKernel(Attack):
 
 
 def _spread_errors(problem: Problem, n_steps: int, map_: Callable[..., Any]) -> Iterator[Flips]:
-    """The flips after each step of the search for the highest loss."""
+    """The best flips so far, after each step of the search for the highest loss."""
     grower, cost = _evaluation(problem, map_)
-    kernel = Kernel(_STEPS_REMEMBERED, problem.n_classes)
-    flips, codes = NO_FLIPS, problem.codes
-    ramp = np.linspace(0, 1 / _RAMP, n_steps * _EXCHANGES_PER_STEP + 1)[1:].clip(max=1)
-    counts = np.ceil(problem.budget * ramp).astype(int).reshape(n_steps, -1)
-    for step, settings in enumerate(np.linspace(_FIRST, _LAST, n_steps).tolist()):
-        now = _Schedule(*settings)
-        kernel.add(grower.grow(codes, _TREES_PER_STEP, now.share))
-        for count in counts[step]:
-            gradient = kernel.gradient(_slope(kernel.votes(codes), cost, now.width, now.margin))
-            flips = _exchange(problem, flips, gradient, count, now.turnover)
-            codes = problem.flipped(flips.rows, flips.targets)
-        yield flips
-        problem.progress(step + 1, n_steps)
+    schedules = SCHEDULES[: max(1, n_steps // _STEPS_PER_SEARCH)]
+    steps_each = n_steps // len(schedules)
+    best, highest = None, -np.inf
+    for finished, schedule in enumerate(schedules):
+        for step, flips in enumerate(search(problem, grower, cost, schedule, steps_each), start=1):
+            yield best or flips
+            problem.progress(finished * steps_each + step, len(schedules) * steps_each)
+        if len(schedules) > 1 and (loss := judge(problem, grower, cost, flips)) > highest:
+            best, highest = flips, loss
+            yield best
 
 
 def _evaluation(problem: Problem, map_: Callable[..., Any]) -> tuple[Grower, np.ndarray]:
     """A grower for the training rows, their blends and the validation rows; and `cost[class, row]`."""
-    others, n_twins = [], 0
-    if len(problem.codes) <= _FEW_ROWS:
-        others.append((blended_rows(problem.X, problem.codes, problem.seed), problem.codes))
-        n_twins = len(problem.codes)
+    n_blends = int(np.clip(_EVALUATION_ROWS // len(problem.codes) - 1, 0, _MOST_BLENDS))
+    others = [
+        (blended_rows(problem.X, problem.codes, problem.seed + at), problem.codes) for at in range(n_blends)
+    ]
     # The training rows are counted already, and by the trees that left them out.
     if problem.validation is not None and not _is_training(problem, problem.validation[0]):
         others.append(problem.validation)
     codes = np.concatenate([problem.codes, *(codes for _, codes in others)])
     cost = problem.evaluation_on(None, codes).cost
-    return Grower(problem, [X for X, _ in others], n_twins, map_), cost.T.astype(np.float32, order="C")
+    return Grower(problem, [X for X, _ in others], n_blends, map_), cost.T.astype(np.float32, order="C")
 
 
 def _is_training(problem: Problem, X: Any) -> bool:
@@ -134,33 +118,9 @@ def _close_in(problem: Problem, map_: Callable[..., Any]) -> Iterator[Flips]:
     while len(flips.rows) < problem.budget:
         codes = problem.flipped(flips.rows, flips.targets)
         kernel.add(grower.grow(codes, _CHOSEN_TREES, _CHOSEN_SHARE))
-        gradient = kernel.gradient(_slope(kernel.votes(codes), cost, _CHOSEN_WIDTH, margin=0))
+        gradient = kernel.gradient(slope(kernel.votes(codes), cost, _CHOSEN_WIDTH, margin=0))
         count = min(problem.budget, 1 + len(flips.rows) * 9 // 8)
-        yield (flips := _exchange(problem, flips, gradient, count, turnover=0))
+        yield (flips := exchange(problem, flips, gradient, count, turnover=0))
         problem.progress(count, problem.budget)
         if succeeds(problem, flips.rows, flips.targets):
             return
-
-
-def _slope(votes: np.ndarray, cost: np.ndarray, width: float, margin: float) -> np.ndarray:
-    """The slope in the votes, up to a factor, of the expected cost if answers were drawn by a softmax."""
-    logits = (votes + np.float32(margin) * (cost == 0)) / width
-    chances = np.exp(logits - logits.max(axis=0))
-    chances /= chances.sum(axis=0)
-    return chances * (cost - (chances * cost).sum(axis=0))
-
-
-def _exchange(problem: Problem, flips: Flips, gradient: np.ndarray, count: int, turnover: float) -> Flips:
-    """Withdraw the least useful flips, and fill up to `count` with the most useful that are not made.
-
-    Changing few at a time lets flipped and clean rows interleave. Taking the best `count` afresh would
-    flip whole clumps, where about two rows in three are enough.
-    """
-    worth = gradient[flips.targets, flips.rows] - gradient[problem.codes[flips.rows], flips.rows]
-    kept = np.argsort(-worth, kind="stable")[: int(len(worth) * (1 - turnover))]
-    rows = np.setdiff1d(problem.eligible, flips.rows[kept], assume_unique=True)
-    gains = gradient[:, rows][problem.targets] - gradient[problem.codes[rows], rows]
-    gains[~problem.allowed(rows).T] = -np.inf
-    added = np.argsort(-gains.max(axis=0), kind="stable")[: count - len(kept)]
-    targets = problem.targets[gains[:, added].argmax(axis=0)]
-    return Flips(np.r_[flips.rows[kept], rows[added]], np.r_[flips.targets[kept], targets])

@@ -91,7 +91,7 @@ class Problem:
         return None if own_seed(self.model) is not None else self.seed
 
     def allowed(self, rows: np.ndarray) -> np.ndarray:
-        """For each of these eligible rows and each class in `targets`, whether that flip changes the label."""
+        """For each of these rows and each class in `targets`, whether that flip changes the label."""
         return self.codes[rows, None] != self.targets
 
     def flipped(self, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:

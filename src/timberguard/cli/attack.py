@@ -69,6 +69,7 @@ class AttackOptions:
     time_limit: Annotated[
         float | None, _option("Stop Timber or Greedy after this long.", min=0, metavar="SECONDS")
     ] = None
+    memory_limit: Annotated[float, _option("The most memory that Timber uses.", min=0.01, metavar="GB")] = 2.0
     refits: Annotated[int, _option("Seeds under which damage is measured.", min=1)] = 3
     effort: Annotated[
         float, _option("Estimated CPU time within which strongest adds attacks.", min=0, metavar="SECONDS")
@@ -189,9 +190,12 @@ def _budgets(
 
 
 def _configure(attacks: "list[Attack]", options: AttackOptions, jobs: int) -> None:
-    if jobs == 0:
-        raise InputError("--jobs cannot be 0. Use -1 for all cores.")
-    for name, value in {"loss_on": options.loss_on, "time_limit": options.time_limit, "n_jobs": jobs}.items():
+    for name, value in {
+        "loss_on": options.loss_on,
+        "time_limit": options.time_limit,
+        "memory_limit": int(options.memory_limit * 1e9),
+        "n_jobs": jobs,
+    }.items():
         for attack in attacks:
             if value is not None and name in attack.get_params():
                 attack.set_params(**{name: value})

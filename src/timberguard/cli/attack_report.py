@@ -1,5 +1,6 @@
 """What `timberguard attack` prints and writes."""
 
+import io
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from timberguard.cli.inputs import Split
-from timberguard.cli.outputs import replacing, write_csv, write_json
+from timberguard.cli.outputs import write_csv, write_json
 from timberguard.cli.terminal import say, show_frame, show_table
 from timberguard.evaluation.damage_result import DamageCurves
 from timberguard.evaluation.damage_study import DamageStudy
 from timberguard.evaluation.scores import METRICS
+from timberguard.runner import write_atomically
 from timberguard.threat import Poisoning
 
 FILES = ("flips.csv", "result.json", "damage.png", "poisoned.csv")
@@ -40,8 +42,8 @@ class Report:
             "after": {name: after[name] for name in damage.clean},
         }
         self._save(poisoning, measured | tables | {"skipped": damage.skipped, "failures": damage.failures})
-        with replacing(self.folder / "damage.png") as partial:
-            damage.plot().savefig(partial, dpi=150)
+        damage.plot().savefig(image := io.BytesIO(), format="png", dpi=150)
+        write_atomically(self.folder / "damage.png", image.getvalue())
         _show_comparison(damage)
         _show_before_and_after(damage)
         say()
@@ -55,9 +57,9 @@ class Report:
         self._save(poisoning, {"goal": "ChosenRows", "chosen_rows": n_chosen, "success": poisoning.success})
         count = len(poisoning.rows)
         if poisoning.success:
-            say(f"With {count:,} flips, a refit gives all {n_chosen:,} chosen rows the answer wanted.")
+            say(f"With {_flips(count)}, a refit gives every chosen row the answer wanted.")
         else:
-            say(f"{count:,} flips were not enough to change the answer for all {n_chosen:,} chosen rows.")
+            say(f"With {_flips(count)}, a refit still does not give every chosen row the answer wanted.")
         self._close(poisoning)
 
     def interrupted(self) -> None:
@@ -68,9 +70,7 @@ class Report:
             return
         poisoning = max(found, key=lambda each: (len(each.rows), each.budget))
         self._save(poisoning, {"complete": False, "interrupted": True})
-        say(
-            f"Interrupted. Saved {len(poisoning.rows):,} flips by {poisoning.attack}, unmeasured, in {self.folder}"
-        )
+        say(f"Interrupted. Saved {_flips(len(poisoning.rows))} by {poisoning.attack} to {self.folder}")
 
     def _save(self, poisoning: Poisoning, findings: dict[str, Any]) -> None:
         train, scene = self.rows.train, self.study.scene
@@ -105,9 +105,7 @@ class Report:
         if poisoning.note:
             say(poisoning.note)
         if not poisoning.complete:
-            say(
-                f"Incomplete: the time limit came after {len(poisoning.rows):,} of {poisoning.budget:,} flips."
-            )
+            say(f"Incomplete: time ran out after {len(poisoning.rows):,} of {_flips(poisoning.budget)}.")
         written = [name for name in FILES if (self.folder / name).exists()]
         say(f"Wrote {', '.join(written)} to {self.folder}")
 
@@ -117,7 +115,7 @@ def _show_comparison(damage: DamageCurves) -> None:
     if len(attacked) == 1:
         return
     f1 = attacked.pivot(index="attack", columns="budget", values="f1").loc[attacked["attack"].unique()]
-    f1.columns = pd.Index([f"{budget:,} flips" for budget in f1.columns])
+    f1.columns = pd.Index([_flips(budget) for budget in f1.columns])
     show_frame(f1.reset_index(), f"F1 {_of_class(damage)} on the test rows; clean: {damage.clean['f1']:.3f}")
 
 
@@ -134,8 +132,12 @@ def _show_before_and_after(damage: DamageCurves) -> None:
         when = "After" if scores["budget"] else "Before"
         lines.append([f"{when}, the model's own seed", *(f"{scores[name]:.3f}" for name in METRICS)])
     how = ", the strongest on held-out training rows" if len(damage.held_out) else ""
-    title = f"{after['attack']}{how}: {after['flips']:,} flips. Test scores {_of_class(damage)}"
+    title = f"{after['attack']}{how}: {_flips(after['flips'])}. Test scores {_of_class(damage)}"
     show_table(["", *_HEADINGS], lines, title)
+
+
+def _flips(count: int) -> str:
+    return "1 flip" if count == 1 else f"{count:,} flips"
 
 
 def _of_class(damage: DamageCurves) -> str:

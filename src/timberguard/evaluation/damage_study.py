@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.base import clone
 
 from timberguard.attacks.base import Attack
 from timberguard.attacks.problem import Progress, checked_rows, no_progress, pose
-from timberguard.errors import InputError
+from timberguard.errors import InputError, check_count
 from timberguard.evaluation import planning
 from timberguard.evaluation.damage_result import DamageCurves
 from timberguard.evaluation.scene import Scene
@@ -41,9 +40,7 @@ class DamageStudy:
         effort: float,
         seed: int,
     ) -> None:
-        if not (isinstance(refits, Integral) and refits >= 1):
-            raise InputError(f"refits must be at least 1, not {refits!r}.")
-        self.seed, self.refit_seeds = seed, victim_seeds(seed, refits)
+        self.seed, self.refit_seeds = seed, victim_seeds(seed, check_count("refits", refits))
         self.budgets = _in_rows(budgets, scene.threat, len(scene.y))
         self.problem = problem = pose(
             scene.model,
@@ -55,16 +52,18 @@ class DamageStudy:
             goal=scene.goal,
             budget=self.budgets[-1],
         )
-        self.scene = replace(scene, test=(checked_rows("test", scene.test, problem)[0], scene.test[1]))
+        X_test, test_codes = checked_rows("test", scene.test, problem)
+        self.scene = replace(scene, test=(X_test, scene.test[1]))
+        self.size = planning.Size.of(problem.features, problem.n_classes)
+        if self.positive is not None and problem.coding.code_of(self.positive) not in test_codes:
+            raise InputError(
+                f"No test row is of the class {self.positive!r}, so its damage cannot be measured."
+            )
         self.skipped: dict[str, str] = {}
         self.attacks = self._seeded(self._plan(effort) if attacks == "strongest" else attacks)
         check_model(scene.model, scene.X, scene.y, sample_weight=scene.sample_weight)
         self.trial = Trial(self.scene, self.budgets)
         self.held_out: dict[Point, np.ndarray] = {}
-
-    @property
-    def size(self) -> planning.Size:
-        return planning.Size(*self.problem.features.shape, self.problem.n_classes)
 
     @property
     def refit_seconds(self) -> float:

@@ -8,6 +8,9 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+from scipy.stats import entropy
+
 from timberguard import attacks
 from timberguard.attacks.base import Attack
 from timberguard.errors import unknown
@@ -29,6 +32,7 @@ ATTACK_NAMES = tuple(_BY_NAME)
 ALWAYS = ("leaf-kernel", "random")
 IF_AFFORDABLE = ("timber", "boundary", "clustering", "k-medoids", "entropy")
 DEFAULT_EFFORT = 120.0
+_ROWS_FOR_BITS = 2_000
 
 
 class Size(NamedTuple):
@@ -37,6 +41,14 @@ class Size(NamedTuple):
     rows: int
     features: int
     classes: int = 2
+    bits: float = 6.0  # a feature's mean entropy: trees sort few distinct values much faster than many
+
+    @classmethod
+    def of(cls, features: np.ndarray, n_classes: int) -> "Size":
+        """The size of an encoded table."""
+        sample = features[:: math.ceil(len(features) / _ROWS_FOR_BITS)]
+        bits = [entropy(np.unique(column, return_counts=True)[1], base=2) for column in sample.T]
+        return cls(len(features), len(bits), n_classes, round(float(np.mean(bits)), 2))
 
 
 def attack_named(name: str) -> Attack:
@@ -62,7 +74,11 @@ def refit_seconds(model: Any, size: Size) -> float:
         trees *= size.classes
     looked_at = _features_per_split(settings.get("max_features"), size.features)
     depth = min(settings.get("max_depth") or math.inf, 1.5 * math.log2(size.rows))
-    per_tree, per_value = (5e-5, 8e-9) if library == "timberguard" else (1e-3, 2.5e-8)
+    per_tree, per_value = 8e-4, 3.5e-9 + 1.2e-9 * size.bits
+    if not settings.get("bootstrap"):
+        per_value *= 1.5
+    if library == "timberguard":
+        per_tree, per_value = 1e-4, per_value / 4
     return 2e-3 + trees * (per_tree + per_value * size.rows * looked_at * depth)
 
 

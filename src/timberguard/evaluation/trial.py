@@ -49,7 +49,7 @@ class Trial:
             )
 
     def attack_here(self, name: str, attack: Attack, progress: Progress) -> None:
-        """Run one attack in this process, where it can show its progress and hand over its flips at Ctrl-C."""
+        """Run one attack in this process, where it shows its progress and keeps its flips at Ctrl-C."""
         runs = self._runs(attack)
         for finished, budget in enumerate(runs):
 
