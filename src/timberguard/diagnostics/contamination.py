@@ -20,12 +20,12 @@ class Case:
     ceiling: Finding | None
     shift: Finding | None
     ranking: Finding
-    reach: int
+    pull: float
 
     @classmethod
     def of(cls, suspicion: Suspicion) -> "Case":
         trials = TrialRepairs.run(suspicion)
-        return cls(find_ceiling(trials), find_shift(trials), rank_only(trials), trials.reach)
+        return cls(find_ceiling(trials), find_shift(trials), rank_only(trials), trials.pull)
 
     def finding(self, needed: Support) -> Finding:
         """A ceiling sees only a part of aimed flips. Where the two signs agree, they correct each other."""
@@ -51,9 +51,9 @@ def decide(cases: dict[int, Case], codes: np.ndarray, *, told: bool) -> dict[int
     """A finding per source class. `told`: the user named the direction, which is evidence too."""
     findings = {}
     for source, case in cases.items():
-        # Either class can claim a mixed zone. The flips are in the one that reaches further into the other.
+        # Either class can claim a mixed zone. It goes to the one with the stronger pull.
         rival = cases.get(int(_flips_by_class(case.shift, codes).argmax())) if case.shift else None
-        if rival and rival.reach >= case.reach:
+        if rival and rival.pull >= case.pull:
             case = replace(case, shift=None)
         findings[source] = case.finding(Support.FAINT if told else Support.FIRM)
     return findings

@@ -77,9 +77,10 @@ class TrialRepairs:
         return np.sum(np.abs(margins) < _NEAR) / max(min(np.sum(margins > 0), np.sum(margins < 0)), 1)
 
     @property
-    def reach(self) -> int:
-        """The number of rows that the class takes back, if its boundary settles."""
-        return np.count_nonzero(self.sharp[-1][self.suspicion.open] > 0) if self.settled else 0
+    def pull(self) -> float:
+        """The strength of the claim: it grows with the rows taken back and the emptiness of the gap."""
+        taken = np.count_nonzero(self.sharp[-1][self.suspicion.open] > 0)
+        return taken / np.sqrt(self.crowding(-1) + 0.01) if self.settled else 0
 
     @property
     def early(self) -> np.ndarray:
