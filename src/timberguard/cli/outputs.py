@@ -54,17 +54,6 @@ def _unused_folder(stem: str) -> Path:
     return next(folder for folder in candidates if not folder.exists())
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path that becomes `path` once it is fully written."""
-    partial = path.with_name(f".partial-{path.name}")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 def write_csv(frame: "pd.DataFrame", path: Path) -> None:
     """Write a table without its index. Text that a spreadsheet would run gets a leading apostrophe."""
     safe = frame.copy()
