@@ -76,6 +76,11 @@ class LeafKernel(Attack):
         return flips
 
 
+def count_blends(n_rows: int) -> int:
+    """How many blends of each training row are evaluated."""
+    return max(0, min(_MOST_BLENDS, _EVALUATION_ROWS // n_rows - 1))
+
+
 def _spread_errors(problem: Problem, n_steps: int, map_: Callable[..., Any]) -> Iterator[Flips]:
     """The best flips so far, after each step of the search for the highest loss."""
     grower, cost = _evaluation(problem, map_)
@@ -93,7 +98,7 @@ def _spread_errors(problem: Problem, n_steps: int, map_: Callable[..., Any]) -> 
 
 def _evaluation(problem: Problem, map_: Callable[..., Any]) -> tuple[Grower, np.ndarray]:
     """A grower for the training rows, their blends and the validation rows; and `cost[class, row]`."""
-    n_blends = int(np.clip(_EVALUATION_ROWS // len(problem.codes) - 1, 0, _MOST_BLENDS))
+    n_blends = count_blends(len(problem.codes))
     others = [
         (blended_rows(problem.X, problem.codes, problem.seed + at), problem.codes) for at in range(n_blends)
     ]

@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from timberguard.cli.inputs import Split
-from timberguard.cli.outputs import write_csv, write_json
+from timberguard.cli.outputs import write_csv, write_file, write_json
 from timberguard.cli.terminal import say, show_frame, show_table
 from timberguard.evaluation.damage_result import DamageCurves
 from timberguard.evaluation.damage_study import DamageStudy
 from timberguard.evaluation.scores import METRICS
-from timberguard.runner import write_atomically
 from timberguard.threat import Poisoning
 
 FILES = ("flips.csv", "result.json", "damage.png", "poisoned.csv")
@@ -43,7 +42,7 @@ class Report:
         }
         self._save(poisoning, measured | tables | {"skipped": damage.skipped, "failures": damage.failures})
         damage.plot().savefig(image := io.BytesIO(), format="png", dpi=150)
-        write_atomically(self.folder / "damage.png", image.getvalue())
+        write_file(image.getvalue(), self.folder / "damage.png")
         _show_comparison(damage)
         _show_before_and_after(damage)
         say()

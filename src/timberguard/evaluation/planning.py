@@ -13,8 +13,10 @@ from scipy.stats import entropy
 
 from timberguard import attacks
 from timberguard.attacks.base import Attack
+from timberguard.attacks.leaf_kernel import LeafKernel, count_blends
 from timberguard.errors import unknown
 from timberguard.models.fitting import final_step
+from timberguard.models.stand_in import closest_forest
 
 _BY_NAME: dict[str, tuple[str, dict[str, Any]]] = {
     "leaf-kernel": ("LeafKernel", {}),
@@ -33,6 +35,7 @@ ALWAYS = ("leaf-kernel", "random")
 IF_AFFORDABLE = ("timber", "boundary", "clustering", "k-medoids", "entropy")
 DEFAULT_EFFORT = 120.0
 _ROWS_FOR_BITS = 2_000
+_TIMBER_FLIPS_PER_FIT = 400
 
 
 class Size(NamedTuple):
@@ -88,11 +91,16 @@ def attack_seconds(attack: Attack, model: Any, size: Size, *, budget: int, candi
     if kind == "Greedy":
         return budget * candidates * refit_seconds(model, size)
     if kind == "Timber":
-        trees = final_step(model).get_params().get("n_estimators") or 1
-        forest = max(refit_seconds(model, size), trees * 1e-6 * size.rows)
-        return 0.5 + (budget + 20) * candidates * forest / 2000
-    if kind == "LeafKernel":
-        return 0.5 + 1e-5 * size.rows * math.sqrt(size.features) * math.log2(size.rows)
+        # The first round, which builds every node, costs about as much as 20 later ones.
+        forest = closest_forest(final_step(model))
+        overhead = 5e-4 * getattr(forest, "n_estimators", 1)
+        return 0.1 + (budget + 20) * (
+            overhead + candidates * refit_seconds(forest, size) / _TIMBER_FLIPS_PER_FIT
+        )
+    if isinstance(attack, LeafKernel):
+        growing = size.rows * math.sqrt(size.features) * (9e-8 + 3e-8 * size.bits)
+        voting = size.rows * (1 + count_blends(size.rows)) * (5e-7 + 1.8e-7 * size.classes)
+        return 0.1 + attack.steps_for(size.rows) * (1e-3 + growing + voting)
     return 0.05 + 2e-7 * size.rows * size.features * size.classes
 
 
