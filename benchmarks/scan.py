@@ -14,6 +14,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.model_selection import cross_val_predict
 
 from benchmarks import common
+from benchmarks.defenses import spambase_like
 from timberguard import attacks, scan
 from timberguard.defenses import LabelRepair
 from timberguard.encoding import FeatureEncoder
@@ -107,11 +108,8 @@ def report_clean(options: Namespace) -> None:
 
 
 def repair_many_rows(data_dir: Path) -> None:
-    X, y = common.load("spambase", data_dir)
-    rng = np.random.default_rng(0)
-    rows = rng.integers(len(y), size=SCALE_ROWS)
-    noisy = X[rows] * rng.normal(1, 0.1, (SCALE_ROWS, X.shape[1]))
-    LabelRepair(random_state=0).fit(noisy, y[rows] * (rng.random(SCALE_ROWS) > 0.25))
+    X, y = spambase_like(data_dir, SCALE_ROWS)
+    LabelRepair(random_state=0).fit(X, y * (np.random.default_rng(0).random(len(y)) > 0.25))
 
 
 def report_speed(options: Namespace) -> None:

@@ -67,7 +67,7 @@ class TrialRepairs:
             even.append(_margins(views @ EVEN, membership, suspicion.rows))
             sharp.append(_margins(views @ SHARP, membership, suspicion.rows))
             membership = _membership(suspicion, even[-1])
-            taken.append(np.count_nonzero(sharp[-1][suspicion.open] > 0))
+            taken.append(int(np.sum(sharp[-1][suspicion.open] > 0)))
             settled = len(taken) >= _FEWEST_ROUNDS and bool(taken[-1] <= _MOST_GROWTH * taken[-2])
         return cls(suspicion, even, sharp, settled)
 
