@@ -59,7 +59,7 @@ def f1_after(model: Any, seeds: tuple[int, ...], data: Split, labels: np.ndarray
     ]
 
 
-def damage_lines(name: str, data: Split, boosters: bool) -> Iterator[dict[str, Any]]:
+def damage_lines(name: str, data: Split) -> Iterator[dict[str, Any]]:
     """Timber and the baselines choose their flips once, on the forest; LeafKernel is told each victim."""
     forest = common.victim(name)
     shared = {"Timber": common.cached_poisoning(Timber(), forest, data, loss_on_train=True)}
@@ -67,7 +67,7 @@ def damage_lines(name: str, data: Split, boosters: bool) -> Iterator[dict[str, A
         shared[baseline.__name__] = baseline(0).run(
             forest, data.X_train, data.y_train, common.standard_threat()
         )
-    for kind, (model, seeds) in list(victims(name).items())[: 3 if boosters else 1]:
+    for kind, (model, seeds) in victims(name).items():
         clean = f1_after(model, seeds, data, data.y_train)
         for share in SHARES:
             ours = LeafKernel(random_state=0).run(
@@ -85,9 +85,7 @@ def damage(options: Any) -> None:
         line
         for name in options.sets
         for seed in range(options.splits)
-        for line in damage_lines(
-            name, sampled_split(name, options.data_dir, seed), seed < options.booster_splits
-        )
+        for line in damage_lines(name, sampled_split(name, options.data_dir, seed))
     )
     means = lines.groupby(["victim", "set", "budget"], sort=False).mean().reset_index()
     standard = means.query("victim == 'forest' and budget == '10%'").drop(columns=["victim", "budget"])
@@ -180,9 +178,6 @@ def main() -> None:
     parser = common.parser(__doc__)
     parser.epilog = f"LeafKernel was not tuned on: --sets {' '.join(OTHER_SETS)}"
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument(
-        "--booster-splits", type=int, default=1, help="splits on which boosters are attacked too"
-    )
     options = parser.parse_args()
     for part in options.parts:
         PARTS[part](options)

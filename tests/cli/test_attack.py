@@ -64,7 +64,7 @@ def test_takes_test_and_validation_files(attack, cancer_csv):
 
 
 def test_chosen_rows(attack, cancer_csv):
-    pd.read_csv(cancer_csv).query("diagnosis == 'malignant'")[:1].to_csv("one.csv", index=False)
+    pd.read_csv(cancer_csv).nlargest(1, "mean radius").to_csv("one.csv", index=False)
     run = attack("--chosen", "one.csv", "--budget", 40)
     flips, result = outputs()
     assert result["success"] and 0 < len(flips) < 40
