@@ -11,8 +11,8 @@ from timberguard.errors import InputError, unknown
 from timberguard.models.fitting import resolve_seed
 from timberguard.runner import Cell, Runner
 from timberguard.studies.datasets import load_dataset
-from timberguard.studies.risk_cells import ATTACKS, attack_cell
-from timberguard.studies.risk_report import sections
+from timberguard.studies.risk_paper.cells import ATTACKS, attack_cell
+from timberguard.studies.risk_paper.tables import sections
 from timberguard.studies.study import Study
 
 SETS = ("musk2", "spambase")
