@@ -1,15 +1,17 @@
 """The sign of scattered flips: even the rows that most resemble a class often lack its label."""
 
 import numpy as np
-from scipy.special import chdtri, ndtri
+from scipy.special import betaincinv, chdtri, ndtri
 from scipy.stats import rankdata
 
-from timberguard.diagnostics.curve import STRAY_RATE, Curve, Tally, fit_curve
-from timberguard.diagnostics.shift import GAP, TrialRepairs
-from timberguard.diagnostics.suspicion import Finding, Support, Suspicion, chances
+from timberguard.diagnostics.curve import STRAY_RATE, Tally, fit_curve
+from timberguard.diagnostics.shift import TrialRepairs
+from timberguard.diagnostics.suspicion import Finding, Support, Suspicion
 
-_BARELY_CLEAR, _FAIRLY_CLEAR, _CLEAR = 0.53, 0.58, 0.8
-_HEAVY_RATE = 0.15
+_FAIRLY_CLEAR, CLEAR = 0.58, 0.8
+_CROWDED = 0.3
+_PURER = 2 / 3  # of the rate of flips
+_CONFIDENCE = 0.95
 _STRONG = 3  # times the gain that is significant
 _RANK_SHARE = 0.85
 _PRIOR_RATE = 0.02
@@ -25,12 +27,17 @@ def find_ceiling(trials: TrialRepairs) -> Finding | None:
     is_flat = 2 * curve.gained > 1 - curve.lost
     if gains.sum() <= significant or is_flat:
         return None
-    odds = curve.flip_odds(scores[suspicion.open])
+    # The curve says how many rows were flipped; margins after a round of repair say better which.
+    odds = suspicion.in_order_of(trials.early, curve.flip_odds(scores))
+    finding = Finding(suspicion.sharpened(odds), Support.FIRM)
     if abs(from_trusted := gains[tally.trusted].sum()) > significant:
-        support = Support.FIRM if from_trusted > 0 else Support.NONE
-    else:
-        support = _support(trials, curve, chances(odds), is_strong=gains.sum() > _STRONG * significant)
-    return Finding(_in_order_of(trials.early, odds, suspicion.open), support) if support else None
+        return finding if from_trusted > 0 else None
+    # Classes that overlap widely can level off by nature, but their supposed flips are doubtful rows.
+    if finding.clarity < (_FAIRLY_CLEAR if gains.sum() > _STRONG * significant else CLEAR):
+        return None
+    # Rows flipped into the class level off too. They leave its own core pure, and its boundary as it was.
+    may_be_target = trials.crowding(0) < _CROWDED and _least_impurity(suspicion) < _PURER * curve.lost
+    return Finding(finding.odds, Support.FAINT) if may_be_target else finding
 
 
 def rank_only(trials: TrialRepairs) -> Finding:
@@ -40,16 +47,13 @@ def rank_only(trials: TrialRepairs) -> Finding:
     return Finding(odds, Support.NONE).unproven()
 
 
-def _support(trials: TrialRepairs, curve: Curve, flip_chances: np.ndarray, *, is_strong: bool) -> Support:
-    """Classes that overlap widely can level off by nature, but their supposed flips are doubtful rows."""
-    clarity = np.average(flip_chances, weights=flip_chances)
-    if clarity > _CLEAR:
-        return Support.FIRM
-    if not is_strong or clarity < _BARELY_CLEAR:
-        return Support.NONE
-    # Heavy flipping crowds the boundary. If it is not crowded, the other class may be the one attacked.
-    is_odd = curve.lost > _HEAVY_RATE and trials.crowding(0) < GAP
-    return Support.FIRM if clarity > _FAIRLY_CLEAR and not is_odd else Support.FAINT
+def _least_impurity(suspicion: Suspicion) -> float:
+    """An upper bound on the share of other labels in the purest core of the class that any view shows."""
+    rows = suspicion.rows & ~suspicion.trusted
+    order = np.argsort(-suspicion.resemblance(suspicion.labelled)[rows], axis=0)
+    sizes = np.geomspace(1, len(order), 40).astype(int)
+    others = np.cumsum(suspicion.open[rows][order], axis=0)[sizes - 1].min(axis=1)
+    return betaincinv(others + 1, np.maximum(sizes - others, 1), _CONFIDENCE).min()
 
 
 def _tally(suspicion: Suspicion, margins: np.ndarray) -> tuple[np.ndarray, Tally]:
@@ -59,10 +63,3 @@ def _tally(suspicion: Suspicion, margins: np.ndarray) -> tuple[np.ndarray, Tally
     scores = np.zeros(len(rows))
     scores[rows] = _RANK_SHARE * ranks + (1 - _RANK_SHARE) * margins[rows] / (margins[rows].std() or 1)
     return scores, Tally.of(scores[rows], suspicion.labelled[rows], suspicion.trusted[rows])
-
-
-def _in_order_of(margins: np.ndarray, odds: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The curve says how many rows were flipped; margins after a round of repair say better which."""
-    ordered = np.zeros(len(rows))
-    ordered[rows] = np.sort(odds)[rankdata(margins[rows], "min") - 1]
-    return ordered

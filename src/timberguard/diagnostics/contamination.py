@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from timberguard.diagnostics.ceiling import find_ceiling, rank_only
+from timberguard.diagnostics.ceiling import CLEAR, find_ceiling, rank_only
 from timberguard.diagnostics.shift import TrialRepairs, find_shift
 from timberguard.diagnostics.suspicion import Finding, Support, Suspicion, chances
 
@@ -27,21 +27,27 @@ class Case:
         trials = TrialRepairs.run(suspicion)
         return cls(find_ceiling(trials), find_shift(trials), rank_only(trials), trials.pull)
 
+    @property
+    def signs(self) -> list[Finding]:
+        return [sign for sign in (self.shift, self.ceiling) if sign]
+
     def finding(self, needed: Support) -> Finding:
         """A ceiling sees only a part of aimed flips. Where the two signs agree, they correct each other."""
+        if not self.signs:
+            return self.ranking
         ceiling, shift = self.ceiling, self.shift
         if ceiling and shift and ceiling.flips > _MOST_OF_THE_SHIFT * shift.flips:
-            signs = [Finding(np.sqrt(ceiling.odds * shift.odds), max(ceiling.support, shift.support))]
-        else:
-            signs = [sign for sign in (shift, ceiling) if sign]
-        fallback = signs[0].unproven() if signs else self.ranking
-        return next((sign for sign in signs if sign.support >= needed), fallback)
+            return Finding(np.sqrt(ceiling.odds * shift.odds), Support.FIRM)
+        if ceiling and ceiling.support >= needed and ceiling.clarity > CLEAR:
+            return ceiling
+        best = self.signs[0]
+        return best if best.support >= needed else best.unproven()
 
 
 def investigate(suspicion: Suspicion, codes: np.ndarray) -> Case:
     """The case for one source class, leaving out the classes that merely look like it."""
     case = first = Case.of(suspicion)
-    while lookalikes := _lookalikes(suspicion, case.finding(Support.FAINT), codes):
+    while lookalikes := _lookalikes(suspicion, case, codes):
         suspicion = suspicion.against(~np.isin(codes, lookalikes))
         case = Case.of(suspicion) if suspicion.open.any() else replace(first, ceiling=None, shift=None)
     return replace(case, ranking=first.ranking)
@@ -59,20 +65,21 @@ def decide(cases: dict[int, Case], codes: np.ndarray, *, told: bool) -> dict[int
     return findings
 
 
-def _lookalikes(suspicion: Suspicion, finding: Finding, codes: np.ndarray) -> list[int]:
+def _lookalikes(suspicion: Suspicion, case: Case, codes: np.ndarray) -> list[int]:
     """Among several classes, those that the features cannot tell from the source seem full of its flips.
 
-    So a class that holds many flips must be mostly its own rows, and show them against the source alone.
+    So a class must be mostly its own rows, and if it holds many flips, show them against the source alone.
     """
-    if not finding.support or codes.max() < 2:
+    if not case.signs or codes.max() < 2:
         return []
-    flips, sizes = _flips_by_class(finding, codes), np.bincount(codes)
-    heavy = np.flatnonzero(flips > max(_MANY_ROWS, _MANY_SHARE * suspicion.labelled.sum())).tolist()
+    flips = np.max([_flips_by_class(sign, codes) for sign in case.signs], axis=0)
+    sizes = np.bincount(codes)
+    many = max(_MANY_ROWS, _MANY_SHARE * suspicion.labelled.sum())
     return [
         code
-        for code in heavy
-        if flips[code] > _MOST_OF_A_CLASS * sizes[code]
-        or not Case.of(suspicion.against(codes == code)).finding(Support.FAINT).support
+        for code, count in enumerate(flips)
+        if count > _MOST_OF_A_CLASS * sizes[code]
+        or (count > many and not Case.of(suspicion.against(codes == code)).signs)
     ]
 
 

@@ -12,7 +12,7 @@ from timberguard.encoding import FeatureEncoder, LabelCoding, as_table
 from timberguard.errors import InputError
 from timberguard.models.fitting import resolve_seed
 
-_DOUBTFUL = 0.2
+_DOUBTFUL = 1 / 3
 NO_EVIDENCE = (
     "No evidence of flipped labels. That is not proof of clean data: flips that hug the class boundary, "
     "or take a whole region, look like honest labels."

@@ -19,28 +19,24 @@ from timberguard.diagnostics.suspicion import Finding, Support, Suspicion
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 10
 _STEEPNESS = 12  # log-odds per unit of margin
 _FAR = 0.25  # of margin: halfway from the boundary to the other class
-_MOST_LEFT_FAR = 0.065
+_MOST_LEFT_FAR = 0.095
 _MOST_GROWTH = 1.1
 _NEAR = 0.15
-GAP = 0.17  # the most crowding of a boundary that lies between the classes
-_MOST_EXPLAINED = 0.935
+_MOST_EXPLAINED = 0.92
 _ENOUGH_TRUSTED = 10
 
 
-class _Bar(NamedTuple):
-    """What a settled boundary must show to count as a sign."""
+class _Gap(NamedTuple):
+    """What a settled boundary must show, to count as lying between the classes."""
 
-    support: Support
     least_taken_per_left: float
     most_crowding: float
-    most_crowding_change: float
+    most_crowding_kept: float
+    most_cut_kept: float
 
 
-_BARS = (
-    _Bar(Support.FIRM, 4, GAP, 0.75),
-    _Bar(Support.FAINT, 4, 0.19, 1),
-    _Bar(Support.FAINT, 7, 0.24, 1.25),
-)
+# Either the boundary has left the crowd, or it parts far fewer neighbours than the labels do.
+_GAPS = _Gap(4, 0.19, 0.75, 0.68), _Gap(7, 0.24, 1.5, 0.45)
 
 
 @dataclass(frozen=True)
@@ -94,25 +90,23 @@ class TrialRepairs:
 
 
 def find_shift(trials: TrialRepairs) -> Finding | None:
-    support = _support(trials)
+    shown = _trusted_verdict(trials.suspicion, trials.sharp[-1] > 0)
+    if shown is None:
+        shown = trials.settled and _explained(trials) < _MOST_EXPLAINED and _is_in_gap(trials)
     odds = np.exp(_STEEPNESS * trials.late.clip(-10, 10)) * trials.suspicion.open
-    return None if support is Support.NONE else Finding(odds, support)
+    return Finding(trials.suspicion.sharpened(odds), Support.FIRM) if shown else None
 
 
-def _support(trials: TrialRepairs) -> Support:
-    verdict = _trusted_verdict(trials.suspicion, trials.sharp[-1] > 0)
-    if verdict is not None:
-        return Support.FIRM if verdict else Support.NONE
-    if not trials.settled:
-        return Support.NONE
-    taken_per_left = _lopsidedness(trials)
-    # Between classes that blend honestly the boundary moves too, but it finds no gap.
-    before, after = trials.crowding(0), trials.crowding(-1)
-    for bar in _BARS:
-        in_gap = after <= min(bar.most_crowding, bar.most_crowding_change * before)
-        if in_gap and taken_per_left > bar.least_taken_per_left:
-            return bar.support if _explained(trials) < _MOST_EXPLAINED else Support.NONE
-    return Support.NONE
+def _is_in_gap(trials: TrialRepairs) -> bool:
+    """Between classes that blend honestly the boundary moves too, but it finds no gap."""
+    suspicion = trials.suspicion
+    repaired = suspicion.labelled | (suspicion.open & (trials.sharp[-1] > 0))
+    return any(
+        _lopsidedness(trials) > gap.least_taken_per_left
+        and trials.crowding(-1) <= min(gap.most_crowding, gap.most_crowding_kept * trials.crowding(0))
+        and suspicion.cut(repaired) <= gap.most_cut_kept * suspicion.cut(suspicion.labelled)
+        for gap in _GAPS
+    )
 
 
 def _lopsidedness(trials: TrialRepairs) -> float:
@@ -122,7 +116,7 @@ def _lopsidedness(trials: TrialRepairs) -> float:
     taken, left = np.sum(margins[suspicion.open] > 0), np.sum(own < 0)
     beyond_chance = binom.cdf(left, taken + left, 1 / 3) < suspicion.significance
     # The more of the class is said to be flipped, the cleaner the split that must come of it.
-    is_clean = np.mean(own < -_FAR) < _MOST_LEFT_FAR * len(own) / (len(own) + taken)
+    is_clean = np.mean(own < -_FAR) < _MOST_LEFT_FAR * (len(own) / (len(own) + taken)) ** 2
     return taken / max(left, 1) if beyond_chance and is_clean else 0
 
 

@@ -4,6 +4,7 @@ Both models are linear in the labels. Once built, they predict from any other la
 rows in a few matrix products, which is what lets the scan try out repairs.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import linalg, sparse
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.tree import ExtraTreeClassifier
 
+from timberguard.diagnostics.geometry import nearest_neighbours
 from timberguard.encoding import FeatureEncoder
 
 VIEWS = ("kernel_fine", "kernel_medium", "kernel_broad", "trees")
@@ -23,14 +25,20 @@ _CHUNK_ROWS = 4096
 _KERNEL_WIDTH = 0.7  # of the median distance
 _TREE_PAIRS = 24
 _LEAF_ROWS = 3
+_NEIGHBOURS = 10
 
 
 class Views:
     """A kernel model at three levels of smoothness, and randomised trees."""
 
     def __init__(self, X: Any, codes: np.ndarray, rng: np.random.Generator) -> None:
-        features = even_features(X)
-        self._smoothers = KernelSmoother(features, rng), LeafSmoother(features, codes, rng)
+        self._features = even_features(X)
+        self._smoothers = KernelSmoother(self._features, rng), LeafSmoother(self._features, codes, rng)
+
+    @cached_property
+    def neighbours(self) -> np.ndarray:
+        """Each row's nearest rows, whatever their labels. Most scans never ask for them."""
+        return nearest_neighbours(self._features, _NEIGHBOURS).rows
 
     def predict(self, targets: np.ndarray) -> np.ndarray:
         """A column for each of `VIEWS`."""

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
+from scipy.stats import rankdata
 
-from timberguard.diagnostics.smoothers import Views
+from timberguard.diagnostics.smoothers import SHARP, Views
 
 
 class Support(IntEnum):
@@ -39,6 +40,21 @@ class Suspicion:
         """A standardised column per view: how much each row resembles a class with these members."""
         return self.views.scores((2.0 * membership - 1) * self.rows)
 
+    def in_order_of(self, scores: np.ndarray, odds: np.ndarray) -> np.ndarray:
+        """The open rows' odds, dealt out again so that they rise with the scores."""
+        ordered = np.zeros(len(odds))
+        ordered[self.open] = np.sort(odds[self.open])[rankdata(scores[self.open], "min") - 1]
+        return ordered
+
+    def sharpened(self, odds: np.ndarray) -> np.ndarray:
+        """The same odds, in the order that the views give once those flips are undone."""
+        return self.in_order_of(self.resemblance(self.labelled + chances(odds)) @ SHARP, odds)
+
+    def cut(self, members: np.ndarray) -> int:
+        """The pairs of neighbours that a class with these members would part."""
+        near = self.views.neighbours
+        return np.count_nonzero((members[near] != members[:, None]) & self.rows[near] & self.rows[:, None])
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -50,6 +66,11 @@ class Finding:
     @property
     def flips(self) -> float:
         return chances(self.odds).sum()
+
+    @property
+    def clarity(self) -> float:
+        """The mean chance of the rows supposed to be flipped: 1 if each of them is obvious."""
+        return np.average(chances(self.odds), weights=chances(self.odds))
 
     def unproven(self) -> "Finding":
         """The same order of rows at half the chance, so that none is more likely flipped than not."""
