@@ -58,3 +58,12 @@ def test_an_unknown_class_is_bad_input(run_cli, cancer_csv):
     run = run_cli("scan", cancer_csv, "--source", "cat")
     assert run.code == 2
     assert "benign, malignant" in run.err
+
+
+def test_overwriting_removes_an_older_repair_unless_it_is_the_input(run_cli, poisoned, tmp_path):
+    repaired = tmp_path / "out/repaired.csv"
+    assert run_cli("scan", "poisoned.csv", "--repair", "--out", "out").code == 0
+    assert run_cli("scan", "out/repaired.csv", "--out", "out", "--overwrite").code == 0
+    assert repaired.exists()
+    assert run_cli("scan", "poisoned.csv", "--out", "out", "--overwrite").code == 0
+    assert not repaired.exists()

@@ -69,6 +69,8 @@ def scan(
         if repair:
             write_csv(_repaired(table, suspects), folder / "repaired.csv")
             say(f"Repair: {counts['relabel']:,} rows relabelled, {counts['drop']:,} dropped.")
+        else:
+            _remove_stale(folder / "repaired.csv", inputs=[data.file, trusted])
     say(f"Wrote {', '.join(_FILES if repair else _FILES[:2])} to {folder}")
     if max_flagged is not None and flagged > max_flagged:
         say(f"{flagged:,} rows are flagged, more than the {max_flagged:,} allowed.")
@@ -78,6 +80,12 @@ def scan(
 def _repaired(table: "Table", suspects: "pd.DataFrame") -> "pd.DataFrame":
     labels = suspects["likely_label"].where(suspects["action"] == "relabel", suspects["label"])
     return table.with_labels(labels)[suspects["action"] != "drop"]
+
+
+def _remove_stale(path: Path, inputs: list[Path | None]) -> None:
+    """An earlier run's file must not pass for this run's, unless this run read it."""
+    if path.exists() and not any(file and path.samefile(file) for file in inputs):
+        path.unlink()
 
 
 def _show(report: "pd.DataFrame", suspects: "pd.DataFrame") -> None:
