@@ -10,9 +10,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 from timberguard import audit
 from timberguard.attacks import Random
+from timberguard.evaluation.comparison_result import DefenseComparison
 from timberguard.evaluation.splits import holdout
 from timberguard.report.audit import AuditReport
+from timberguard.report.audit_verdict import verdict_blocks
 from timberguard.studies.audit import run
+from timberguard.studies.study import Code
 
 SCHEMA = json.loads(files("timberguard.studies.audit").joinpath("result.schema.json").read_text())
 RARE = "<script>alert(1)</script>"
@@ -64,11 +67,15 @@ def test_the_gate_judges_only_attacks_within_its_budget(report):
     assert 0 < report.result["gate"]["checks"][0]["lowest"]["flips"] <= 48
 
 
-def test_the_recommended_code_runs(hostile, report):
-    model, X, y = hostile
+def test_the_code_in_the_verdict_runs(monkeypatch):
+    monkeypatch.setattr(DefenseComparison, "recommended", "LabelRepair, any direction")
+    model, X, y = small_problem()
+    found = audit(model, X, y, source=1, time_limit=0.01)
+    (block,) = [block for block in verdict_blocks(found.result) if isinstance(block, Code)]
     names = {"model": model, "X": X, "y": y}
-    exec(report.result["defenses"]["code"], names)
-    assert names["defended"].fit(X, y).score(X, y) > 0.8
+    exec(block.code, names)
+    assert "Defense to ship: LabelRepair" in found.verdict
+    assert type(names["defended"]).__name__ == "LabelRepair" and names["defended"].score(X, y) == 1
 
 
 def test_suspects_carry_the_users_index_and_the_source_of_test_labels_is_stated(report):
@@ -96,6 +103,14 @@ def test_a_pass_is_worded_as_no_attack_found_and_progress_only_rises():
     assert found.passed is True and "no attack found" in found.verdict
     assert "safe" not in found.verdict and "suspect file" not in found.verdict
     assert steps == sorted(steps) and steps[-1] == 1 and len(set(steps)) > 8
+
+
+def test_defenses_are_compared_on_a_class_that_survives_the_budget():
+    model, X, y = small_problem(classes=3)
+    kept = (y > 0) | (np.arange(len(y)) < 18)
+    found = audit(model, X[kept], y[kept], fail_under="f1:0=0", time_limit=0.01).result
+    assert found["plan"]["sources"][0] == 0
+    assert (found["defenses"]["source"], found["defenses"]["share"]) == (found["plan"]["sources"][1], 0.1)
 
 
 def test_a_failing_attack_prevents_a_pass_and_loses_nothing_else(monkeypatch):

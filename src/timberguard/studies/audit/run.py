@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from timberguard.errors import InputError
-from timberguard.evaluation.comparison import compare_defenses
-from timberguard.evaluation.comparison_result import OPPOSITE, DefenseComparison
 from timberguard.evaluation.scores import victim_seeds
 from timberguard.runner import Cell, Progress, Runner, WriteError
 from timberguard.runner.fingerprint import fingerprint
 from timberguard.studies.audit.attacking import Campaign
 from timberguard.studies.audit.cells import floor_cell, scan_cell
+from timberguard.studies.audit.defending import defend
 from timberguard.studies.audit.gate import judge
 from timberguard.studies.audit.progress import OverallProgress
 from timberguard.studies.audit.request import Request
@@ -26,7 +25,6 @@ from timberguard.threat import Threat
 
 _GRACE_SECONDS = 120
 _SUSPECTS_LISTED = 20
-_MOST_FLIPPED_FOR_DEFENSES = 2 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,46 +155,17 @@ class Audit:
         return campaign
 
     def _defend(self, campaign: Campaign, runner: Runner) -> dict[str, Any] | None:
-        """Compare the defenses against the flips already found for the most exposed class."""
-        # Not the class that fared worst: a defense may be told this one, so test scores must not pick it.
-        plan, scene, source = self.plan, self.subject.scene, self.plan.sources[0]
-        # With a class all but gone, there is nothing left for a defense to learn it from.
-        most = max(1, int(_MOST_FLIPPED_FOR_DEFENSES * self.subject.eligible(source)))
-        fitting = [share for share in plan.budgets if share <= plan.budget and plan.in_rows(share) <= most]
-        share = max(fitting, default=most / plan.train_rows)
-        flips = plan.in_rows(share)
-        known = {
-            name: found
-            for name in ("LeafKernel", "Random")
-            if (found := campaign.poisonings.get((source, name, flips)))
-        }
-        classes = self.subject.labels.classes.tolist()
-        other = classes[classes.index(source) - 1]
-        if len(classes) == 2 and (found := campaign.poisonings.get((other, "LeafKernel", flips))):
-            known[OPPOSITE] = found
-        self._progress.expect(*self.planner.defense_seconds(plan) * np.array([0.1, 0.3, 0.6]))
+        # Its three runs probe the defenses, attack them, and fit them.
+        self._progress.expect(*self.planner.defense_seconds(self.plan) * np.array([0.15, 0.25, 0.6]))
         try:
-            comparison = compare_defenses(
-                scene.model,
-                scene.X,
-                scene.y,
-                # A share, because the comparison trains on fewer rows; but never less than one flip.
-                Threat(flips / plan.train_rows if flips > 1 else 1, source, self.request.target),
-                scene.test,
-                defenses=plan.defenses,
-                poisonings=known,
-                refits=plan.defense_refits,
-                sample_weight=scene.sample_weight,
-                random_state=self.seed,
-                runner=runner,
-            )
+            comparison, failures = defend(campaign, runner)
         except WriteError:
             raise
         except InputError as error:
             self._failures["The comparison of defenses"] = str(error)
             return None
-        self._failures |= {f"Defenses: {cell}": cause for cell, cause in comparison.failures.items()}
-        return {"source": source, "share": share, **_comparison_summary(comparison)}
+        self._failures |= {f"Defenses: {cell}": cause for cell, cause in failures.items()}
+        return comparison
 
     def _suspects(self, scanned: dict[str, Any] | None) -> pd.DataFrame:
         if scanned is None:
@@ -214,15 +183,6 @@ class Audit:
         located = whereabouts(self.subject.scene.X, is_source, poisoning.rows, self.seed)
         flips = poisoning.to_frame()[["source", "target"]].set_axis(self.subject.train_rows[poisoning.rows])
         return flips, {name: line[name] for name in ("source", "attack", "flips")} | located
-
-
-def _comparison_summary(comparison: DefenseComparison) -> dict[str, Any]:
-    return {
-        "recommended": comparison.recommended,
-        "verdict": comparison.verdict,
-        "code": comparison.code,
-        "table": records(comparison.table),
-    }
 
 
 def _scan_summary(
