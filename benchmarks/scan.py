@@ -15,12 +15,13 @@ from sklearn.model_selection import cross_val_predict
 
 from benchmarks import common
 from benchmarks.defenses import spambase_like
+from benchmarks.scan_files import BUILT_IN, report_files
 from timberguard import attacks, scan
 from timberguard.defenses import LabelRepair
 from timberguard.encoding import FeatureEncoder
 from timberguard.studies.datasets import ATTACKED_CLASS, PAPER_SETS
 
-PARTS = ("repair", "clean", "speed")
+PARTS = ("repair", "clean", "speed", "files")
 DIRECTIONS = {"told": ATTACKED_CLASS, "not told": None}
 BREAST_SPLITS = 10
 SCALE_ROWS = 100_000
@@ -133,10 +134,13 @@ def main() -> None:
     parser.add_argument("--cleanlab-splits", type=int, default=1, help="splits on which cleanlab runs too")
     parser.add_argument("--clean-sets", nargs="+", default=[*PAPER_SETS, "adult", "mammography"])
     parser.add_argument("--speed-sets", nargs="+", default=[*PAPER_SETS, "phishing", "letter", "adult"])
+    parser.add_argument(
+        "--files", nargs="+", default=list(BUILT_IN), help="PATH, PATH:LABEL or a built-in set"
+    )
     options = parser.parse_args()
     import cleanlab.rank  # noqa: F401  (so that its import is not timed)
 
-    for part, report in zip(PARTS, (report_repair, report_clean, report_speed), strict=True):
+    for part, report in zip(PARTS, (report_repair, report_clean, report_speed, report_files), strict=True):
         if part in options.parts:
             report(options)
 

@@ -8,14 +8,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from timberguard.diagnostics.contamination import decide, investigate
-from timberguard.diagnostics.smoothers import VIEWS, Views
-from timberguard.diagnostics.suspicion import Finding, Support, Suspicion, chances
+from timberguard.diagnostics.smoothers import SHARP, VIEWS, Views
+from timberguard.diagnostics.suspicion import Finding, Support, Suspicion, chances, in_order_of
 from timberguard.errors import InputError
 
 MOST_CLASSES = 200
 SMALLEST_CLASS = 10
 _SHARE_KEPT = 0.1
 _FALSE_ALARM_RATE = 0.005
+_LEAST_AGREEMENT = 0.02
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,19 @@ def _combine(findings: dict[int, Finding], codes: np.ndarray, views: Views) -> A
         origin[likelier], implicated[likelier] = code, finding.support is not Support.NONE
         top_odds = np.maximum(top_odds, finding.odds)
         total_odds += finding.odds
+    disagreement = _disagreement(views, codes)
+    if codes.max() > 1:
+        total_odds = _weigh_own_labels(total_odds, implicated, disagreement)
     risk = chances(total_odds)
-    return Assessment(risk, origin, implicated & ~_core_rows(codes, risk), _disagreement(views, codes))
+    return Assessment(risk, origin, implicated & ~_core_rows(codes, risk), disagreement)
+
+
+def _weigh_own_labels(odds: np.ndarray, implicated: np.ndarray, disagreement: np.ndarray) -> np.ndarray:
+    """Among several classes, a row can resemble another class and yet fit its own label well."""
+    agreement = 1 - np.average(disagreement, axis=1, weights=SHARP)
+    scores = odds / agreement.clip(_LEAST_AGREEMENT) ** 2
+    # Rows trade odds only with their like, so that the count of flips stays what the evidence shows.
+    return in_order_of(scores, odds, implicated) + in_order_of(scores, odds, ~implicated)
 
 
 def _disagreement(views: Views, codes: np.ndarray) -> np.ndarray:

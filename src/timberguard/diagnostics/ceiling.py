@@ -6,7 +6,7 @@ from scipy.stats import rankdata
 
 from timberguard.diagnostics.curve import STRAY_RATE, Tally, fit_curve
 from timberguard.diagnostics.shift import TrialRepairs
-from timberguard.diagnostics.suspicion import Finding, Support, Suspicion
+from timberguard.diagnostics.suspicion import Finding, Support, Suspicion, in_order_of
 
 _FAIRLY_CLEAR, CLEAR = 0.58, 0.8
 _CROWDED = 0.3
@@ -28,7 +28,7 @@ def find_ceiling(trials: TrialRepairs) -> Finding | None:
     if gains.sum() <= significant or is_flat:
         return None
     # The curve says how many rows were flipped; margins after a round of repair say better which.
-    odds = suspicion.in_order_of(trials.early, curve.flip_odds(scores))
+    odds = in_order_of(trials.early, curve.flip_odds(scores), suspicion.open)
     finding = Finding(suspicion.sharpened(odds), Support.FIRM)
     if abs(from_trusted := gains[tally.trusted].sum()) > significant:
         return finding if from_trusted > 0 else None

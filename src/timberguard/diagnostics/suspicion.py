@@ -40,15 +40,9 @@ class Suspicion:
         """A standardised column per view: how much each row resembles a class with these members."""
         return self.views.scores((2.0 * membership - 1) * self.rows)
 
-    def in_order_of(self, scores: np.ndarray, odds: np.ndarray) -> np.ndarray:
-        """The open rows' odds, dealt out again so that they rise with the scores."""
-        ordered = np.zeros(len(odds))
-        ordered[self.open] = np.sort(odds[self.open])[rankdata(scores[self.open], "min") - 1]
-        return ordered
-
     def sharpened(self, odds: np.ndarray) -> np.ndarray:
         """The same odds, in the order that the views give once those flips are undone."""
-        return self.in_order_of(self.resemblance(self.labelled + chances(odds)) @ SHARP, odds)
+        return in_order_of(self.resemblance(self.labelled + chances(odds)) @ SHARP, odds, self.open)
 
     def cut(self, members: np.ndarray) -> int:
         """The pairs of neighbours that a class with these members would part."""
@@ -75,6 +69,13 @@ class Finding:
     def unproven(self) -> "Finding":
         """The same order of rows at half the chance, so that none is more likely flipped than not."""
         return Finding(self.odds / (2 + self.odds), Support.NONE)
+
+
+def in_order_of(scores: np.ndarray, odds: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The odds of these rows, dealt out again so that they rise with the scores; 0 for the rest."""
+    ordered = np.zeros(len(odds))
+    ordered[rows] = np.sort(odds[rows])[rankdata(scores[rows], "min") - 1]
+    return ordered
 
 
 def chances(odds: np.ndarray) -> np.ndarray:
