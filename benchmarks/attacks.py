@@ -26,6 +26,7 @@ from timberguard.encoding import FeatureEncoder, take_rows
 from timberguard.errors import import_extra
 from timberguard.evaluation.scores import refit_scores, summarize
 from timberguard.models.fitting import fit_model
+from timberguard.models.stand_in import closest_forest
 from timberguard.studies.datasets import ATTACKED_CLASS, PAPER_SETS, Split, paper_split
 
 BASELINES = (Random, Entropy, KMedoids, Boundary, Clustering)
@@ -142,7 +143,9 @@ def neighbours_needed(model: Any, data: Split, row: Any, order: np.ndarray) -> f
     return np.inf
 
 
-def chosen_line(name: str, data: Split, model: Any) -> dict[str, Any]:
+def chosen_line(name: str, data: Split) -> dict[str, Any]:
+    # Our forest in the victim's shape: the thousands of refits would take scikit-learn's five times as long.
+    model = closest_forest(common.victim(name)).set_params(random_state=0)
     scaler = FeatureEncoder(categories="onehot", scale="standard", impute=True).fit(data.X_train)
     sources = np.flatnonzero(data.y_train == ATTACKED_CLASS)
     points, threat = scaler.transform(data.X_train)[sources], common.standard_threat()
@@ -164,10 +167,7 @@ def chosen_line(name: str, data: Split, model: Any) -> dict[str, Any]:
 
 
 def chosen(options: Any) -> None:
-    lines = [
-        chosen_line(name, sampled_split(name, options.data_dir, 0), common.victim(name))
-        for name in options.sets
-    ]
+    lines = [chosen_line(name, sampled_split(name, options.data_dir, 0)) for name in options.sets]
     common.print_table(f"Flips that change one test row's answer, median of {CHOSEN_ROWS}", lines, digits=1)
 
 
