@@ -68,8 +68,21 @@ class Threat:
         return mask.to_numpy(dtype=bool, copy=True)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RunRecord:
+    """How an attack's run went. `Poisoning` describes the fields."""
+
+    complete: bool = True
+    interrupted: bool = False
+    clean_loss: int | None = None
+    losses: np.ndarray | None = None
+    scores: np.ndarray | None = None
+    success: bool | None = None
+    note: str | None = None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Poisoning:
+class Poisoning(RunRecord):
     """The flips that an attack chose.
 
     Attributes
@@ -107,13 +120,6 @@ class Poisoning:
     _clean_codes: np.ndarray
     _target_codes: np.ndarray
     _like_y: Callable[[np.ndarray], Any]
-    complete: bool = True
-    interrupted: bool = False
-    clean_loss: int | None = None
-    losses: np.ndarray | None = None
-    scores: np.ndarray | None = None
-    success: bool | None = None
-    note: str | None = None
 
     @property
     def labels(self) -> Any:

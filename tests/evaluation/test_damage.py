@@ -69,6 +69,7 @@ def test_workers_give_the_same_curves(damage):
 def test_the_effort_decides_what_runs_beside_leaf_kernel_and_random(effort, n_attacks):
     damage = damage_curve(MODEL, X, y, THREAT, TEST, budgets=[4], refits=1, effort=effort)
     ran = damage.curves["attack"].unique().tolist()
+    assert (damage.metric, damage.positive) == ("f1", 1)
     assert ran[:2] == ["LeafKernel", "Random"]
     assert (len(ran), len(damage.skipped), damage.failures) == (n_attacks, 7 - n_attacks, {})
 

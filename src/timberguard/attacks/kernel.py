@@ -121,7 +121,8 @@ class Kernel:
 def _sum_of_products(maps: Iterable[tuple[coo_array, coo_array]], columns: np.ndarray) -> np.ndarray:
     """The sum of `outer @ inner @ columns`, transposed."""
     width = columns.shape[1]
-    return sum((outer @ (inner @ columns).reshape(-1, width)).reshape(-1, width) for outer, inner in maps).T
+    products = ((outer @ (inner @ columns).reshape(-1, width)).reshape(-1, width) for outer, inner in maps)
+    return np.transpose(sum(products))
 
 
 def _tree_like(model: Any) -> TreeClassifier:

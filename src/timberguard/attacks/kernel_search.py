@@ -44,8 +44,8 @@ def search(
     flips, codes = NO_FLIPS, problem.codes
     ramp = np.linspace(0, 1 / schedule.ramp, n_steps * _EXCHANGES_PER_STEP + 1)[1:].clip(max=1)
     counts = np.ceil(problem.budget * ramp).astype(int).reshape(n_steps, -1)
-    pairs = np.array([schedule.share, schedule.width, schedule.margin, schedule.turnover])
-    for step, (share, width, margin, turnover) in enumerate(np.linspace(*pairs.T, n_steps).tolist()):
+    first, last = np.transpose([schedule.share, schedule.width, schedule.margin, schedule.turnover])
+    for step, (share, width, margin, turnover) in enumerate(np.linspace(first, last, n_steps).tolist()):
         kernel.add(grower.grow(codes, _TREES_PER_STEP, share, schedule.leaf_rows))
         for count in counts[step]:
             gradient = kernel.gradient(slope(kernel.votes(codes), cost, width, margin))

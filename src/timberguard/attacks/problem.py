@@ -11,7 +11,7 @@ from timberguard.attacks.goals import ChosenRows, Goal, OverallError
 from timberguard.encoding import FeatureEncoder, LabelCoding, as_table
 from timberguard.errors import InputError
 from timberguard.models.fitting import fit_model, own_seed
-from timberguard.threat import Threat, budget_in_rows
+from timberguard.threat import RunRecord, Threat, budget_in_rows
 
 Progress = Callable[[int, int], None]
 
@@ -32,18 +32,11 @@ class Evaluation(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Flips:
+class Flips(RunRecord):
     """What an attack hands back: positions and target codes in the order chosen, and its records."""
 
     rows: np.ndarray
     targets: np.ndarray
-    complete: bool = True
-    interrupted: bool = False
-    clean_loss: int | None = None
-    losses: np.ndarray | None = None
-    scores: np.ndarray | None = None
-    success: bool | None = None
-    note: str | None = None
 
 
 NO_FLIPS = Flips(np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp))

@@ -52,8 +52,9 @@ class AttackOptions:
         ),
     ] = "strongest"
     goal: Annotated[
-        Literal["error", "recall", "f1"], _option("Overall error, or the recall or F1 of --source.")
-    ] = "error"
+        Literal["error", "recall", "f1"] | None,
+        _option("Overall error, or a metric of --source. Default: error; f1 for strongest with --source."),
+    ] = None
     chosen: Annotated[
         Path | None,
         _option("Instead, change the answer for these rows with the fewest flips.", metavar="FILE"),
@@ -93,7 +94,7 @@ def attack(
 ) -> None:
     """Find the label flips that hurt a model most, and measure the damage."""
     from timberguard.cli.attack_report import FILES, Report
-    from timberguard.evaluation.damage_study import DamageStudy
+    from timberguard.evaluation.damage_study import DamageStudy, default_goal
     from timberguard.evaluation.scene import Scene
     from timberguard.threat import Threat
 
@@ -102,16 +103,16 @@ def attack(
     threat = Threat(flips, rows.table.class_named(source), rows.table.class_named(target))
     validation = load_test(data, replace(split, test=options.validation), rows.table)
     chosen = load_test(data, replace(split, test=options.chosen), rows.table)
+    attacks = _attacks(options)
     scene = Scene(
         estimator,
         rows.train.X,
         rows.train.y,
         test=(rows.test.X, rows.test.y),
         threat=threat,
-        goal=_goal(options, threat.source),
+        goal=_goal(options, threat.source) if options.goal else default_goal(threat, attacks),
         validation=None if validation is None else (validation.X, validation.y),
     )
-    attacks = _attacks(options)
     budgets = _budgets(options, attacks, flips, rows)
     study = DamageStudy(scene, budgets, attacks, refits=options.refits, effort=options.effort, seed=seed)
     _configure(list(study.attacks.values()), options, jobs)
@@ -161,7 +162,7 @@ def _goal(options: AttackOptions, source: Any) -> Any:
         return OverallError()
     if source is None or options.chosen is not None:
         raise InputError(f"--goal {options.goal} needs --source, to name the class, and no --chosen.")
-    return {"recall": ClassRecall, "f1": ClassF1}[options.goal](source)
+    return ClassRecall(source) if options.goal == "recall" else ClassF1(source)
 
 
 def _attacks(options: AttackOptions) -> "str | list[Attack]":

@@ -41,7 +41,7 @@ class Report:
             "after": {name: after[name] for name in damage.clean},
         }
         self._save(poisoning, measured | tables | {"skipped": damage.skipped, "failures": damage.failures})
-        damage.plot().savefig(image := io.BytesIO(), format="png", dpi=150)
+        damage.plot(_metric_shown(damage)).savefig(image := io.BytesIO(), format="png", dpi=150)
         write_file(image.getvalue(), self.folder / "damage.png")
         _show_comparison(damage)
         _show_before_and_after(damage)
@@ -113,9 +113,16 @@ def _show_comparison(damage: DamageCurves) -> None:
     attacked = damage.curves[damage.curves["budget"] > 0]
     if len(attacked) == 1:
         return
-    f1 = attacked.pivot(index="attack", columns="budget", values="f1").loc[attacked["attack"].unique()]
-    f1.columns = pd.Index([_flips(budget) for budget in f1.columns])
-    show_frame(f1.reset_index(), f"F1 {_of_class(damage)} on the test rows; clean: {damage.clean['f1']:.3f}")
+    metric = _metric_shown(damage)
+    table = attacked.pivot(index="attack", columns="budget", values=metric).loc[attacked["attack"].unique()]
+    table.columns = pd.Index([_flips(budget) for budget in table.columns])
+    title = f"{damage.label(metric)}, on the test rows; clean: {damage.clean[metric]:.3f}"
+    show_frame(table.reset_index(), title)
+
+
+def _metric_shown(damage: DamageCurves) -> str:
+    """Attacks are shown side by side in the metric by which they were ranked."""
+    return "f1" if damage.held_out.empty and damage.metric == "accuracy" else damage.metric
 
 
 def _show_before_and_after(damage: DamageCurves) -> None:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from timberguard.attacks.goals import MetricGoal, OverallError
+from timberguard.attacks.goals import MetricGoal
 from timberguard.attacks.problem import pose
 from timberguard.errors import InputError
 from timberguard.evaluation import planning
 from timberguard.evaluation.damage_result import DamageCurves
-from timberguard.evaluation.damage_study import AttackChoice, DamageStudy
+from timberguard.evaluation.damage_study import AttackChoice, DamageStudy, default_goal
 from timberguard.evaluation.scene import Scene
 from timberguard.evaluation.splits import holdout
 from timberguard.models.fitting import resolve_seed
@@ -40,7 +40,7 @@ def damage_curve(
 
     Parameters
     ----------
-    model, X, y, threat, goal, validation, sample_weight
+    model, X, y, threat, validation, sample_weight
         As in `Attack.run`.
     test : (X_test, y_test), optional
         The rows on which damage is measured, and which nothing else sees. By default, a fifth of X.
@@ -48,6 +48,9 @@ def damage_curve(
         By default a tenth, a half and all of the threat's budget.
     attacks : "strongest", a name, an attack, or a list of names and attacks
         "strongest" runs LeafKernel, Random, and as many others as `effort` allows.
+    goal : OverallError, ClassRecall or ClassF1, optional
+        What the attacks aim at, and are ranked by. By default overall error, except that "strongest"
+        with a source class takes that class's F1.
     refits : int
         The number of seeds, all unknown to the attacks, under which the model is refitted.
     effort : float
@@ -57,7 +60,7 @@ def damage_curve(
     runner : Runner, optional
         Where the cells run. By default, in this process.
     """
-    if not isinstance(goal := goal or OverallError(), MetricGoal):
+    if not isinstance(goal := goal or default_goal(threat, attacks), MetricGoal):
         raise InputError("A damage curve needs the goal OverallError, ClassRecall or ClassF1.")
     seed = resolve_seed(random_state)
     problem = pose(model, X, y, threat, seed=seed, sample_weight=sample_weight, budget=0)

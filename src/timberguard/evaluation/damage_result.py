@@ -65,13 +65,17 @@ class DamageCurves:
         last = self.worst.iloc[-1]
         return self.poisonings[last["attack"], int(last["budget"])]
 
+    def label(self, metric: str) -> str:
+        """A metric's name for readers, with its class."""
+        label = "F1" if metric == "f1" else metric.capitalize()
+        if metric != "accuracy":
+            label += ", mean over classes" if self.positive is None else f" of class {self.positive}"
+        return label
+
     def plot(self, metric: str = "f1") -> "Figure":
         """A metric against the budget, with a line and a band of one standard deviation per attack."""
         from timberguard.plots.curves import curves
 
-        label = "F1" if metric == "f1" else metric.capitalize()
-        if metric != "accuracy":
-            label += ", mean over classes" if self.positive is None else f" of class {self.positive}"
         return curves(
             self.curves,
             "share",
@@ -79,7 +83,7 @@ class DamageCurves:
             "attack",
             spread=f"{metric}_sd",
             x_label="Training labels flipped",
-            y_label=label,
+            y_label=self.label(metric),
             x_percent=True,
         )
 

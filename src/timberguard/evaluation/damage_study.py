@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from timberguard.attacks.base import Attack
+from timberguard.attacks.goals import ClassF1, MetricGoal, OverallError
 from timberguard.attacks.problem import Progress, checked_rows, no_progress, pose
 from timberguard.errors import InputError, check_count
 from timberguard.evaluation import planning
@@ -25,6 +26,14 @@ AttackChoice = str | Attack | Sequence[str | Attack]
 
 _HELD_OUT_SHARE = 0.25
 _MOST_HELD_OUT_REFITS = 2
+
+
+def default_goal(threat: Threat, attacks: AttackChoice) -> MetricGoal:
+    """Overall error, except where "strongest" has a source class: then that class's F1.
+
+    Flips from a small class can ruin it and leave accuracy as it was, so accuracy would crown a weak attack.
+    """
+    return ClassF1(threat.source) if attacks == "strongest" and threat.source is not None else OverallError()
 
 
 class DamageStudy:
@@ -176,12 +185,10 @@ class DamageStudy:
         for each in [choice] if isinstance(choice, str | Attack) else choice:
             attack = planning.attack_named(each) if isinstance(each, str) else clone(each)
             attack.check_parameters()
-            attack.random_state = resolve_seed(
-                self.seed if attack.random_state is None else attack.random_state
-            )
-            attacks[attack.name if attack.name not in attacks else f"{attack.name} {len(attacks) + 1}"] = (
-                attack
-            )
+            seed = attack.random_state
+            attack.random_state = self.seed if seed is None else resolve_seed(seed)
+            name = f"{attack.name} {len(attacks) + 1}" if attack.name in attacks else attack.name
+            attacks[name] = attack
         if not attacks:
             raise InputError("The list of attacks is empty.")
         return attacks
@@ -205,9 +212,8 @@ class DamageStudy:
         lines = curves[curves["budget"].isin(self.budgets)]
         if len(held_out):
             rank = held_out.set_index(["attack", "budget"])[self.scene.goal.metric].rename("rank")
-            lines = lines.join(rank, on=["attack", "budget"]).sort_values("rank", kind="stable")[
-                curves.columns
-            ]
+            ranked = lines.join(rank, on=["attack", "budget"]).sort_values("rank", kind="stable")
+            lines = ranked.drop(columns="rank")
         return lines.drop_duplicates("budget").sort_values("budget", ignore_index=True)
 
 
