@@ -55,6 +55,17 @@ def test_by_default_it_reports_the_strongest_of_several(attack):
     )
 
 
+def test_says_when_another_attack_did_more_damage_on_the_test_rows(attack):
+    mentioned = []
+    for seed in range(6):
+        run = attack("--attack", "random,entropy,boundary", "--refits", 1, "--seed", seed, "--overwrite")
+        result = outputs()[1]
+        lowest = min(point["accuracy"] for point in result["curves"] if point["budget"] == result["budget"])
+        mentioned.append("did more damage" in run.out)
+        assert mentioned[-1] == (lowest < result["after"]["accuracy"])
+    assert any(mentioned)
+
+
 def test_takes_test_and_validation_files(attack, cancer_csv):
     pd.read_csv(cancer_csv)[:30].to_csv("other.csv", index=False)
     assert attack("--attack", "tes", "--test", "other.csv", "--validation", "other.csv").code == 0

@@ -46,6 +46,7 @@ class Report:
         _show_comparison(damage)
         _show_before_and_after(damage)
         say()
+        _mention_a_lower_score(damage)
         for name, reason in damage.skipped.items():
             say(f"Not run: {name} ({reason}; see --effort)")
         for name, cause in damage.failures.items():
@@ -140,6 +141,17 @@ def _show_before_and_after(damage: DamageCurves) -> None:
     how = ", the strongest on held-out training rows" if len(damage.held_out) else ""
     title = f"{after['attack']}{how}: {_flips(after['flips'])}. Test scores {_of_class(damage)}"
     show_table(["", *_HEADINGS], lines, title)
+
+
+def _mention_a_lower_score(damage: DamageCurves) -> None:
+    """The ranking on held-out rows is noisy, and the headline must not hide worse damage."""
+    after, metric = damage.worst.iloc[-1], damage.metric
+    rivals = damage.curves[damage.curves["budget"] == after["budget"]]
+    lowest = rivals.loc[rivals[metric].idxmin()]
+    if lowest[metric] < after[metric]:
+        say(
+            f"On the test rows {lowest['attack']} did more damage. {damage.label(metric)}: {lowest[metric]:.3f}"
+        )
 
 
 def _flips(count: int) -> str:
