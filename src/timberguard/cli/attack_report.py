@@ -149,9 +149,8 @@ def _mention_a_lower_score(damage: DamageCurves) -> None:
     rivals = damage.curves[damage.curves["budget"] == after["budget"]]
     lowest = rivals.loc[rivals[metric].idxmin()]
     if lowest[metric] < after[metric]:
-        say(
-            f"On the test rows {lowest['attack']} did more damage. {damage.label(metric)}: {lowest[metric]:.3f}"
-        )
+        score = f"{damage.label(metric)}: {lowest[metric]:.3f}"
+        say(f"On the test rows {lowest['attack']} did more damage. {score}")
 
 
 def _flips(count: int) -> str:
