@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import betaincinv, chdtri, ndtri
 from scipy.stats import rankdata
 
-from timberguard.diagnostics.curve import STRAY_RATE, Tally, fit_curve
+from timberguard.diagnostics.curve import STRAY_RATE, Curve, Tally, fit_curve
 from timberguard.diagnostics.shift import TrialRepairs
 from timberguard.diagnostics.suspicion import Finding, Support, Suspicion, in_order_of
 
@@ -32,12 +32,8 @@ def find_ceiling(trials: TrialRepairs) -> Finding | None:
     finding = Finding(suspicion.sharpened(odds), Support.FIRM)
     if abs(from_trusted := gains[tally.trusted].sum()) > significant:
         return finding if from_trusted > 0 else None
-    # Classes that overlap widely can level off by nature, but their supposed flips are doubtful rows.
-    if finding.clarity < (_FAIRLY_CLEAR if gains.sum() > _STRONG * significant else CLEAR):
-        return None
-    # Rows flipped into the class level off too. They leave its own core pure, and its boundary as it was.
-    may_be_target = trials.crowding(0) < _CROWDED and _least_impurity(suspicion) < _PURER * curve.lost
-    return Finding(finding.odds, Support.FAINT) if may_be_target else finding
+    support = _support(trials, curve, finding.clarity, is_strong=gains.sum() > _STRONG * significant)
+    return Finding(finding.odds, support) if support else None
 
 
 def rank_only(trials: TrialRepairs) -> Finding:
@@ -45,6 +41,16 @@ def rank_only(trials: TrialRepairs) -> Finding:
     scores, tally = _tally(trials.suspicion, trials.early + trials.late)
     odds = fit_curve(tally, _PRIOR_RATE, _PRIOR_RATE).flip_odds(scores) * trials.suspicion.open
     return Finding(odds, Support.NONE).unproven()
+
+
+def _support(trials: TrialRepairs, curve: Curve, clarity: float, *, is_strong: bool) -> Support:
+    """Classes that overlap widely can level off by nature, but their supposed flips are doubtful rows."""
+    if clarity < (_FAIRLY_CLEAR if is_strong else CLEAR):
+        # A class outnumbered even at its core is lost to any model, so a repair has little to spoil.
+        return Support.FAINT if is_strong and curve.lost > 0.5 else Support.NONE
+    # Rows flipped into the class level off too. They leave its own core pure, and its boundary uncrowded.
+    may_be_target = trials.crowding(0) < _CROWDED and _least_impurity(trials.suspicion) < _PURER * curve.lost
+    return Support.FAINT if may_be_target else Support.FIRM
 
 
 def _least_impurity(suspicion: Suspicion) -> float:
