@@ -23,6 +23,14 @@ def test_timber_flips_what_greedy_flips(seed):
     assert (timber.clean_loss, timber.note) == (greedy.clean_loss, None)
 
 
+def test_the_attack_follows_a_fitted_model_s_seed_or_generator():
+    _, X, y, *_ = random_problem(0)
+    fitted = ForestClassifier(2).fit(X, y)
+    assert Timber().run(fitted, X, y, Threat(1)).seed == fitted.seed_
+    unfitted = ForestClassifier(2, random_state=np.random.RandomState(0))
+    assert Timber().run(unfitted, X, y, Threat(1)).seed == unfitted.fit(X, y).seed_
+
+
 def scores_by_annotation(problem, y, over_trees):
     trees = range(problem.model.n_estimators)
     scores = [annotate(problem.model, problem.X, y, tree=tree, target=0).rows["score"] for tree in trees]

@@ -14,7 +14,7 @@ from timberguard.attacks.chosen import distance_to_chosen, succeeds
 from timberguard.attacks.problem import Evaluation, Flips, Problem
 from timberguard.diagnostics.blending import blended_rows
 from timberguard.errors import InputError, unknown
-from timberguard.models.fitting import own_seed, resolve_seed
+from timberguard.models.fitting import seed_following
 
 LOSS_ROWS = ("blended", "train")
 
@@ -81,7 +81,7 @@ class RoundAttack(Attack):
 
     def _resolve_seed(self, model: Any) -> int:
         """Without a seed of its own the attack follows the model's, so a seeded model repeats the run."""
-        return resolve_seed(own_seed(model) if self.random_state is None else self.random_state)
+        return seed_following(model, self.random_state)
 
     def _choose(self, problem: Problem) -> Flips:
         deadline = time.monotonic() + (np.inf if self.time_limit is None else self.time_limit)

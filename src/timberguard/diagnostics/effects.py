@@ -10,7 +10,7 @@ from timberguard.diagnostics.blending import blended_rows
 from timberguard.encoding import LabelCoding
 from timberguard.engine.flips import DEFAULT_MEMORY_LIMIT
 from timberguard.errors import InputError
-from timberguard.models.fitting import check_model, final_step, resolve_seed
+from timberguard.models.fitting import check_model, seed_following
 from timberguard.models.stand_in import StandIn, stand_in_for
 
 
@@ -77,10 +77,7 @@ def prepare(model: Any, X: Any, y: Any, random_state: Any) -> tuple[LabelCoding,
     if np.shape(X)[0] != len(coding.codes):
         raise InputError(f"X has {np.shape(X)[0]} rows, but there are {len(coding.codes)} labels.")
     check_model(model, X, y)
-    own_seed = getattr(final_step(model), "random_state", None)
-    if random_state is None:  # A fitted forest remembers the seed that it drew.
-        random_state = own_seed if isinstance(own_seed, int | np.integer) else getattr(model, "seed_", None)
-    seed = resolve_seed(random_state)
+    seed = seed_following(model, random_state)
     stand_in = stand_in_for(model, X, coding, seed)
     if stand_in.note is not None:
         warnings.warn(stand_in.note, stacklevel=3)

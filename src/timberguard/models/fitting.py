@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from inspect import signature
 from numbers import Integral
@@ -135,6 +136,14 @@ def own_seed(model: Any) -> int | None:
     params = model.get_params() if hasattr(model, "get_params") else {}
     seeds = [params[name] for name in _seed_params(params, 0)]
     return int(seeds[-1]) if seeds and all(isinstance(seed, Integral) for seed in seeds) else None
+
+
+def seed_following(model: Any, random_state: Any) -> int:
+    """`random_state` as an integer. For None: the model's seed, that of its last fit, or else a fresh one."""
+    last = final_step(model)
+    choices = random_state, own_seed(model), getattr(last, "seed_", None), getattr(last, "random_state", None)
+    # Drawing from a generator would change it, and it may be the caller's.
+    return resolve_seed(deepcopy(next((choice for choice in choices if choice is not None), None)))
 
 
 def final_step(model: Any) -> Any:

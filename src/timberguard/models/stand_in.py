@@ -16,7 +16,7 @@ from timberguard.encoding import FeatureEncoder, LabelCoding
 from timberguard.engine.flips import Evaluated, FlipEngine
 from timberguard.engine.learner import Learner
 from timberguard.errors import InputError
-from timberguard.models.fitting import FittedModel, final_step, fit_model, resolve_seed
+from timberguard.models.fitting import FittedModel, final_step, fit_model, own_seed, resolve_seed
 from timberguard.models.forest import EngineClassifier, ForestClassifier, TreeClassifier, in_single_precision
 
 # A booster's shallow trees add up to a deep model, so its own depth and tree count do not carry over.
@@ -58,8 +58,8 @@ def stand_in_for(model: Any, X: Any, coding: LabelCoding, seed: int, *, is_weigh
     """`seed` serves where the model has no whole-number seed of its own."""
     last = final_step(model)
     forest = closest_forest(last)
-    own_seed = getattr(last, "random_state", None)
-    seed = resolve_seed(own_seed) if isinstance(own_seed, Integral) and forest is last else seed
+    if forest is last and own_seed(last) is not None:
+        seed = resolve_seed(own_seed(last))
 
     differences = []
     if forest is not last:
