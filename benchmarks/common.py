@@ -93,7 +93,8 @@ def cached_poisoning(
     threat = threat or standard_threat()
     # Timber's result is defined exactly, so an edit of its source leaves the result as it is.
     sources = sorted(Path(inspect.getfile(type(attack))).parent.glob("*.py"))
-    source = "" if type(attack).__name__ == "Timber" else [path.read_text() for path in sources]
+    is_timber = type(attack).__name__ == "Timber"
+    source = "" if is_timber else [path.read_text() for path in sources]
     recipe = (type(attack).__name__, vars(attack), source, type(model).__name__, model.get_params())
     path = CACHE / f"{joblib.hash((recipe, data.X_train, data.y_train, threat, loss_on_train))}.joblib"
     CACHE.mkdir(exist_ok=True)
