@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_breast_cancer, make_blobs
+from sklearn.datasets import load_breast_cancer, load_digits, make_blobs, make_classification
 from sklearn.metrics import average_precision_score
 
 import timberguard
@@ -73,6 +73,39 @@ def test_finds_flips_that_spare_the_core_of_the_class():
 def test_an_honest_subgroup_is_left_alone():
     X, group = blobs((400, 60, 400), centres=((0, 0), (3, 0), (12, 0)), spread=0.6)
     assert not scan(X, group > 0, source=False, random_state=0)["flagged"].any()
+
+
+def test_honest_clusters_are_not_taken_back():
+    X, y = make_classification(
+        3000, 10, n_informative=4, weights=[0.75], class_sep=1.5, flip_y=0, random_state=2
+    )
+    assert not scan(X[:1000], y[:1000], source=1, random_state=0)["flagged"].any()
+
+
+def test_a_pocket_flipped_into_a_class_is_not_handed_to_it():
+    X, group = blobs((2000, 90, 900), centres=((0, 0), (3.5, 0), (0, 3)), spread=[1, 1, 0])
+    labels = (group == 1) | ((group == 2) & (np.arange(len(group)) % 3 == 0))
+    assert (True, False) not in pairs(scan(X, labels, random_state=0))
+
+
+def test_a_named_class_is_restored_though_outnumbered_at_its_core():
+    X, y = blobs((2700, 600), spread=4)
+    labels = flip(y, 1, 0, 400)
+    assert not scan(X, y, source=1, random_state=0)["flagged"].any()
+    suspects = scan(X, labels, source=1, random_state=0)
+    assert (suspects["likely_label"] != y).sum() < 300
+
+
+def test_ranks_flips_scattered_among_many_classes():
+    X, y = load_digits(return_X_y=True)
+    rng = np.random.default_rng(0)
+    labels = np.where(rng.random(800) < 0.04, (y[:800] + rng.integers(1, 10, 800)) % 10, y[:800])
+    assert average_precision_score(labels != y[:800], scan(X[:800], labels, random_state=0)["risk"]) > 0.93
+
+
+def test_a_small_class_inside_another_is_not_drained():
+    X, y = blobs((500, 500, 22), centres=((0, 0), (8, 0), (8, 0)))
+    assert (scan(X, y, random_state=0)["action"] == "keep").all()
 
 
 def test_noise_is_quiet():
