@@ -47,7 +47,7 @@ class Suspicion:
     def cut(self, members: np.ndarray) -> int:
         """The pairs of neighbours that a class with these members would part."""
         near = self.views.neighbours
-        return np.count_nonzero((members[near] != members[:, None]) & self.rows[near] & self.rows[:, None])
+        return int(((members[near] != members[:, None]) & self.rows[near] & self.rows[:, None]).sum())
 
 
 @dataclass(frozen=True)

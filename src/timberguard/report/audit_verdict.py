@@ -135,10 +135,10 @@ def _defense(result: Result) -> list[Block]:
     best = lines[defenses["recommended"]]
     cost = round(best["clean_cost"], 3)
     text = (
-        f"Defense to ship: {defenses['recommended']}. At worst, with {threat} and an attacker who knows the "
-        f"defense, the F1 of class {quoted(defenses['source'])} is {best['worst']:.3f}, against "
-        f"{best['worst'] - best['benefit']:.3f} undefended. On clean labels it costs "
-        + (f"{cost:.3f} F1." if cost > 0 else "nothing.")
+        f"Defense to ship: {defenses['recommended']}. Trained on four fifths of the rows, with {threat} and "
+        f"an attacker who knows the defense, its worst F1 for class {quoted(defenses['source'])} is "
+        f"{best['worst']:.3f}, against {best['worst'] - best['benefit']:.3f} without it. "
+        "On clean labels it costs " + (f"{cost:.3f} F1." if cost > 0 else "nothing.")
     )
     if best["benefit"] <= 0:
         text += " It won on the validation rows, but the test rows do not bear that out."

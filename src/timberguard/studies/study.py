@@ -3,7 +3,7 @@
 import json
 import platform
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
@@ -103,7 +103,7 @@ class Study:
             Section(section["title"], [_block_from_dict(block) for block in section["blocks"]])
             for section in saved["sections"]
         ]
-        return cls(**{part.name: saved[part.name] for part in fields(cls)} | {"sections": sections})
+        return cls(saved["title"], sections, saved["subtitle"], saved["settings"], saved["versions"])
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
