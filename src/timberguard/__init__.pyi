@@ -7,11 +7,11 @@ from .diagnostics.scan import scan as scan
 from .errors import InputError as InputError
 from .evaluation.comparison import compare_defenses as compare_defenses
 from .evaluation.damage import damage_curve as damage_curve
+from .evaluation.tuning import tune_defense as tune_defense
 from .models.forest import ForestClassifier as ForestClassifier
 from .models.forest import TreeClassifier as TreeClassifier
 from .readers import read_table as read_table
 from .report.audit import audit as audit
 from .runner import Runner as Runner
-from .evaluation.tuning import tune_defense as tune_defense
 from .threat import Poisoning as Poisoning
 from .threat import Threat as Threat

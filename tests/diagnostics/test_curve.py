@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import expit
 
-from timberguard.diagnostics.curve import Curve, Tally, fit_curve
+from timberguard.diagnostics.scan.curve import Curve, Tally, fit_curve
 
 
 def simulate(gained, lost, rows=40_000):

@@ -3,7 +3,7 @@ import pandas as pd
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
-from timberguard.diagnostics.smoothers import KernelSmoother, LeafSmoother, even_features
+from timberguard.diagnostics.scan.smoothers import KernelSmoother, LeafSmoother, even_features
 
 RNG = np.random.default_rng(0)
 FEATURES = RNG.normal(size=(40, 3)).astype(np.float32)

@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 from scipy.stats import rankdata
 
-from timberguard.diagnostics.smoothers import SHARP, Views
+from timberguard.diagnostics.scan.smoothers import SHARP, Views
 
 
 class Support(IntEnum):

@@ -13,8 +13,8 @@ from scipy.special import expit
 from scipy.stats import binom
 from sklearn.metrics import roc_auc_score
 
-from timberguard.diagnostics.smoothers import EVEN, SHARP
-from timberguard.diagnostics.suspicion import Finding, Support, Suspicion
+from timberguard.diagnostics.scan.smoothers import EVEN, SHARP
+from timberguard.diagnostics.scan.suspicion import Finding, Support, Suspicion
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 10
 _STEEPNESS = 12  # log-odds per unit of margin

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from timberguard.diagnostics.ceiling import CLEAR, find_ceiling, rank_only
-from timberguard.diagnostics.shift import TrialRepairs, find_shift
-from timberguard.diagnostics.suspicion import Finding, Support, Suspicion, chances
+from timberguard.diagnostics.scan.ceiling import CLEAR, find_ceiling, rank_only
+from timberguard.diagnostics.scan.shift import TrialRepairs, find_shift
+from timberguard.diagnostics.scan.suspicion import Finding, Support, Suspicion, chances
 
 _MOST_OF_THE_SHIFT = 0.75
 _MOST_OF_A_CLASS = 0.5

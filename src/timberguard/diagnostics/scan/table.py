@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from timberguard.diagnostics.assessment import SMALLEST_CLASS, Assessment, assess
-from timberguard.diagnostics.smoothers import VIEWS
+from timberguard.diagnostics.scan.assessment import SMALLEST_CLASS, Assessment, assess
+from timberguard.diagnostics.scan.smoothers import VIEWS
 from timberguard.encoding import FeatureEncoder, LabelCoding, as_table
 from timberguard.errors import InputError
 from timberguard.models.fitting import resolve_seed

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import betaincinv, chdtri, ndtri
 from scipy.stats import rankdata
 
-from timberguard.diagnostics.curve import STRAY_RATE, Curve, Tally, fit_curve
-from timberguard.diagnostics.shift import TrialRepairs
-from timberguard.diagnostics.suspicion import Finding, Support, Suspicion, in_order_of
+from timberguard.diagnostics.scan.curve import STRAY_RATE, Curve, Tally, fit_curve
+from timberguard.diagnostics.scan.shift import TrialRepairs
+from timberguard.diagnostics.scan.suspicion import Finding, Support, Suspicion, in_order_of
 
 _FAIRLY_CLEAR, CLEAR = 0.58, 0.8
 _CROWDED = 0.3

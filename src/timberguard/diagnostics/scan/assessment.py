@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from timberguard.diagnostics.contamination import decide, investigate
-from timberguard.diagnostics.smoothers import SHARP, VIEWS, Views
-from timberguard.diagnostics.suspicion import Finding, Support, Suspicion, chances, in_order_of
+from timberguard.diagnostics.scan.contamination import decide, investigate
+from timberguard.diagnostics.scan.smoothers import SHARP, VIEWS, Views
+from timberguard.diagnostics.scan.suspicion import Finding, Support, Suspicion, chances, in_order_of
 from timberguard.errors import InputError
 
 MOST_CLASSES = 200
