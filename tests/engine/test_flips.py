@@ -13,7 +13,7 @@ def open_engine(problem, **options):
     classes = np.arange(problem.y.max() + 1)
     learners = problem.model.learners(problem.X, problem.y, len(classes), problem.model.random_state)
     evaluated = Evaluated(problem.X_val, problem.y_val[:, None] != classes)
-    return FlipEngine(learners, evaluated, problem.y[:, None] != classes, **options)
+    return FlipEngine(learners, evaluated, problem.y[:, None] != classes, stores.Resources(**options))
 
 
 def play_against_refits(problem, engine, *, n_rounds, n_checked):

@@ -27,14 +27,14 @@ def test_fit_agrees_with_a_plain_python_learner(seed):
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
 def test_a_tree_without_ties_is_scikit_learns(criterion):
     random = np.random.default_rng(0)
-    X = random.normal(size=(3000, 4))
-    y = (X[:, 0] + X[:, 1] ** 2 + random.normal(size=3000)).round().clip(0, 2)
+    X = random.normal(size=(6000, 4))
+    y = (X[:, 0] + X[:, 1] ** 2 + random.normal(size=6000)).round().clip(0, 2)
     X[random.random(X.shape) < 0.1] = np.nan
     options = {"criterion": criterion, "max_depth": 4, "min_samples_leaf": 0.02}
     ours, theirs = (
-        kind(**options).fit(X[:2000], y[:2000]) for kind in (TreeClassifier, DecisionTreeClassifier)
+        kind(**options).fit(X[:5000], y[:5000]) for kind in (TreeClassifier, DecisionTreeClassifier)
     )
-    np.testing.assert_allclose(ours.predict_proba(X[:2000]), theirs.predict_proba(X[:2000]), atol=1e-8)
+    np.testing.assert_allclose(ours.predict_proba(X[:5000]), theirs.predict_proba(X[:5000]), atol=1e-8)
 
 
 def test_threads_pickling_and_a_recorded_seed_repeat_the_fit():

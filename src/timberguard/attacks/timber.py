@@ -8,7 +8,8 @@ import numpy as np
 
 from timberguard.attacks.problem import Evaluation, Problem
 from timberguard.attacks.rounds import RoundAttack, Scorer
-from timberguard.engine.flips import DEFAULT_MEMORY_LIMIT, FlipEngine
+from timberguard.engine.flips import FlipEngine
+from timberguard.engine.stores import DEFAULT_MEMORY_LIMIT
 from timberguard.errors import unknown
 from timberguard.models.stand_in import stand_in_for
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from timberguard.diagnostics.blending import blended_rows
 from timberguard.encoding import LabelCoding
-from timberguard.engine.flips import DEFAULT_MEMORY_LIMIT
+from timberguard.engine.stores import DEFAULT_MEMORY_LIMIT
 from timberguard.errors import InputError
 from timberguard.models.fitting import check_model, seed_following
 from timberguard.models.stand_in import StandIn, stand_in_for
@@ -55,7 +55,9 @@ def flip_effects(
     classes = np.arange(len(coding.classes))
     allowed, is_error = coding.codes[:, None] != classes, eval_codes[:, None] != classes
     losses = np.full(allowed.shape, -1)
-    with stand_in.engine(X_eval, is_error, allowed, memory_limit=memory_limit, n_jobs=n_jobs) as engine:
+    with stand_in.engine(
+        X_eval, is_error, allowed, memory_limit=memory_limit, n_jobs=n_jobs, keeps_graphs=False
+    ) as engine:
         loss = engine.loss()
         losses[allowed] = engine.losses(*np.nonzero(allowed))
         targets = losses.argmax(axis=1)

@@ -14,12 +14,10 @@ from timberguard.engine.descent import CANDIDATE, Batch, Visit, answer_batch
 from timberguard.engine.graph import FINGERPRINT, GraphFull, Table
 from timberguard.engine.learner import Learner, as_columns, weights_of
 from timberguard.engine.ledger import LedgerFull
-from timberguard.engine.stores import Grove, Stores
+from timberguard.engine.stores import Grove, Resources, Stores
 from timberguard.engine.votes import Ballot, count_losses
 from timberguard.engine.workspace import Workspace, make_workspace
 from timberguard.errors import InputError
-
-DEFAULT_MEMORY_LIMIT = 2 * 10**9
 
 _NO_CANDIDATES = np.empty(0, CANDIDATE)
 
@@ -48,16 +46,14 @@ class FlipEngine:
         learners: list[Learner],
         evaluated: Evaluated,
         allowed: NDArray[np.bool_],
-        *,
-        memory_limit: int = DEFAULT_MEMORY_LIMIT,
-        n_threads: int = 1,
+        resources: Resources,
     ) -> None:
         first, n_eval = learners[0], len(evaluated.X)
         self._labels = first.labels.copy()
         self._learners = [learner._replace(labels=self._labels) for learner in learners]
         self._prices = np.array(evaluated.prices, dtype=np.int64, order="C")
         self._numbers = np.cumsum(allowed).reshape(allowed.shape) - 1
-        self._stores = Stores(learners, n_eval, int(allowed.sum()), memory_limit, n_threads)
+        self._stores = Stores(learners, n_eval, int(allowed.sum()), resources)
         self._block = 0  # the candidates that the memos are about
         self._batch_size = self._stores.n_slots
 
@@ -70,9 +66,9 @@ class FlipEngine:
         self._n_flips = 0
 
         self._cancelled = np.zeros(1, dtype=np.bool_)
-        self._workspaces = [make_workspace(first, n_eval) for _ in range(n_threads)]
+        self._workspaces = [make_workspace(first, n_eval) for _ in range(resources.n_threads)]
         # Even one thread is a worker, so that the caller's stays free for Ctrl-C.
-        self._pool = ThreadPoolExecutor(n_threads)
+        self._pool = ThreadPoolExecutor(resources.n_threads)
         self._compile()
 
     def __enter__(self) -> Self:
@@ -153,6 +149,8 @@ class FlipEngine:
         def answer_grove(grove: Grove, work: Workspace) -> None:
             for tree in grove.trees:
                 self._answer_tree(tree, grove, self._batch(candidates, scores_only, answers[tree]), work)
+                if not self._stores.resources.keeps_graphs:
+                    self._stores.empty_graph(grove, self._n_flips)
 
         self._share_out(answer_grove, self._stores.groves)
         return answers

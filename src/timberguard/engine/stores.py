@@ -1,6 +1,7 @@
 """Dividing a memory limit between the trees' graphs and ledgers, and making room when one is full."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from timberguard.engine.splits import NONE
 from timberguard.engine.votes import Ledgers
 from timberguard.errors import InputError
 
+DEFAULT_MEMORY_LIMIT = 2 * 10**9
+
 # The rest of the limit is left to Python, its libraries, the compiler and the caller's own table.
 _ENGINE_SHARE = 0.6
 _MEMO_SHARE, _LEDGER_SHARE = 0.2, 0.2
@@ -20,6 +23,12 @@ _MEMO_SHARE, _LEDGER_SHARE = 0.2, 0.2
 # A graph's size, in real trees: the least that works, the least worth having, and the size to start with.
 _LEAST_GRAPH, _USEFUL_GRAPH, _FIRST_GRAPH = 4, 16, 24
 _FIRST_LEDGER_BYTES = 2**22
+
+
+class Resources(NamedTuple):
+    memory_limit: int = DEFAULT_MEMORY_LIMIT  # in bytes
+    n_threads: int = 1
+    keeps_graphs: bool = True  # pointless if no flip will be committed
 
 
 @dataclass(frozen=True)
@@ -33,9 +42,8 @@ class Grove:
 class Stores:
     """All that the engine keeps between rounds. Emptying any of it costs time and nothing else."""
 
-    def __init__(
-        self, learners: list[Learner], n_eval: int, n_candidates: int, limit: int, n_threads: int
-    ) -> None:
+    def __init__(self, learners: list[Learner], n_eval: int, n_candidates: int, resources: Resources) -> None:
+        self.resources, limit = resources, resources.memory_limit
         n_trees, n_cells = len(learners), n_eval * (len(learners[0].classes) - 1)
         tree_bytes = _real_tree_bytes(learners[0], n_eval)
         fixed_bytes = _input_bytes(learners, n_eval) + 4 * n_trees * n_cells
@@ -57,7 +65,7 @@ class Stores:
         self.states = np.zeros(n_trees, STATE)
         self.states["root"] = self.states["votes_at"] = NONE
         self._make_ledgers(int(free * _LEDGER_SHARE) // n_trees)
-        self._make_groves(int(free * (1 - _LEDGER_SHARE)) - self.memos.nbytes * 6 // 5, tree_bytes, n_threads)
+        self._make_groves(int(free * (1 - _LEDGER_SHARE)) - self.memos.nbytes * 6 // 5, tree_bytes)
 
     def _make_ledgers(self, capacity: int) -> None:
         whole_records = CHANGE.itemsize * EFFECT.itemsize
@@ -70,13 +78,12 @@ class Stores:
             for tree, (memos, votes) in enumerate(zip(self.memos, self.votes, strict=True))
         ]
 
-    def _make_groves(self, total: int, tree_bytes: int, n_threads: int) -> None:
+    def _make_groves(self, total: int, tree_bytes: int) -> None:
         n_trees = len(self.states)
         n_groves = min(n_trees, max(1, total // (_USEFUL_GRAPH * tree_bytes)))
-        if (
-            n_groves < n_trees
-        ):  # No graph would last until its tree's next turn, so a few large ones do better.
-            n_groves = min(n_groves, n_threads)
+        # If a graph would not last until its tree's next turn, a few large ones do better.
+        if n_groves < n_trees or not self.resources.keeps_graphs:
+            n_groves = min(n_groves, self.resources.n_threads)
         capacity = total // n_groves * 15 // 16 // 64 * 64  # the rest is for the finder
         memory, usage = arena.make_arenas(n_groves, capacity, _FIRST_GRAPH * tree_bytes)
         self.groves = [

@@ -15,6 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from timberguard.encoding import FeatureEncoder, LabelCoding
 from timberguard.engine.flips import Evaluated, FlipEngine
 from timberguard.engine.learner import Learner
+from timberguard.engine.stores import Resources
 from timberguard.errors import InputError
 from timberguard.models.fitting import FittedModel, final_step, fit_model, own_seed, resolve_seed
 from timberguard.models.forest import EngineClassifier, ForestClassifier, TreeClassifier, in_single_precision
@@ -42,16 +43,15 @@ class StandIn:
         *,
         memory_limit: int,
         n_jobs: int | None,
+        keeps_graphs: bool = True,
     ) -> FlipEngine:
         """An engine that counts its loss on the rows X. It uses `n_jobs` cores, the model's, or all."""
         if not isinstance(memory_limit, Integral | float) or not 0 < memory_limit < math.inf:
             raise InputError(f"memory_limit is a number of bytes, not {memory_limit!r}.")
         features = in_single_precision(self._encoder.transform(through_steps(self._fitted, X)))
         n_threads = effective_n_jobs(n_jobs or self._n_jobs or -1)
-        evaluated = Evaluated(features, prices)
-        return FlipEngine(
-            self.learners, evaluated, allowed, memory_limit=int(memory_limit), n_threads=n_threads
-        )
+        resources = Resources(int(memory_limit), n_threads, keeps_graphs)
+        return FlipEngine(self.learners, Evaluated(features, prices), allowed, resources)
 
 
 def stand_in_for(model: Any, X: Any, coding: LabelCoding, seed: int, *, is_weighted: bool = False) -> StandIn:
