@@ -16,10 +16,10 @@ class InputError(ValueError):
 def unknown(kind: str, value: object, choices: Iterable[object]) -> InputError:
     """The error for a name that is not among the valid ones, which it lists."""
     names = [str(choice) for choice in choices]
-    listed = ", ".join(names[:_MOST_CHOICES_SHOWN])
-    if len(names) > _MOST_CHOICES_SHOWN:
-        listed += f" and {len(names) - _MOST_CHOICES_SHOWN} more"
-    return InputError(f"Unknown {kind} {value!r}. Valid ones: {listed}.")
+    if len(names) > _MOST_CHOICES_SHOWN:  # Both ends are kept, as a label column is usually the last.
+        half = _MOST_CHOICES_SHOWN // 2
+        names[half:-half] = [f"({len(names) - 2 * half} more)"]
+    return InputError(f"Unknown {kind} {value!r}. Valid ones: {', '.join(names)}.")
 
 
 def check_count(name: str, value: Any, least: int = 1) -> int:

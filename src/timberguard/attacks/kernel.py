@@ -20,6 +20,8 @@ from timberguard.models.fitting import final_step, fit_model
 from timberguard.models.forest import TreeClassifier, in_single_precision
 from timberguard.models.stand_in import closest_forest, through_steps
 
+_LEAST_WEIGHT = 1e-12  # a leaf of weight 0 would have no vote
+
 
 class Batch(NamedTuple):
     """Some trees, their nodes numbered in one sequence."""
@@ -43,6 +45,7 @@ class Grower:
         self.rows = np.vstack(_as_the_trees_see(problem, [problem.X, *others]))
         self.n_training, self.n_blends, self.map = len(problem.codes), n_blends, map_
         self.weights = np.ones(self.n_training) if problem.sample_weight is None else problem.sample_weight
+        self.victim, self.classes = final_step(problem.model), problem.coding.classes.tolist()
         self.rng = np.random.default_rng(problem.seed)
         (self.learner,) = _tree_like(problem.model).learners(
             self.rows[: self.n_training], problem.codes, problem.n_classes, problem.seed
@@ -65,9 +68,11 @@ class Grower:
             tree = grow(learner._replace(root_key=key, tallies=bag * np.int64(ONE_ROW + 1))).tree()
             return find_leaves(tree, self.rows).astype(np.int32)
 
-        return self._batch(np.array(list(self.map(leaves_of_tree, keys, inside))), inside)
+        leaves = np.array(list(self.map(leaves_of_tree, keys, inside)))
+        class_weights = _class_weights(self.victim, self.classes, codes).clip(_LEAST_WEIGHT)
+        return self._batch(leaves, inside, self.weights * class_weights[codes])
 
-    def _batch(self, leaves: np.ndarray, inside: np.ndarray) -> Batch:
+    def _batch(self, leaves: np.ndarray, inside: np.ndarray, row_weights: np.ndarray) -> Batch:
         ends = np.cumsum(leaves.max(axis=1) + 1, dtype=np.int32)
         leaves[1:] += ends[:-1, None]
         is_mate = np.zeros(leaves.shape, dtype=bool)
@@ -78,7 +83,7 @@ class Grower:
         positions = np.tile(np.arange(len(self.rows), dtype=np.int32), len(leaves))
         mate, mate_leaf = (each.compress(is_mate.ravel()) for each in (positions, leaves.ravel()))
         reader, reader_leaf = (each.compress(is_reader.ravel()) for each in (positions, leaves.ravel()))
-        weights = self.weights[mate]
+        weights = row_weights[mate]
         shares = (weights / np.bincount(mate_leaf, weights)[mate_leaf]).astype(np.float32)
         return Batch(
             coo_array((shares, (mate_leaf, mate)), (ends[-1], self.n_training)),
@@ -123,6 +128,17 @@ def _sum_of_products(maps: Iterable[tuple[coo_array, coo_array]], columns: np.nd
     width = columns.shape[1]
     products = ((outer @ (inner @ columns).reshape(-1, width)).reshape(-1, width) for outer, inner in maps)
     return np.transpose(sum(products))
+
+
+def _class_weights(victim: Any, classes: list[Any], codes: np.ndarray) -> np.ndarray:
+    """The weight that the victim gives each class on these labels, up to a factor."""
+    given = getattr(victim, "class_weight", None)
+    if isinstance(given, dict):
+        return np.array([given.get(label, 1.0) for label in classes])
+    if given in ("balanced", "balanced_subsample"):
+        return 1 / np.bincount(codes, minlength=len(classes)).clip(1)
+    positive = getattr(victim, "scale_pos_weight", None) or 1.0  # the boosters' name for it
+    return np.array([1.0, positive]) if len(classes) == 2 else np.ones(len(classes))
 
 
 def _tree_like(model: Any) -> TreeClassifier:
