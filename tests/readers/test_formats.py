@@ -173,7 +173,7 @@ def test_quotes_that_enclose_nothing_lose_no_rows(read):
         (bytes(range(256)), "a.csv", "--encoding"),
         ("x,y\n", "a.parquet", "Cannot read"),
         ("x,y\n", "a.xlsx", "Cannot read"),
-        (gzip.compress(b"x,y\n1,a\n")[:-9], "a.csv.gz", "Cannot read"),
+        (gzip.compress(b"x,y\n1,a\n", mtime=0)[:-9], "a.csv.gz", "Cannot read"),
         ("@relation r\n@attribute x real\n@data\n{0 1}", "a.arff", "Sparse"),
         ("1 1:1\n0 2000000000:1\n", "a.svm", "5,000 columns"),
         pytest.param((",".join(map(str, np.ones(5001))) + "\n") * 3, "a.csv", "5,000 columns", id="wide"),
