@@ -34,7 +34,7 @@ SAVED_AS = {
     "old mac": lambda frame: as_csv(frame, lineterminator="\r"),
     "quoted and padded": lambda frame: as_csv(frame, quoting=1).replace(",", ", "),
     "padded": lambda frame: as_csv(frame).replace(",", " , "),
-    "trailing separator": lambda frame: as_csv(frame, lineterminator=",\n"),
+    "trailing separator": lambda frame: as_csv(frame, lineterminator="\n").replace("\n", ",\n"),
     "header ends in a comma": lambda frame: as_csv(frame).replace("\n", ",\n", 1),
     "title": lambda frame: "Disputes, 2024\n\n" + as_csv(frame),
     "padded title": lambda frame: "Disputes,,,,,\nExported,2024-05-01,,,,\n" + as_csv(frame),

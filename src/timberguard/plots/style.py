@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 
 INK = "#1f2933"
 MUTED = "#7b8794"
-DANGER = "#c2410c"
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLORS = ["#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#555555"]
 MARKERS = "os^Dv<>PX"

@@ -74,7 +74,7 @@ class Finding:
 def in_order_of(scores: np.ndarray, odds: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The odds of these rows, dealt out again so that they rise with the scores; 0 for the rest."""
     ordered = np.zeros(len(odds))
-    ordered[rows] = np.sort(odds[rows])[rankdata(scores[rows], "min") - 1]
+    ordered[rows] = np.sort(odds[rows])[rankdata(scores[rows], "min").astype(np.intp) - 1]
     return ordered
 
 
