@@ -173,7 +173,7 @@ def _encoders(model: Any, params: dict[str, Any], X: Any) -> Iterator[Any]:
     is_known = type(model).__module__.startswith("sklearn.") and not _is_composite(params)
     if not is_known or (takes_missing and not _has_text(X)):
         yield None
-    takes_categories = not is_known or "categorical_features" in params
+    takes_categories = not is_known or params.get("categorical_features") is not None
     if takes_categories and isinstance(X, pd.DataFrame) and X.columns.is_unique and _has_text(X):
         yield _TextAsCategories()
     if takes_missing or not is_known:
