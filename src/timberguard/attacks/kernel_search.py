@@ -13,9 +13,7 @@ from timberguard.attacks.problem import NO_FLIPS, Flips, Problem
 class Schedule(NamedTuple):
     """How one search runs. A pair moves evenly from its first value to its second over the steps."""
 
-    share: tuple[
-        float, float
-    ]  # of the rows that a tree is grown on: small trees see regions, large ones rows
+    share: tuple[float, float]  # of the rows in a tree: small trees see regions, large ones rows
     width: tuple[float, float]  # of the smooth step from a right answer to a wrong one
     margin: tuple[float, float]  # by which a wrong answer must win: the lower, the thinner the flips spread
     turnover: tuple[float, float]  # the share of the flips, the least useful, that must compete again
@@ -45,7 +43,8 @@ def search(
     ramp = np.linspace(0, 1 / schedule.ramp, n_steps * _EXCHANGES_PER_STEP + 1)[1:].clip(max=1)
     counts = np.ceil(problem.budget * ramp).astype(int).reshape(n_steps, -1)
     first, last = np.transpose([schedule.share, schedule.width, schedule.margin, schedule.turnover])
-    for step, (share, width, margin, turnover) in enumerate(np.linspace(first, last, n_steps).tolist()):
+    settings: np.ndarray = np.linspace(first, last, n_steps)
+    for step, (share, width, margin, turnover) in enumerate(settings.tolist()):
         kernel.add(grower.grow(codes, _TREES_PER_STEP, share, schedule.leaf_rows))
         for count in counts[step]:
             gradient = kernel.gradient(slope(kernel.votes(codes), cost, width, margin))

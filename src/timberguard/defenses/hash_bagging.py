@@ -65,7 +65,7 @@ class HashBagging(VotingDefense):
         self.hash_functions_ = np.arange(self.n_estimators) // n_parts
         hashes = row_hashes(data.X)[data.counted]
         parts: list[np.ndarray] = []
-        for function, wanted in enumerate(np.bincount(self.hash_functions_)):
+        for function, wanted in enumerate(np.bincount(self.hash_functions_).tolist()):
             filled = _filled_parts(hash_parts(hashes, n_parts, function), wanted)
             parts += [data.counted[rows] for rows in filled]
         self._fit_members(data, parts)
@@ -92,7 +92,7 @@ class HashBagging(VotingDefense):
 def _filled_parts(part_of_row: np.ndarray, wanted: int) -> list[np.ndarray]:
     """The rows of the first parts that have any, so that small tables leave few members idle."""
     rank = np.unique(part_of_row, return_inverse=True)[1]
-    return rows_by_part(rank, max(wanted, rank.max() + 1))[:wanted]
+    return rows_by_part(rank, max(wanted, int(rank.max()) + 1))[:wanted]
 
 
 def _obeys_its_seed(model: Any) -> bool:
