@@ -28,6 +28,11 @@ def check_count(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
+def check_lengths(n_rows: int, n_labels: int, table: str = "X") -> None:
+    if n_rows != n_labels:
+        raise InputError(f"{table} has {n_rows} rows, but there are {n_labels} labels.")
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

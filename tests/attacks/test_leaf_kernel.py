@@ -96,7 +96,7 @@ def test_votes_are_out_of_bag_leaf_means_and_the_gradient_is_their_transpose(n_c
     gradient = kernel.gradient(direction) * kernel.trees_per_mate
     for row, old in enumerate(codes):
         new = (old + 1) % n_classes
-        change = (direction * (kernel.votes(problem.flipped([row], [new])) - votes)).sum()
+        change = (direction * (kernel.votes(problem.coding.flipped([row], [new])) - votes)).sum()
         assert gradient[new, row] - gradient[old, row] == pytest.approx(change, abs=1e-4)
 
 

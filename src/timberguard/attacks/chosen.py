@@ -7,6 +7,7 @@ from sklearn.metrics import pairwise_distances_argmin_min
 
 from timberguard.attacks.goals import ChosenRows
 from timberguard.attacks.problem import Evaluation, Flips, Problem, aligned_rows
+from timberguard.models.fitting import SEED_LIMIT
 
 _REFITS_WITHOUT_A_SEED = 3
 
@@ -32,9 +33,9 @@ def succeeds(problem: Problem, rows: np.ndarray, targets: np.ndarray) -> bool:
     refits = goal.refits or (1 if problem.model_seed is None else _REFITS_WITHOUT_A_SEED)
     seeds = [
         problem.model_seed,
-        *np.random.default_rng(problem.seed).integers(2**31 - 1, size=refits - 1).tolist(),
+        *np.random.default_rng(problem.seed).integers(SEED_LIMIT, size=refits - 1).tolist(),
     ]
-    codes = problem.flipped(rows, targets)
+    codes = problem.coding.flipped(rows, targets)
     return all(
         chosen.loss(problem.refit_and_predict(codes, chosen.X, seed)) == len(chosen.codes) for seed in seeds
     )

@@ -49,13 +49,13 @@ def search(
         for count in counts[step]:
             gradient = kernel.gradient(slope(kernel.votes(codes), cost, width, margin))
             flips = exchange(problem, flips, gradient, count, turnover)
-            codes = problem.flipped(flips.rows, flips.targets)
+            codes = problem.coding.flipped(flips.rows, flips.targets)
         yield flips
 
 
 def judge(problem: Problem, grower: Grower, cost: np.ndarray, flips: Flips) -> float:
     """The loss after these flips, by fresh trees that are nearly the victim's, and on real rows only."""
-    codes, kernel = problem.flipped(flips.rows, flips.targets), Kernel(1, problem.n_classes)
+    codes, kernel = problem.coding.flipped(flips.rows, flips.targets), Kernel(1, problem.n_classes)
     kernel.add(grower.grow(codes, _JUDGING_TREES, _JUDGING_SHARE))
     losses = (softmax(kernel.votes(codes) / _JUDGING_WIDTH, axis=0) * cost).sum(axis=0)
     return float(np.delete(losses, grower.blends).sum())

@@ -121,7 +121,7 @@ def _close_in(problem: Problem, map_: Callable[..., Any]) -> Iterator[Flips]:
     cost = np.vstack([np.zeros((len(problem.codes), problem.n_classes)), problem.chosen.cost]).T
     kernel, flips = Kernel(1, problem.n_classes), NO_FLIPS
     while len(flips.rows) < problem.budget:
-        codes = problem.flipped(flips.rows, flips.targets)
+        codes = problem.coding.flipped(flips.rows, flips.targets)
         kernel.add(grower.grow(codes, _CHOSEN_TREES, _CHOSEN_SHARE))
         gradient = kernel.gradient(slope(kernel.votes(codes), cost, _CHOSEN_WIDTH, margin=0))
         count = min(problem.budget, 1 + len(flips.rows) * 9 // 8)

@@ -9,7 +9,7 @@ import numpy as np
 
 from timberguard.attacks.goals import ChosenRows, Goal, OverallError
 from timberguard.encoding import FeatureEncoder, LabelCoding, as_table
-from timberguard.errors import InputError
+from timberguard.errors import InputError, check_lengths
 from timberguard.models.fitting import fit_model, own_seed
 from timberguard.threat import RunRecord, Threat, budget_in_rows
 
@@ -87,12 +87,6 @@ class Problem:
         """For each of these rows and each class in `targets`, whether that flip changes the label."""
         return self.codes[rows, None] != self.targets
 
-    def flipped(self, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """The training codes after these flips."""
-        codes = self.codes.copy()
-        codes[rows] = targets
-        return codes
-
     def refit_and_predict(self, codes: np.ndarray, X: Any, seed: int | None) -> np.ndarray:
         """The classes that the user's model, refitted on these training codes, gives to the rows X."""
         labels = self.coding.like_y(codes)
@@ -124,7 +118,7 @@ def pose(
         raise InputError(f"threat must be a Threat, such as Threat(budget=0.1), not {type(threat).__name__}.")
     coding, encoder = LabelCoding(y), FeatureEncoder()
     features = encoder.fit_transform(X)
-    _check_lengths("X", len(features), len(coding.codes))
+    check_lengths(len(features), len(coding.codes))
     if len(coding.classes) < 2:
         raise InputError(f"All labels are {coding.classes.tolist()[0]!r}: one class is too few to attack.")
     eligible, targets = _freedom(threat, coding)
@@ -152,7 +146,7 @@ def checked_rows(name: str, pair: tuple[Any, Any], problem: Problem) -> tuple[An
     if not (isinstance(pair, tuple | list) and len(pair) == 2):
         raise InputError(f"{name} must be a pair: (X, y).")
     X, codes = aligned_rows(pair[0], problem), problem.coding.encode(pair[1])
-    _check_lengths(f"The {name} X", np.shape(X)[0], len(codes))
+    check_lengths(np.shape(X)[0], len(codes), f"The {name} X")
     return X, codes
 
 
@@ -185,8 +179,3 @@ def _checked_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if weights.shape != (n_rows,) or not (np.isfinite(weights).all() and weights.min() >= 0 < weights.max()):
         raise InputError(f"sample_weight must hold {n_rows} finite weights, none negative and not all 0.")
     return weights
-
-
-def _check_lengths(name: str, n_rows: int, n_labels: int) -> None:
-    if n_rows != n_labels:
-        raise InputError(f"{name} has {n_rows} rows, but there are {n_labels} labels.")

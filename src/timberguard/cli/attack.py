@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
-from typer import Option
 
 from timberguard.cli.budgets import parse_budget, parse_budgets
 from timberguard.cli.inputs import Split, load_split, load_test
 from timberguard.cli.models import load_model
 from timberguard.cli.options import (
+    WORTH_WORKERS,
     Budget,
     DataOptions,
     Jobs,
@@ -20,6 +20,7 @@ from timberguard.cli.options import (
     Source,
     SplitOptions,
     Target,
+    in_panel,
 )
 from timberguard.cli.outputs import output_folder
 from timberguard.cli.terminal import progress_bar
@@ -31,12 +32,8 @@ if TYPE_CHECKING:
     from timberguard.evaluation.damage_study import DamageStudy
 
 INTERRUPTED = 130
-# Below this many estimated CPU seconds, starting worker processes costs more than it saves.
-_WORTH_WORKERS = 8.0
 
-
-def _option(help: str, *names: str, **settings: Any) -> Any:
-    return Option(*names, help=help, rich_help_panel="Attack", **settings)
+_option = in_panel("Attack")
 
 
 @dataclass(frozen=True)
@@ -133,7 +130,7 @@ def _measure_damage(study: "DamageStudy", report: "Report", jobs: int) -> None:
 
     with progress_bar("Attacking") as progress:
         study.attack_here(progress)
-    is_long = len(study.attacks) * study.refit_seconds > _WORTH_WORKERS
+    is_long = len(study.attacks) * study.refit_seconds > WORTH_WORKERS
     with Runner(jobs if is_long else 1) as runner:
         if len(study.attacks) > 1:
             with progress_bar("Comparing the attacks") as runner.progress:

@@ -6,12 +6,13 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Exit, Option
+from typer import Exit
 
 from timberguard.cli.budgets import parse_budget, parse_budgets
 from timberguard.cli.inputs import load_table, load_test
 from timberguard.cli.models import load_model
 from timberguard.cli.options import (
+    WORTH_WORKERS,
     Budgets,
     DataOptions,
     Jobs,
@@ -22,6 +23,7 @@ from timberguard.cli.options import (
     Source,
     SplitOptions,
     Target,
+    in_panel,
 )
 from timberguard.cli.outputs import output_folder, to_json, write_csv, write_json
 from timberguard.cli.terminal import json_only, progress_bar, say, show_frame
@@ -33,12 +35,8 @@ if TYPE_CHECKING:
 
 _FILES = ["report.html", "result.json", "suspects.csv", "flips.csv", "plan.json"]
 _STYLES = {"bad": "bold red", "warning": "bold yellow", "good": "bold green", "note": "dim"}
-# Below this many estimated CPU seconds, starting worker processes costs more than it saves.
-_WORTH_WORKERS = 8.0
 
-
-def _option(help: str, *names: str, **settings: Any) -> Any:
-    return Option(*names, help=help, rich_help_panel="Audit", **settings)
+_option = in_panel("Audit")
 
 
 @dataclass(frozen=True)
@@ -104,7 +102,7 @@ def _carry_out(
     from timberguard.runner import Runner
 
     out, description = output.out or Path("timberguard-audit"), planned.describe()
-    runner = Runner(jobs if planned.seconds > _WORTH_WORKERS else min(abs(jobs), 1), out / "cells", scheduler)
+    runner = Runner(jobs if planned.seconds > WORTH_WORKERS else min(abs(jobs), 1), out / "cells", scheduler)
     # An audit's files are never lost, so only those of something else are in the way.
     in_the_way = [] if _audit_in(out) else _FILES
     with output_folder(replace(output, out=out), "audit", in_the_way) as folder, runner:

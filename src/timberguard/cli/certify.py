@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Exit, Option
+from typer import Exit
 
 from timberguard.cli.budgets import parse_budgets
 from timberguard.cli.inputs import Split, load_split, load_test
@@ -18,6 +18,7 @@ from timberguard.cli.options import (
     Source,
     SplitOptions,
     Target,
+    in_panel,
 )
 from timberguard.cli.outputs import output_folder, write_csv, write_file, write_json
 from timberguard.cli.terminal import progress_bar, say, show_frame
@@ -32,9 +33,7 @@ if TYPE_CHECKING:
 _FILES = ["result.json", "certificate.csv", "certificate.svg", "flips.csv"]
 _MOST_RECALL_COLUMNS = 4
 
-
-def _option(help: str, *names: str, **settings: Any) -> Any:
-    return Option(*names, help=help, rich_help_panel="Certificate", **settings)
+_option = in_panel("Certificate")
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ def load_test(data: DataOptions, split: SplitOptions, table: "Table") -> "Table 
     return load_table(replace(data, file=split.test, **reset), like=table)
 
 
-def load_split(data: DataOptions, split: SplitOptions, seed: int, *, group_duplicates: bool = False) -> Split:
+def load_split(data: DataOptions, split: SplitOptions, seed: int) -> Split:
     """Read the training and test rows, and print what was read."""
     if not 0 < split.test_size < 1:
         raise InputError(f"--test-size is a share between 0 and 1, not {split.test_size}.")
@@ -58,7 +58,7 @@ def load_split(data: DataOptions, split: SplitOptions, seed: int, *, group_dupli
     else:
         from timberguard.evaluation.splits import holdout
 
-        parts = holdout(table.y, split.test_size, seed=seed, X=table.X if group_duplicates else None)
+        parts = holdout(table.y, split.test_size, seed=seed)
         train, test = map(table.take, parts)
         origin = f"held out of the same file (stratified, seed {seed})"
     description = f"{len(train):,} training rows; {len(test):,} test rows {origin}"

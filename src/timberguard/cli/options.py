@@ -13,6 +13,9 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
+# Below this many estimated CPU seconds, starting worker processes costs more than it saves.
+WORTH_WORKERS = 8.0
+
 
 def _some_cores(jobs: int) -> int:
     if jobs == 0:
@@ -29,11 +32,11 @@ Jobs = Annotated[int, Option("--jobs", "-j", callback=_some_cores, help="Cores t
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 
 
-def _in_panel(panel: str) -> Callable[..., Any]:
+def in_panel(panel: str) -> Callable[..., Any]:
     return lambda help, *names, **settings: Option(*names, help=help, rich_help_panel=panel, **settings)
 
 
-_reading, _model, _split, _output = map(_in_panel, ["Reading the file", "Model", "Test rows", "Output"])
+_reading, _model, _split, _output = map(in_panel, ["Reading the file", "Model", "Test rows", "Output"])
 
 
 @dataclass(frozen=True)

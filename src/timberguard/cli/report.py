@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from timberguard.cli.outputs import write_file
 from timberguard.cli.terminal import say
 from timberguard.errors import InputError
 
@@ -18,7 +19,6 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace a different page
 def report(result: Result, out: Page = None, overwrite: Overwrite = False) -> None:
     """Draw the report of an audit or a reproduction again, without computing anything."""
     from timberguard.report.files import draw_report
-    from timberguard.runner import write_atomically
 
     result = result / "result.json" if result.is_dir() else result
     html = draw_report(result)
@@ -28,5 +28,5 @@ def report(result: Result, out: Page = None, overwrite: Overwrite = False) -> No
     if page.exists() and not (is_its_own or overwrite or page.read_bytes() == html.encode()):
         raise InputError(f"{page} already exists. Choose another --out, or add --overwrite.")
     page.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(page, html)
+    write_file(html, page)
     say(f"Wrote {page}")

@@ -1,7 +1,6 @@
 """The structure of a `CertifiedForest`. Nothing in this file is ever handed a suspect label."""
 
 from dataclasses import dataclass, replace
-from functools import cache
 from math import ceil, log2, sqrt
 from typing import Any
 
@@ -11,9 +10,9 @@ from sklearn.cluster import KMeans
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.extmath import randomized_svd
-from threadpoolctl import ThreadpoolController
 
 from timberguard.defenses.hashing import row_hashes
+from timberguard.diagnostics.geometry import thread_pools
 from timberguard.encoding import FeatureEncoder, LabelCoding, take_rows
 from timberguard.errors import InputError
 
@@ -69,7 +68,7 @@ class Structure:
         for position in range(n_trees):
             share = _FEATURE_SHARE if position else 1.0
             # With more threads, sums run in another order and k-means can end elsewhere.
-            with _thread_pools().limit(limits=1):
+            with thread_pools().limit(limits=1):
                 tree = _grow(features[sample], opinion[sample], self.n_leaves, share, rng)
             tree, self.leaves[:, position] = _without_empty_leaves(tree, features, opinion)
             self.trees.append(tree)
@@ -143,9 +142,3 @@ def _without_empty_leaves(tree: Tree, features: np.ndarray, opinion: np.ndarray)
     if len(used) == len(tree.centres):
         return tree, leaves
     return _without_empty_leaves(replace(tree, centres=tree.centres[used]), features, opinion)
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    """Finding the pools takes longer than growing a small tree."""
-    return ThreadpoolController()

@@ -9,7 +9,7 @@ import pandas as pd
 from timberguard.diagnostics.blending import blended_rows
 from timberguard.encoding import LabelCoding
 from timberguard.engine.stores import DEFAULT_MEMORY_LIMIT
-from timberguard.errors import InputError
+from timberguard.errors import InputError, check_lengths
 from timberguard.models.fitting import check_model, seed_following
 from timberguard.models.stand_in import StandIn, stand_in_for
 
@@ -47,10 +47,7 @@ def flip_effects(
         X_eval, eval_codes = blended_rows(X, coding.codes, seed), coding.codes
     else:
         X_eval, eval_codes = validation[0], coding.encode(validation[1])
-    if np.shape(X_eval)[0] != len(eval_codes):
-        raise InputError(
-            f"The validation X has {np.shape(X_eval)[0]} rows, but there are {len(eval_codes)} labels."
-        )
+    check_lengths(np.shape(X_eval)[0], len(eval_codes), "The validation X")
 
     classes = np.arange(len(coding.classes))
     allowed, is_error = coding.codes[:, None] != classes, eval_codes[:, None] != classes
@@ -76,8 +73,7 @@ def prepare(model: Any, X: Any, y: Any, random_state: Any) -> tuple[LabelCoding,
         raise InputError(
             f"All labels are {coding.classes.tolist()[0]!r}: there is no other class to flip to."
         )
-    if np.shape(X)[0] != len(coding.codes):
-        raise InputError(f"X has {np.shape(X)[0]} rows, but there are {len(coding.codes)} labels.")
+    check_lengths(np.shape(X)[0], len(coding.codes))
     check_model(model, X, y)
     seed = seed_following(model, random_state)
     stand_in = stand_in_for(model, X, coding, seed)

@@ -136,12 +136,13 @@ def _keep_nearest(best: Neighbours, queries: NDArray[np.intp], found: Neighbours
 def _repeatable() -> Iterator[None]:
     """One thread, as scikit-learn's ties and rounding depend on their number. Rough fits are good enough."""
     with (
-        _thread_pools().limit(limits=1),
+        thread_pools().limit(limits=1),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):
         yield
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
+def thread_pools() -> ThreadpoolController:
+    """Finding the pools takes longer than a small fit."""
     return ThreadpoolController()

@@ -45,6 +45,12 @@ class LabelCoding:
         """The labels that these codes stand for."""
         return self.classes[np.asarray(codes, dtype=np.intp)]
 
+    def flipped(self, rows: Any, targets: Any) -> np.ndarray:
+        """A copy of `codes` in which these rows have the codes `targets`."""
+        codes = self.codes.copy()
+        codes[rows] = targets
+        return codes
+
     def like_y(self, codes: ArrayLike) -> Any:
         """One code per row of y, as labels in y's own container, dtype and index."""
         labels = take_rows(self._y, self._example_rows[np.asarray(codes, dtype=np.intp)])

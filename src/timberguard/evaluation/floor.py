@@ -74,6 +74,4 @@ def _attacks(
 
 def _flipped(y: Any, flips: Mapping[int, Any]) -> Any:
     coding = LabelCoding(y)
-    codes = coding.codes.copy()
-    codes[list(flips)] = [coding.code_of(label) for label in flips.values()]
-    return coding.like_y(codes)
+    return coding.like_y(coding.flipped(list(flips), [coding.code_of(label) for label in flips.values()]))

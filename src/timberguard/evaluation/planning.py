@@ -5,7 +5,6 @@ clock, so that the same call runs the same attacks on any machine.
 """
 
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,9 +103,9 @@ def attack_seconds(attack: Attack, model: Any, size: Size, *, budget: int, candi
     return 0.05 + 2e-7 * size.rows * size.features * size.classes
 
 
-def plan(costs: dict[str, float], effort: float, always: Sequence[str] = ALWAYS) -> list[str]:
-    """The names in `always`, and then, in the order of `costs`, each that still fits into the effort."""
-    planned = list(always)
+def plan(costs: dict[str, float], effort: float) -> list[str]:
+    """The names in `ALWAYS`, and then, in the order of `costs`, each that still fits into the effort."""
+    planned = list(ALWAYS)
     for name, cost in costs.items():
         if name not in planned and cost + sum(costs[other] for other in planned) <= effort:
             planned.append(name)

@@ -55,7 +55,7 @@ def blind_spot_cell(arena: Arena, defense: Any, budget: int, seed: int) -> list[
     n_probes = int(np.clip(round(len(problem.eligible) / budget), 2, MOST_PROBES))
     targets, caught = _likeliest_targets(problem), []
     for rows in np.array_split(np.random.default_rng(seed).permutation(problem.eligible), n_probes):
-        labels = LabelCoding(problem.coding.like_y(problem.flipped(rows, targets[rows])))
+        labels = LabelCoding(problem.coding.like_y(problem.coding.flipped(rows, targets[rows])))
         screen.fit_on(replace(data, labels=labels))
         caught += rows[getattr(screen, "caught_", np.zeros(len(targets), dtype=bool))[rows]].tolist()
     return sorted(caught)
@@ -90,8 +90,7 @@ def fit_cell(
 ) -> dict[str, Scores]:
     """A contender's scores after these flips. The `filtered` model is fitted without the flipped rows."""
     scene, coding = arena.scene, LabelCoding(arena.scene.y)
-    codes = coding.codes.copy()
-    codes[flips["rows"]] = flips["targets"]
+    codes = coding.flipped(flips["rows"], flips["targets"])
     kept = np.delete(np.arange(len(codes)), flips["rows"] if filtered else [])
     X, y = take_rows(scene.X, kept), coding.decode(codes[kept])
     weights = None if scene.sample_weight is None else scene.sample_weight[kept]

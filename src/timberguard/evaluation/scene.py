@@ -70,8 +70,7 @@ def flips_of(record: dict[str, Any]) -> Flips:
 def refit_cell(scene: Scene, rows: list[int], targets: list[int], seed: int | None) -> np.ndarray:
     """`class_counts` on the test rows, of the user's model refitted after these flips."""
     coding = LabelCoding(scene.y)
-    codes = coding.codes.copy()
-    codes[rows] = targets
+    codes = coding.flipped(rows, targets)
     fitted = fit_model(
         scene.model, scene.X, coding.like_y(codes), seed=seed, sample_weight=scene.sample_weight
     )

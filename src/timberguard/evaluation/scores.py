@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from timberguard.models.fitting import fit_model
+from timberguard.models.fitting import SEED_LIMIT, fit_model
 
 METRICS = ("accuracy", "f1", "precision", "recall")
 
@@ -75,4 +75,4 @@ def summarize(runs: Sequence[Scores]) -> Scores:
 
 def victim_seeds(seed: int, count: int) -> list[int]:
     """Seeds for refits that an attack run under `seed` has never seen."""
-    return np.random.default_rng([seed, 1]).integers(2**31 - 1, size=count).tolist()
+    return np.random.default_rng([seed, 1]).integers(SEED_LIMIT, size=count).tolist()

@@ -14,7 +14,7 @@ from timberguard.encoding import FeatureEncoder, LabelCoding, as_table
 from timberguard.engine.costs import WHOLE_VOTE
 from timberguard.engine.growth import Tree, find_leaves, grow
 from timberguard.engine.learner import Learner, make_learners
-from timberguard.errors import InputError, check_count
+from timberguard.errors import InputError, check_count, check_lengths
 from timberguard.models.fitting import resolve_seed
 from timberguard.models.parameters import resolve_draws, resolve_settings
 
@@ -69,8 +69,7 @@ class EngineClassifier(ClassifierMixin, BaseEstimator):
         self, features: NDArray[Any], codes: NDArray[np.integer], n_classes: int, seed: int
     ) -> list[Learner]:
         """These settings and this data in the engine's form, one per tree."""
-        if len(features) != len(codes):
-            raise InputError(f"X has {len(features)} rows, but there are {len(codes)} labels.")
+        check_lengths(len(features), len(codes))
         parameters = self._parameters()
         return make_learners(
             in_single_precision(features),

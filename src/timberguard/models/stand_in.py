@@ -29,7 +29,6 @@ class StandIn:
     """A model's counterpart in the engine, on its training rows."""
 
     learners: list[Learner]
-    seed: int
     note: str | None  # how it differs from the model; None if it is the model
     _fitted: FittedModel | None  # a Pipeline, for its transformers
     _encoder: FeatureEncoder
@@ -76,7 +75,7 @@ def stand_in_for(model: Any, X: Any, coding: LabelCoding, seed: int, *, is_weigh
     encoder = FeatureEncoder()
     features = encoder.fit_transform(through_steps(fitted, X))
     learners = forest.learners(features, coding.codes, len(coding.classes), seed)
-    return StandIn(learners, seed, note, fitted, encoder, getattr(last, "n_jobs", None))
+    return StandIn(learners, note, fitted, encoder, getattr(last, "n_jobs", None))
 
 
 def closest_forest(model: Any) -> EngineClassifier:

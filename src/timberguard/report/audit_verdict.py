@@ -175,7 +175,8 @@ def _worth(line: dict[str, Any], floors: list[dict[str, Any]]) -> str:
 
 
 def _caveats(result: Result) -> list[Block]:
-    split, plan, notes = result["split"], result["plan"], []
+    split, plan = result["split"], result["plan"]
+    notes: list[Block] = []
     if result["failures"]:
         count = counted(len(result["failures"]), "step")
         notes.append(
@@ -202,4 +203,4 @@ def _caveats(result: Result) -> list[Block]:
     ]
     if thin:
         notes.append(Text(f"Scores on so few test rows are rough: class {', '.join(thin)}.", "note"))
-    return [*notes]
+    return notes

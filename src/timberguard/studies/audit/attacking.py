@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from timberguard.attacks.base import Attack
 from timberguard.attacks.goals import ClassF1, ClassRecall, MetricGoal, OverallError
 from timberguard.errors import InputError
 from timberguard.evaluation.damage_result import DamageCurves
@@ -37,7 +36,7 @@ class Campaign:
         scene = replace(scene, threat=replace(scene.threat, source=source), goal=self._goal(source))
         budgets = pd.DataFrame({"budget": [0, *map(self.plan.in_rows, shares)], "share": [0, *shares]})
         budgets["flips"] = budgets["budget"].clip(upper=eligible)
-        attacks = [_on_one_core(attack_named(name)) for name in names]
+        attacks = [attack_named(name) for name in names]
         study = DamageStudy(
             scene, budgets["flips"].tolist(), attacks, refits=self.plan.refits, effort=0, seed=self.seed
         )
@@ -95,8 +94,3 @@ class Campaign:
         if self.metric == "accuracy":
             return OverallError()
         return ClassRecall(source) if self.metric == "recall" else ClassF1(source)
-
-
-def _on_one_core(attack: Attack) -> Attack:
-    """The runner spreads the cells over the cores."""
-    return attack.set_params(n_jobs=1) if "n_jobs" in attack.get_params() else attack
