@@ -22,6 +22,7 @@ from timberguard.attacks import (
     Random,
     Timber,
 )
+from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, take_rows
 from timberguard.errors import import_extra
 from timberguard.evaluation.scores import refit_scores, summarize
@@ -103,7 +104,7 @@ def cost(options: Any) -> None:
         data, forest = common.split(name, options.data_dir, 0), RandomForestClassifier(random_state=0)
         arguments = forest, data.X_train, data.y_train
         LeafKernel(n_steps=1).run(*arguments, Threat(1))  # loads the compiled kernels
-        fit = common.cpu_seconds(partial(fit_model, *arguments))
+        fit = common.cpu_seconds(partial(fit_model, forest, Dataset.of(*arguments[1:])))
         attack = common.cpu_seconds(partial(LeafKernel(random_state=0).run, *arguments, Threat(0.1)))
         lines.append({"set": name, "one fit, s": fit, "LeafKernel, s": attack, "fits": attack / fit})
     common.print_table("CPU time against a default scikit-learn forest", lines, digits=2)
@@ -138,7 +139,7 @@ def neighbours_needed(model: Any, data: Split, row: Any, order: np.ndarray) -> f
     labels = data.y_train.copy()
     for count, flipped in enumerate(order, start=1):
         labels[flipped] = 1 - ATTACKED_CLASS
-        if fit_model(model, data.X_train, labels).predict(row)[0] != ATTACKED_CLASS:
+        if fit_model(model, Dataset.of(data.X_train, labels)).predict(row)[0] != ATTACKED_CLASS:
             return count
     return np.inf
 
@@ -149,7 +150,7 @@ def chosen_line(name: str, data: Split) -> dict[str, Any]:
     scaler = FeatureEncoder(categories="onehot", scale="standard", impute=True).fit(data.X_train)
     sources = np.flatnonzero(data.y_train == ATTACKED_CLASS)
     points, threat = scaler.transform(data.X_train)[sources], common.standard_threat()
-    predicted = fit_model(model, data.X_train, data.y_train).predict(data.X_test)
+    predicted = fit_model(model, Dataset.of(data.X_train, data.y_train)).predict(data.X_test)
     ours, theirs = [], []
     for position in np.flatnonzero((predicted == ATTACKED_CLASS) & (data.y_test == ATTACKED_CLASS))[
         :CHOSEN_ROWS

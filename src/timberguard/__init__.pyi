@@ -1,8 +1,11 @@
 from . import attacks as attacks
 from . import defenses as defenses
+from .attacks.slices import weak_slices as weak_slices
 from .defenses.certificates import certify as certify
 from .diagnostics.annotation import annotate as annotate
 from .diagnostics.effects import flip_effects as flip_effects
+from .diagnostics.evidence import rate_reporters as rate_reporters
+from .diagnostics.scan import Review as Review
 from .diagnostics.scan import scan as scan
 from .errors import InputError as InputError
 from .evaluation.comparison import compare_defenses as compare_defenses
@@ -15,3 +18,4 @@ from .report.audit import audit as audit
 from .runner import Runner as Runner
 from .threat import Poisoning as Poisoning
 from .threat import Threat as Threat
+from .tracing import trace as trace

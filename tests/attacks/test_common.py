@@ -22,6 +22,7 @@ from sklearn.tree import DecisionTreeClassifier
 from timberguard import InputError, Threat
 from timberguard.attacks import Attack, ChosenRows, ClassF1, ClassRecall, Random
 from timberguard.attacks.problem import Flips
+from timberguard.data import Dataset
 from timberguard.evaluation.planning import ATTACK_NAMES, attack_named
 from timberguard.models.fitting import fit_model
 
@@ -119,7 +120,9 @@ def test_chosen_rows_succeed_with_no_needless_flip(attack):
     poisoning = attack.run(TREE, X, y, Threat(12, source=1), goal=ChosenRows(chosen))
 
     def answer(rows):
-        return fit_model(TREE, X, np.where(np.isin(np.arange(len(y)), rows), 0, y)).predict(chosen)[0]
+        return fit_model(TREE, Dataset.of(X, np.where(np.isin(np.arange(len(y)), rows), 0, y))).predict(
+            chosen
+        )[0]
 
     assert poisoning.success and answer([]) == 1 and answer(poisoning.rows) == 0
     assert all(answer(np.delete(poisoning.rows, at)) == 1 for at in range(len(poisoning.rows)))

@@ -10,6 +10,7 @@ from xgboost import XGBClassifier
 
 from timberguard import Threat, compare_defenses
 from timberguard.attacks import OverallError, Random
+from timberguard.data import Dataset
 from timberguard.defenses import HashBagging, KNNSanitizer, LabelRepair
 from timberguard.errors import InputError
 from timberguard.evaluation import contenders
@@ -128,7 +129,7 @@ def test_the_opposite_attack_flips_into_the_source():
 
 def test_a_defense_around_xgboost_keeps_its_class_names():
     defense = LabelRepair(XGBClassifier(n_estimators=2, n_jobs=1), source="spam")
-    assert fit_model(defense, *TRAIN, seed=0).estimator.classes_.tolist() == ["ham", "spam"]
+    assert fit_model(defense, Dataset.of(*TRAIN), seed=0).estimator.classes_.tolist() == ["ham", "spam"]
 
 
 def test_the_cost_estimate_grows_with_the_work():

@@ -16,6 +16,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
+from timberguard.data import Dataset
 from timberguard.errors import InputError
 from timberguard.models.fitting import check_model, fit_model, resolve_seed
 
@@ -49,7 +50,7 @@ def test_any_model_learns_from_text_and_answers_in_labels(name, awkward, table):
             **{"sent [utc]": pd.date_range("2020-01-01", periods=len(X)), "count": pd.array([1, None] * 75)}
         )
     before = X.copy()
-    fitted = fit_model(MODELS[name], X, y, seed=0, sample_weight=np.ones(len(y)))
+    fitted = fit_model(MODELS[name], Dataset.of(X, y, sample_weight=np.ones(len(y))), seed=0)
     assert fitted.predict(X).tolist() == y.tolist()
     assert fitted.classes_[fitted.predict_proba(X).argmax(axis=1)].tolist() == y.tolist()
     assert fitted.predict(X.head(1).assign(size=np.nan, colour="unseen"))[0] in ("ham", "spam")
@@ -57,12 +58,18 @@ def test_any_model_learns_from_text_and_answers_in_labels(name, awkward, table):
 
 
 def test_boosters_get_native_categories(table):
-    assert fit_model(MODELS["histogram"], *table).estimator.is_categorical_.tolist() == [False, True]
-    assert fit_model(MODELS["lightgbm"], *table).estimator.booster_.pandas_categorical == [
+    assert fit_model(MODELS["histogram"], Dataset.of(*table)).estimator.is_categorical_.tolist() == [
+        False,
+        True,
+    ]
+    assert fit_model(MODELS["lightgbm"], Dataset.of(*table)).estimator.booster_.pandas_categorical == [
         ["blue", "green", "red"]
     ]
     assert (
-        fit_model(MODELS["xgboost with categories"], *table).estimator.get_booster().feature_types[1] == "c"
+        fit_model(MODELS["xgboost with categories"], Dataset.of(*table))
+        .estimator.get_booster()
+        .feature_types[1]
+        == "c"
     )
 
 
@@ -70,7 +77,7 @@ def test_equals_the_users_own_fit_with_nested_seed_and_weights():
     rng = np.random.default_rng(0)
     X, y, weights = rng.normal(size=(80, 4)), rng.choice(["a", "b"], 80), rng.random(80)
     model = make_pipeline(StandardScaler(), RandomForestClassifier(3, class_weight={"a": 5, "b": 1}))
-    ours = fit_model(model, X, y, seed=7, sample_weight=weights)
+    ours = fit_model(model, Dataset.of(X, y, sample_weight=weights), seed=7)
     assert not hasattr(model[-1], "classes_") and model[-1].random_state is None
     model[-1].set_params(random_state=7)
     model.fit(X, y, randomforestclassifier__sample_weight=weights)
@@ -81,23 +88,25 @@ def test_equals_the_users_own_fit_with_nested_seed_and_weights():
 @pytest.mark.parametrize("name", ["forest", "xgboost", "lightgbm"])
 def test_any_labels(name, classes):
     X, y = np.repeat([[0.0], [1.0]], 40, axis=0), np.repeat(classes, 40)
-    np.testing.assert_array_equal(fit_model(MODELS[name], X, y, seed=0).predict(X), y, strict=True)
+    np.testing.assert_array_equal(
+        fit_model(MODELS[name], Dataset.of(X, y), seed=0).predict(X), y, strict=True
+    )
 
 
 def test_class_weights_may_name_a_class_that_the_rows_lack(table):
     model = LGBMClassifier(n_estimators=5, verbose=-1, class_weight={"ham": 2, "spam": 1, "absent": 9})
-    assert fit_model(model, *table).estimator.class_weight == {"ham": 2, "spam": 1}
+    assert fit_model(model, Dataset.of(*table)).estimator.class_weight == {"ham": 2, "spam": 1}
 
 
 def test_one_class():
-    fitted = fit_model(LogisticRegression(), [[0.0], [1.0]], ["a", "a"])
+    fitted = fit_model(LogisticRegression(), Dataset.of([[0.0], [1.0]], ["a", "a"]))
     assert fitted.predict([[5.0]]).tolist() == ["a"]
     assert fitted.predict_proba([[5.0]]).tolist() == [[1.0]]
 
 
 def test_a_model_without_probabilities_is_certain():
     X = [[-1.0], [1.0]]
-    assert fit_model(LinearSVC(), X, [0, 1]).predict_proba(X).tolist() == [[1, 0], [0, 1]]
+    assert fit_model(LinearSVC(), Dataset.of(X, [0, 1])).predict_proba(X).tolist() == [[1, 0], [0, 1]]
 
 
 @pytest.mark.parametrize(
@@ -114,17 +123,17 @@ def test_a_model_without_probabilities_is_certain():
 )
 def test_check_model_names_the_cause(model, cause, table):
     with pytest.raises(InputError, match=cause):
-        check_model(model, *table)
+        check_model(model, Dataset.of(*table))
 
 
 def test_check_model_accepts_a_model_that_needs_many_rows():
     X, y = np.arange(400.0)[:, None], np.arange(400) % 2
-    assert check_model(KNeighborsClassifier(300), X, y) is None
+    assert check_model(KNeighborsClassifier(300), Dataset.of(X, y)) is None
 
 
 def test_weights_are_never_dropped_silently(table):
     with pytest.raises(InputError, match="does not take sample weights"):
-        fit_model(KNeighborsClassifier(), *table, sample_weight=np.ones(150))
+        fit_model(KNeighborsClassifier(), Dataset.of(*table, sample_weight=np.ones(150)))
 
 
 def test_resolve_seed():
@@ -137,7 +146,7 @@ def test_resolve_seed():
 
 def test_lightgbm_heeds_the_thread_limit_unless_told_otherwise(table):
     fits = [
-        fit_model(make_pipeline(LGBMClassifier(n_estimators=1, verbose=-1, n_jobs=n)), *table)
+        fit_model(make_pipeline(LGBMClassifier(n_estimators=1, verbose=-1, n_jobs=n)), Dataset.of(*table))
         for n in (None, 1)
     ]
     assert [fit.estimator[-1].n_jobs for fit in fits] == [0, 1]

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from timberguard.attacks.chosen import fewest_flips, succeeds, with_chosen_rows
 from timberguard.attacks.goals import ChosenRows, Goal
 from timberguard.attacks.problem import NO_FLIPS, Flips, Problem, Progress, pose
+from timberguard.data import Dataset
 from timberguard.errors import InputError
 from timberguard.models.fitting import check_model, resolve_seed
 from timberguard.threat import Poisoning, Threat
@@ -63,7 +64,7 @@ class Attack(BaseEstimator, ABC):
         problem = pose(
             model, X, y, threat, seed=seed, validation=validation, sample_weight=sample_weight, goal=goal
         )
-        check_model(model, X, y, sample_weight=problem.sample_weight)
+        check_model(model, Dataset.of(X, y, sample_weight=problem.sample_weight))
         if progress is not None:
             problem = replace(problem, progress=progress)
         if isinstance(goal, ChosenRows):

@@ -13,6 +13,7 @@ from scipy.sparse import coo_array
 from sklearn.pipeline import Pipeline
 
 from timberguard.attacks.problem import Problem
+from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder
 from timberguard.engine.growth import find_leaves, grow
 from timberguard.engine.learner import ONE_ROW
@@ -153,7 +154,7 @@ def _as_the_trees_see(problem: Problem, tables: list[Any]) -> list[np.ndarray]:
     encoder = problem.encoder
     if isinstance(problem.model, Pipeline):
         labels = problem.coding.like_y(problem.codes)
-        fitted = fit_model(problem.model, problem.X, labels, seed=problem.seed)
+        fitted = fit_model(problem.model, Dataset.of(problem.X, labels), seed=problem.seed)
         tables = [through_steps(fitted, table) for table in tables]
         encoder = FeatureEncoder().fit(tables[0])
     return [in_single_precision(encoder.transform(table)) for table in tables]

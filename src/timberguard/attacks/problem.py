@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from timberguard.attacks.goals import ChosenRows, Goal, OverallError
+from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, LabelCoding, as_table
 from timberguard.errors import InputError, check_lengths
 from timberguard.models.fitting import fit_model, own_seed
@@ -90,7 +91,9 @@ class Problem:
     def refit_and_predict(self, codes: np.ndarray, X: Any, seed: int | None) -> np.ndarray:
         """The classes that the user's model, refitted on these training codes, gives to the rows X."""
         labels = self.coding.like_y(codes)
-        fitted = fit_model(self.model, self.X, labels, seed=seed, sample_weight=self.sample_weight)
+        fitted = fit_model(
+            self.model, Dataset.of(self.X, labels, sample_weight=self.sample_weight), seed=seed
+        )
         return self.coding.encode(fitted.predict(X))
 
     def evaluation_on(self, X: Any, codes: np.ndarray) -> Evaluation:

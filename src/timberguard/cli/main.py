@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.util import find_spec
 from io import TextIOWrapper
 from typing import Annotated
 
@@ -11,7 +12,7 @@ import typer
 from timberguard.cli.options import spread_groups
 from timberguard.errors import InputError
 
-COMMANDS = ["audit", "attack", "scan", "defend", "certify", "report", "reproduce"]
+COMMANDS = ["audit", "attack", "scan", "review", "trace", "defend", "certify", "report", "reproduce"]
 BAD_INPUT = 2
 
 
@@ -33,7 +34,7 @@ def _program(
 
 def build_app() -> typer.Typer:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, callback=_program)
-    for name in COMMANDS:
+    for name in (name for name in COMMANDS if find_spec(f"timberguard.cli.{name}")):
         command = getattr(import_module(f"timberguard.cli.{name}"), name)
         app.command(name)(spread_groups(command))
     return app

@@ -7,7 +7,7 @@ A command takes a whole group by naming its dataclass as a parameter's type, as 
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -29,6 +29,7 @@ Target = Annotated[str | None, Option(metavar="CLASS", help="The label that flip
 Budget = Annotated[str, Option(metavar="N|N%", help="Flips allowed: rows, or a share of the training rows.")]
 Budgets = Annotated[str, Option(metavar="LIST", help="Budgets, as rows or shares: 1%,5%,400.")]
 Jobs = Annotated[int, Option("--jobs", "-j", callback=_some_cores, help="Cores to use; -1 for all.")]
+Trusted = Annotated[Path | None, Option(metavar="FILE", help="Rows whose labels are known to be right.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 
 
@@ -37,6 +38,7 @@ def in_panel(panel: str) -> Callable[..., Any]:
 
 
 _reading, _model, _split, _output = map(in_panel, ["Reading the file", "Model", "Test rows", "Output"])
+_role = partial(in_panel("Columns with a role"), metavar="COLUMN")
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,16 @@ class DataOptions:
     case: Annotated[Literal["merge", "keep"] | None, _reading("Whether A and a are one value.")] = None
     encoding: Annotated[str | None, _reading("The text encoding, such as cp1250.", metavar="NAME")] = None
     sheet: Annotated[str | None, _reading("The sheet of a workbook.", metavar="NAME")] = None
+
+
+@dataclass(frozen=True)
+class RoleOptions:
+    """Columns that say something about a row. They are no features, unless --keep names them."""
+
+    group: Annotated[str | None, _role("Rows that belong together, such as a customer.")] = None
+    time: Annotated[str | None, _role("When each row was labelled.")] = None
+    reporter: Annotated[str | None, _role("Who gave each label.")] = None
+    weight: Annotated[str | None, _role("Each row's weight in training.")] = None
 
 
 @dataclass(frozen=True)

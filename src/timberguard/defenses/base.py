@@ -14,6 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from timberguard.data import Dataset
 from timberguard.diagnostics.geometry import Points, nearest_neighbours, unit_features
 from timberguard.encoding import FeatureEncoder, LabelCoding, as_table, take_rows
 from timberguard.errors import InputError
@@ -82,7 +83,7 @@ class TrainingSet:
         if rows is not None:
             X, codes, weights = take_rows(X, rows), codes[rows], None if weights is None else weights[rows]
         return fit_model(
-            model, X, self.labels.decode(codes), seed=seed, sample_weight=weights, encoder=encoder
+            model, Dataset.of(X, self.labels.decode(codes), sample_weight=weights), seed=seed, encoder=encoder
         )
 
 

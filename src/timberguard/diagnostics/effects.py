@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from timberguard.data import Dataset
 from timberguard.diagnostics.blending import blended_rows
 from timberguard.encoding import LabelCoding
 from timberguard.engine.stores import DEFAULT_MEMORY_LIMIT
@@ -74,7 +75,7 @@ def prepare(model: Any, X: Any, y: Any, random_state: Any) -> tuple[LabelCoding,
             f"All labels are {coding.classes.tolist()[0]!r}: there is no other class to flip to."
         )
     check_lengths(np.shape(X)[0], len(coding.codes))
-    check_model(model, X, y)
+    check_model(model, Dataset.of(X, y))
     seed = seed_following(model, random_state)
     stand_in = stand_in_for(model, X, coding, seed)
     if stand_in.note is not None:

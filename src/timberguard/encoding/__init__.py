@@ -1,7 +1,7 @@
 """From users' tables and labels to numbers, and back."""
 
-from timberguard.encoding.containers import as_table, take_rows
+from timberguard.encoding.containers import as_rows, as_table, take_rows
 from timberguard.encoding.features import FeatureEncoder
 from timberguard.encoding.labels import LabelCoding
 
-__all__ = ["FeatureEncoder", "LabelCoding", "as_table", "take_rows"]
+__all__ = ["FeatureEncoder", "LabelCoding", "as_rows", "as_table", "take_rows"]

@@ -24,6 +24,11 @@ def as_table(X: Any) -> pd.DataFrame | np.ndarray:
     return table
 
 
+def as_rows(X: Any) -> Any:
+    """X as a model takes it: a table as `as_table` gives it, but a sparse matrix stays sparse."""
+    return X.tocsr() if sparse.issparse(X) else as_table(X)
+
+
 def _as_array(X: Any) -> np.ndarray:
     if sparse.issparse(X):
         return X.toarray()

@@ -1,6 +1,7 @@
 """Labels of any type as the codes 0, 1, 2, ..."""
 
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -25,8 +26,22 @@ class LabelCoding:
             raise InputError(f"The labels mix {kinds}. Give them all one type.") from error
         self.classes: np.ndarray = distinct[order].astype(labels.dtype)
         self.codes: np.ndarray = np.argsort(order)[order_seen]
-        self._y = y
-        self._example_rows = np.unique(self.codes, return_index=True)[1]
+        self.index: pd.Index | None = y.index if isinstance(y, pd.Series | pd.DataFrame) else None
+        self._examples = take_rows(y, np.unique(self.codes, return_index=True)[1])
+        self._is_tuple = isinstance(y, tuple)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The labels at these positions, under the same classes."""
+        part = self.with_codes(self.codes[rows])
+        part.index = None if self.index is None else self.index[rows]
+        return part
+
+    def with_codes(self, codes: ArrayLike) -> Self:
+        """Other labels under the same classes. They keep the index if there are as many."""
+        other = copy(self)
+        other.codes = np.asarray(codes, dtype=np.intp)
+        other.index = self.index if len(other.codes) == len(self.codes) else None
+        return other
 
     def encode(self, labels: Any) -> np.ndarray:
         """The codes of other labels, which must be among the classes."""
@@ -53,10 +68,10 @@ class LabelCoding:
 
     def like_y(self, codes: ArrayLike) -> Any:
         """One code per row of y, as labels in y's own container, dtype and index."""
-        labels = take_rows(self._y, self._example_rows[np.asarray(codes, dtype=np.intp)])
+        labels = take_rows(self._examples, np.asarray(codes, dtype=np.intp))
         if isinstance(labels, pd.Series | pd.DataFrame):
-            return labels.set_axis(self._y.index)
-        return tuple(labels) if isinstance(self._y, tuple) else labels
+            return labels.reset_index(drop=True) if self.index is None else labels.set_axis(self.index)
+        return tuple(labels) if self._is_tuple else labels
 
 
 def _as_vector(y: Any) -> np.ndarray:

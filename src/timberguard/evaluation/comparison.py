@@ -10,6 +10,7 @@ from sklearn.base import clone
 from timberguard.attacks import LeafKernel, OverallError
 from timberguard.attacks.base import Attack
 from timberguard.attacks.problem import Problem, checked_rows, pose
+from timberguard.data import Dataset
 from timberguard.errors import InputError, check_count, unknown
 from timberguard.evaluation import contenders as entrants
 from timberguard.evaluation.comparison_result import DefenseComparison
@@ -76,7 +77,7 @@ def compare_defenses(
     check_count("refits", refits)
     seed = resolve_seed(random_state)
     problem = pose(model, X, y, threat, seed=seed, sample_weight=sample_weight)
-    check_model(model, X, y, sample_weight=sample_weight)
+    check_model(model, Dataset.of(X, y, sample_weight=sample_weight))
     contenders = entrants.line_up(model, threat, defenses, seed)
     arena, train_rows = _arena(problem, replace(threat, budget=problem.budget), test, validation, metric)
     budget = budget_in_rows(threat.budget, len(train_rows))

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from timberguard.attacks.base import Attack
 from timberguard.attacks.goals import ClassF1, MetricGoal, OverallError
 from timberguard.attacks.problem import Progress, checked_rows, no_progress, pose
+from timberguard.data import Dataset
 from timberguard.errors import InputError, check_count
 from timberguard.evaluation import planning
 from timberguard.evaluation.damage_result import DamageCurves
@@ -70,7 +71,7 @@ class DamageStudy:
             )
         self.skipped: dict[str, str] = {}
         self.attacks = self._seeded(self._plan(effort) if attacks == "strongest" else attacks)
-        check_model(scene.model, scene.X, scene.y, sample_weight=scene.sample_weight)
+        check_model(scene.model, Dataset.of(scene.X, scene.y, sample_weight=scene.sample_weight))
         self.trial = Trial(self.scene, self.budgets)
         self.held_out: dict[Point, np.ndarray] = {}
 

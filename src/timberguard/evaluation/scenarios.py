@@ -9,6 +9,7 @@ from sklearn.dummy import DummyClassifier
 
 from timberguard.attacks.base import Attack
 from timberguard.attacks.problem import Problem, pose
+from timberguard.data import Dataset
 from timberguard.defenses import CertifiedForest, HashBagging
 from timberguard.defenses.base import TrainingSet
 from timberguard.defenses.certificates import certify
@@ -97,7 +98,7 @@ def fit_cell(
     if tune and type(model) in PAPER_GRIDS:
         settings = {"metric": arena.metric, "positive": arena.positive, "sample_weight": weights}
         model = clone(model).set_params(**tune_defense(model, X, y, arena.validation, **settings).best_params)
-    fitted = fit_model(model, X, y, seed=seed, sample_weight=weights)
+    fitted = fit_model(model, Dataset.of(X, y, sample_weight=weights), seed=seed)
     scores = {}
     for name, (rows, labels) in {"validation": arena.validation, "test": scene.test}.items():
         counts = class_counts(coding.encode(labels), coding.encode(fitted.predict(rows)), len(coding.classes))

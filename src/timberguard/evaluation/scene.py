@@ -8,6 +8,7 @@ import numpy as np
 from timberguard.attacks.base import Attack
 from timberguard.attacks.goals import Goal, MetricGoal
 from timberguard.attacks.problem import Flips, Progress
+from timberguard.data import Dataset
 from timberguard.encoding import LabelCoding, take_rows
 from timberguard.evaluation.scores import class_counts
 from timberguard.models.fitting import fit_model
@@ -72,7 +73,7 @@ def refit_cell(scene: Scene, rows: list[int], targets: list[int], seed: int | No
     coding = LabelCoding(scene.y)
     codes = coding.flipped(rows, targets)
     fitted = fit_model(
-        scene.model, scene.X, coding.like_y(codes), seed=seed, sample_weight=scene.sample_weight
+        scene.model, Dataset.of(scene.X, coding.like_y(codes), sample_weight=scene.sample_weight), seed=seed
     )
     X_test, y_test = scene.test
     return class_counts(coding.encode(y_test), coding.encode(fitted.predict(X_test)), len(coding.classes))

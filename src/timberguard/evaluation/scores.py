@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from timberguard.data import Dataset
 from timberguard.models.fitting import SEED_LIMIT, fit_model
 
 METRICS = ("accuracy", "f1", "precision", "recall")
@@ -59,7 +60,7 @@ def refit_scores(
 ) -> list[Scores]:
     """The scores on `test` of a refit under each seed. A seed of None keeps the model's own."""
     X_test, y_test = test
-    fits = (fit_model(model, X, y, seed=seed, sample_weight=sample_weight) for seed in seeds)
+    fits = (fit_model(model, Dataset.of(X, y, sample_weight=sample_weight), seed=seed) for seed in seeds)
     return [score_predictions(y_test, fitted.predict(X_test), positive) for fitted in fits]
 
 

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.base import clone, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from timberguard.encoding import FeatureEncoder, LabelCoding, take_rows
+from timberguard.data import Dataset
+from timberguard.encoding import FeatureEncoder, LabelCoding
 from timberguard.errors import InputError
 
 # Half of what NumPy takes: LightGBM's seed is a signed 32-bit integer.
@@ -55,11 +56,9 @@ class FittedModel:
 
 def fit_model(
     model: Any,
-    X: Any,
-    y: Any,
+    data: Dataset,
     *,
     seed: int | None = None,
-    sample_weight: ArrayLike | None = None,
     encoder: FeatureEncoder | None = None,
 ) -> FittedModel:
     """Fit a clone of `model`, on the raw table if it takes that and on an encoding if not.
@@ -67,7 +66,7 @@ def fit_model(
     `seed` replaces every `random_state` in the model. `encoder` is one from `shared_encoder`.
     Raises InputError if no form of the table fits.
     """
-    labels = LabelCoding(y)
+    X, sample_weight, labels = data.X, data.weights, LabelCoding(data.labels.decode(data.codes))
     classes = labels.classes
     if len(classes) == 1:
         return FittedModel(None, classes)
@@ -106,20 +105,20 @@ def shared_encoder(model: Any, X: Any) -> FeatureEncoder | None:
     return rawest.fit(X) if isinstance(rawest, FeatureEncoder) else None
 
 
-def check_model(model: Any, X: Any, y: Any, *, sample_weight: ArrayLike | None = None) -> None:
+def check_model(model: Any, data: Dataset) -> None:
     """Refuse a model that cannot be cloned, fitted or asked to predict, by a trial on a few rows."""
     _clone(model)
     if hasattr(model, "__sklearn_tags__") and is_regressor(model):
         raise InputError(f"{type(model).__name__} is a regressor. A classifier is needed.")
-    codes = pd.Series(LabelCoding(y).codes)
+    codes = pd.Series(data.codes)
     few = np.flatnonzero(codes.groupby(codes).cumcount() < _TRIAL_ROWS_PER_CLASS)
     try:
-        _try_model(model, X, y, sample_weight, few)
+        _try_model(model, data.take(few))
     except InputError:
         if len(few) == len(codes):
             raise
         # Some models need more rows than the trial gave them. A broken one fails again at once.
-        _try_model(model, X, y, sample_weight, np.arange(len(codes)))
+        _try_model(model, data)
 
 
 def resolve_seed(random_state: Any) -> int:
@@ -254,13 +253,11 @@ def _weight_keyword(model: Any) -> str:
     return "sample_weight"
 
 
-def _try_model(model: Any, X: Any, y: Any, sample_weight: ArrayLike | None, rows: NDArray[np.intp]) -> None:
-    features = take_rows(X, rows)
-    weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
+def _try_model(model: Any, data: Dataset) -> None:
     with warnings.catch_warnings(action="ignore"):
-        fitted = fit_model(model, features, take_rows(y, rows), seed=0, sample_weight=weights)
+        fitted = fit_model(model, data, seed=0)
         try:
-            predicted = fitted.predict(features)
+            predicted = fitted.predict(data.X)
         except Exception as error:
             raise InputError(f"{type(model).__name__} cannot predict: {_first_line(error)}") from error
     if not pd.Index(predicted).isin(fitted.classes_).all():

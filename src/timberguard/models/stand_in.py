@@ -12,6 +12,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
+from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, LabelCoding
 from timberguard.engine.flips import Evaluated, FlipEngine
 from timberguard.engine.learner import Learner
@@ -67,7 +68,7 @@ def stand_in_for(model: Any, X: Any, coding: LabelCoding, seed: int, *, is_weigh
         differences.append("weights are left out")
     fitted = None
     if isinstance(model, Pipeline) and model.steps[0][1] is not last:
-        fitted = fit_model(model, X, coding.like_y(coding.codes), seed=seed)
+        fitted = fit_model(model, Dataset.of(X, coding.like_y(coding.codes)), seed=seed)
         differences.append("the Pipeline's other steps are fitted once, on the given labels")
     described = " ".join(repr(forest).split())
     note = f"Worked on a stand-in, {described}: {'; '.join(differences)}." if differences else None

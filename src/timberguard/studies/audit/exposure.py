@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
+from timberguard.data import Dataset
 from timberguard.encoding import LabelCoding, take_rows
 from timberguard.evaluation.scores import score_predictions
 from timberguard.evaluation.splits import holdout
@@ -36,6 +37,8 @@ def _quick_f1(X: Any, labels: LabelCoding, seed: int) -> np.ndarray:
     kept, held = holdout(labels.codes, max(0.25, 1 - _MOST_ROWS / len(labels.codes)), seed=seed)
     held = np.random.default_rng(seed).permutation(held)[:_MOST_ROWS]
     tree = DecisionTreeClassifier(min_samples_leaf=2, max_depth=30)
-    predicted = fit_model(tree, take_rows(X, kept), labels.codes[kept], seed=seed).predict(take_rows(X, held))
+    predicted = fit_model(tree, Dataset.of(take_rows(X, kept), labels.codes[kept]), seed=seed).predict(
+        take_rows(X, held)
+    )
     codes = range(len(labels.classes))
     return np.array([score_predictions(labels.codes[held], predicted, code)["f1"] for code in codes])

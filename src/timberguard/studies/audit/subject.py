@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from timberguard.attacks.goals import OverallError
 from timberguard.attacks.problem import checked_rows, pose
+from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, LabelCoding, take_rows
 from timberguard.errors import InputError
 from timberguard.evaluation.planning import Size
@@ -51,7 +52,7 @@ class Subject:
                 f"y has {problem.n_classes:,} different values, above the limit of {LIMITS['classes']} "
                 "classes. Is it a regression target?"
             )
-        check_model(model, X, y, sample_weight=problem.sample_weight)
+        check_model(model, Dataset.of(X, y, sample_weight=problem.sample_weight))
         scene = Scene(clone(model), X, y, (X, y), direction, OverallError(), None, problem.sample_weight)
         if test is not None:
             scene = replace(scene, test=(checked_rows("test", test, problem)[0], test[1]))

@@ -1,0 +1,150 @@
+"""The one type for labelled rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from timberguard.data.roles import checked_ids, checked_times, checked_weights, has_a_value_per_row
+from timberguard.encoding import FeatureEncoder, LabelCoding, as_rows, take_rows
+from timberguard.errors import InputError, check_lengths
+
+
+class _Encoding:
+    """The numbers for one table, computed on first use and shared by all its labellings."""
+
+    def __init__(self, X: Any) -> None:
+        self.X = X
+
+    @cached_property
+    def fitted(self) -> tuple[FeatureEncoder, Any]:
+        encoder = FeatureEncoder()
+        return encoder, encoder.fit_transform(self.X)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Encoding, (self.X,)  # Workers compute it again, which is cheaper than sending it.
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Rows, their labels, and what else is known of each row. `Dataset.of` checks them, once.
+
+    Groups, times and reporters are roles: they decide splits and serve as evidence, and are never features.
+    """
+
+    X: Any
+    """As the user's model takes it."""
+    labels: LabelCoding
+    weights: NDArray[np.float64] | None = None
+    groups: NDArray[Any] | None = None
+    """Ids of any type. A missing id (None) belongs with no other row."""
+    times: NDArray[Any] | None = None
+    """Numbers, or datetime64 in UTC. NaN or NaT where unknown."""
+    reporters: NDArray[Any] | None = None
+    """Ids of any type; None where unknown."""
+    fit_params: Mapping[str, Any] = field(default_factory=dict)
+    """Further arguments of the model's `fit`. Those with a value per row follow the rows."""
+    _encoding: _Encoding = field(default=None, repr=False)  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self._encoding is None or self._encoding.X is not self.X:
+            object.__setattr__(self, "_encoding", _Encoding(self.X))
+
+    @classmethod
+    def of(
+        cls,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        reporters: ArrayLike | None = None,
+        fit_params: Mapping[str, Any] | None = None,
+    ) -> Self:
+        X, labels = as_rows(X), LabelCoding(y)
+        n_rows = X.shape[0]
+        check_lengths(n_rows, len(labels.codes))
+        return cls(
+            X,
+            labels,
+            checked_weights(sample_weight, n_rows),
+            checked_ids("groups", groups, n_rows),
+            checked_times(times, n_rows),
+            checked_ids("reporters", reporters, n_rows),
+            dict(fit_params or {}),
+        )
+
+    def __len__(self) -> int:
+        return len(self.labels.codes)
+
+    @property
+    def codes(self) -> NDArray[np.intp]:
+        return self.labels.codes
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        """Sorted. A part of a data set keeps them all, even those of which it has no row."""
+        return self.labels.classes
+
+    @property
+    def counts(self) -> NDArray[np.intp]:
+        """The rows of each class."""
+        return np.bincount(self.codes, minlength=len(self.classes))
+
+    @property
+    def y(self) -> Any:
+        """The labels, in the user's own container."""
+        return self.labels.like_y(self.codes)
+
+    @property
+    def index(self) -> pd.Index:
+        """The user's index, for tables with a line per row."""
+        if isinstance(self.X, pd.DataFrame | pd.Series):
+            return self.X.index
+        return pd.RangeIndex(len(self)) if self.labels.index is None else self.labels.index
+
+    @property
+    def encoder(self) -> FeatureEncoder:
+        """Fitted on X. Categories are ordinal, and missing values stay."""
+        return self._encoding.fitted[0]
+
+    @property
+    def features(self) -> Any:
+        """X through the encoder."""
+        return self._encoding.fitted[1]
+
+    def take(self, positions: ArrayLike) -> Self:
+        """The rows at these positions (they may repeat), or under this mask."""
+        rows = np.asarray(positions)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False)
+        known = (self.weights, self.groups, self.times, self.reporters)
+        weights, groups, times, reporters = (None if values is None else values[rows] for values in known)
+        fit_params = {
+            name: take_rows(value, rows) if has_a_value_per_row(value, len(self)) else value
+            for name, value in self.fit_params.items()
+        }
+        X, labels = take_rows(self.X, rows), self.labels.take(rows)
+        return type(self)(X, labels, weights, groups, times, reporters, fit_params)
+
+    def relabelled(self, codes: ArrayLike) -> Self:
+        """The same rows with these class codes."""
+        return replace(self, labels=self.labels.with_codes(codes))
+
+    def alike(self, name: str, pair: Any) -> Self:
+        """Other labelled rows, a pair (X, y) that errors call `name`, in these rows' columns and classes."""
+        if not (isinstance(pair, tuple | list) and len(pair) == 2):
+            raise InputError(f"{name} must be a pair: (X, y).")
+        X, codes = self.aligned(pair[0]), self.labels.encode(pair[1])
+        check_lengths(X.shape[0], len(codes), f"The {name} X")
+        return type(self)(X, self.labels.with_codes(codes))
+
+    def aligned(self, X: Any) -> Any:
+        """Other rows, checked against these columns and, in a frame, put in their order."""
+        X = as_rows(X)
+        self.encoder.transform(X)
+        return self.encoder.align(X) if isinstance(X, pd.DataFrame) else X
