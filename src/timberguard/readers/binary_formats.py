@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from timberguard.errors import InputError
@@ -26,7 +27,9 @@ def read_parquet(path: Path, settings: Settings) -> Cells:
     index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     order = sorted(range(table.num_columns), key=lambda place: table.field(place).name not in index)
     table = table.select(order)
-    return gather(table.column_names, [_legible(column) for column in table.columns], [])
+    return gather(
+        table.column_names, [_legible(column) for column in table.columns], np.arange(len(table)) + 1, []
+    )
 
 
 def _legible(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
@@ -54,7 +57,7 @@ def read_workbook(path: Path, settings: Settings) -> Cells:
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
     columns = [_column(values) for values in zip(*rows[head.start :], strict=True)]
-    return gather(head.names, columns, notes + head.notes)
+    return gather(head.names, columns, np.arange(head.start, len(rows)) + 1, notes + head.notes)
 
 
 def _choose_sheet(workbook: Any, settings: Settings, *, merged: bool) -> Any:

@@ -21,16 +21,20 @@ _TOTAL = re.compile(r"\s*(grand )?(totals?|sum|summe|gesamt|totaal|totale):?\s*"
 class Cells:
     columns: dict[str, pa.Array]
     """Text as written, or values of the type that the format gave them."""
+    lines: np.ndarray
+    """The line on which each row starts, from 1."""
     notes: list[str]
     has_header: bool = True
     unnamed: frozenset[str] = frozenset()
 
 
-def gather(names: Sequence[str] | None, arrays: Sequence[pa.Array], notes: list[str]) -> Cells:
+def gather(
+    names: Sequence[str] | None, arrays: Sequence[pa.Array], lines: np.ndarray, notes: list[str]
+) -> Cells:
     """Name the columns, and remove the rows that are empty, repeat the header or total the others."""
     check_shape(len(arrays[0]) if arrays else 0, len(arrays))
     written = [name.strip() for name, _ in zip_longest(names or [], arrays, fillvalue="")]
-    columns = dict(zip(_distinct(written), map(_flat, arrays), strict=False))
+    columns = dict(zip(_distinct(written), map(flat, arrays), strict=False))
     unnamed = [name for name, text in zip(columns, written, strict=False) if not text]
     for name in unnamed:
         if blank(columns[name]).all():
@@ -38,10 +42,11 @@ def gather(names: Sequence[str] | None, arrays: Sequence[pa.Array], notes: list[
     for what, find_rows in [("empty", _empty), ("repeated header", _repeated_header), ("totals", _totals)]:
         if columns and (rows := find_rows(columns)).any():
             columns = {name: column.filter(~rows) for name, column in columns.items()}
+            lines = lines[~rows]
             notes.append(f"Skipped {rows.sum():,} {what} row(s).")
     if not any(map(len, columns.values())):
         raise InputError("The file has no rows of data.")
-    return Cells(columns, notes, names is not None, frozenset(unnamed if names else ()))
+    return Cells(columns, lines, notes, names is not None, frozenset(unnamed if names else ()))
 
 
 def is_text(column: pa.Array) -> bool:
@@ -64,7 +69,7 @@ def blank(column: pa.Array) -> np.ndarray:
     return np.asarray(column.is_null(nan_is_null=True))
 
 
-def _flat(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+def flat(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if column.type in (pa.string(), pa.string_view(), pa.null()):
         column = as_text(column)
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from timberguard.errors import InputError
@@ -37,8 +39,10 @@ def read_csv(text: str, settings: Settings) -> Cells:
     if width < 2:
         raise InputError("The file seems to have one column. Name its --separator or its --format.")
     skipped = ends[head.start - 1] if head.start else 0
-    columns = parse_cells(text[sum(map(len, first_lines[:skipped])) :], width, skipped, separator, quote)
-    return gather(_fit_names(head.names, columns), columns, head.notes)
+    columns, starts = parse_cells(
+        text[sum(map(len, first_lines[:skipped])) :], width, skipped, separator, quote
+    )
+    return gather(_fit_names(head.names, columns), columns, starts, head.notes)
 
 
 def _first_lines(text: str, count: int) -> list[str]:
@@ -104,13 +108,20 @@ def tidied(text: str, lines_above: int, separator: str, quote: str) -> str:
     return text
 
 
-def parse_cells(body: str, width: int, lines_above: int, separator: str, quote: str) -> list[pa.ChunkedArray]:
-    """Every cell as text. A line with too few or too many cells is an error, unless it holds no data."""
+def parse_cells(
+    body: str, width: int, lines_above: int, separator: str, quote: str
+) -> tuple[list[pa.ChunkedArray], np.ndarray]:
+    """Every cell as text, and the line on which each row starts.
+
+    A line with too few or too many cells is an error, unless it holds no data.
+    """
     ragged: list[Any] = []
+    skipped: list[int] = []
 
     def judge(row: Any) -> str:
         if row.text.strip(f" \t`\x1a{separator}"):
             ragged.append(row)
+        skipped.append(row.number - 1)
         return "error" if ragged else "skip"
 
     names = [str(place) for place in range(width)]
@@ -123,6 +134,7 @@ def parse_cells(body: str, width: int, lines_above: int, separator: str, quote: 
                 quote_char=quote or False,
                 escape_char="\\" if quote == "'" else False,
                 newlines_in_values=True,
+                ignore_empty_lines=False,
                 invalid_row_handler=judge,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
@@ -135,4 +147,8 @@ def parse_cells(body: str, width: int, lines_above: int, separator: str, quote: 
         raise InputError(
             f"Line {line} has {row.actual_columns} cell(s) where the others have {width}: {row.text[:60]!r}."
         ) from None
-    return table.columns
+    starts = np.delete(np.arange(len(table) + len(skipped)), skipped)
+    if len(table) + len(skipped) < body.count("\n") + (not body.endswith("\n")):
+        breaks = sum(np.asarray(pc.count_substring(column, "\n")) for column in table.columns)
+        starts += np.cumsum(breaks) - breaks
+    return table.columns, starts + lines_above + 1

@@ -18,12 +18,15 @@ _ID_NAME = re.compile(
     rf"(.* )?(id|uuid|guid|identifier)|id .*|({_RECORD})( code)? ?(id|no|nr|num|number|key|code)"
     r"|row( ?names?)?|unnamed \d+|index level \d+"
 )
+_REPORTER_NAME = re.compile(r"\b(annotator|reporter|labell?er|rater|reviewer|worker|moderator)")
 _COUNTER_NAME = re.compile(r"index|idx|key|no|nr|s no|sl no|")
 
 
 def is_id(name: str, column: pa.Array, *, unnamed: bool = False) -> bool:
     """An id is named like one and all but unique, or is a code of fixed shape that never repeats."""
     words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+    if _REPORTER_NAME.search(words):
+        return False
     named = _ID_NAME.fullmatch(words) is not None
     may_count = unnamed or _COUNTER_NAME.fullmatch(words) is not None
     if pa.types.is_nested(column.type):

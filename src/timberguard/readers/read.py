@@ -15,6 +15,7 @@ from timberguard.readers.features import read_categories, read_feature
 from timberguard.readers.ids import is_id
 from timberguard.readers.labels import read_known_labels, read_labels
 from timberguard.readers.numbers import decimal_mark
+from timberguard.readers.roles import KEYWORDS, read_role
 from timberguard.readers.settings import Settings
 from timberguard.readers.spelling import find, match
 from timberguard.readers.table import Table
@@ -41,7 +42,8 @@ def read_table(
     if like is None:
         return _training_table(path, _read_cells(path, settings), settings)
     settings.label = label or (like.label if like.has_header else None)
-    settings.dates = settings.dates or like.settings.dates
+    for option in ("dates", *KEYWORDS):
+        setattr(settings, option, getattr(settings, option) or getattr(like.settings, option))
     try:
         return _test_table(path, _read_cells(path, settings), settings, like)
     except InputError as error:
@@ -66,6 +68,8 @@ def _read_cells(path: Path, settings: Settings) -> Cells:
 
 def _training_table(path: Path, cells: Cells, settings: Settings) -> Table:
     columns, notes = cells.columns, cells.notes
+    for role, name in _named_roles(settings).items():
+        setattr(settings, role, find("column", name, columns))
     label = _label_column(cells, settings)
     y = read_labels(label, columns[label], settings, notes)
     if (
@@ -96,9 +100,14 @@ def _training_table(path: Path, cells: Cells, settings: Settings) -> Table:
     return _assemble(path, cells, settings, X, y, kinds, left_out)
 
 
+def _named_roles(settings: Settings) -> dict[str, str]:
+    return {role: name for role in KEYWORDS if (name := getattr(settings, role)) is not None}
+
+
 def _label_column(cells: Cells, settings: Settings) -> str:
     if settings.label is None:
         aside = {find("column", name, cells.columns) for name in [*settings.ids, *settings.drop]}
+        aside |= set(_named_roles(settings).values())
         label = next((name for name in reversed(cells.columns) if name not in aside), "")
         cells.notes.append(f"The label is the last column, {label} (--label names another).")
     else:
@@ -119,6 +128,10 @@ def _left_out(cells: Cells, label: str, settings: Settings) -> dict[str, str]:
         for name in (find("column", name, cells.columns) for name in names):
             if roles.setdefault(name, role) != role:
                 raise InputError(f"Column {name!r} cannot be both {roles[name]} and {role}.")
+    for role, name in _named_roles(settings).items():
+        if name == label:
+            raise InputError(f"Column {name!r} cannot be both the label and the {role}.")
+        roles.setdefault(name, role)
     for name, column in cells.columns.items():
         if name in roles:
             continue
@@ -126,7 +139,9 @@ def _left_out(cells: Cells, label: str, settings: Settings) -> dict[str, str]:
             roles[name] = "empty"
         elif is_id(name, column, unnamed=name in cells.unnamed):
             roles[name] = "id"
-    return {name: roles[name] for name in cells.columns if roles.get(name) in ("id", "dropped", "empty")}
+    return {
+        name: roles[name] for name in cells.columns if roles.get(name) not in (None, "the label", "a feature")
+    }
 
 
 def _test_table(path: Path, cells: Cells, settings: Settings, like: Table) -> Table:
@@ -171,4 +186,13 @@ def _assemble(
     original = pa.table(cells.columns).to_pandas(types_mapper=lambda t: as_written.get(t, pd.ArrowDtype(t)))
     ids = original[[name for name in left_out if left_out[name] == "id"]]
     ids = ids.apply(lambda column: column.str.strip() if column.dtype == "str" else column)
-    return Table(path, X, y, ids, original, kinds, left_out, cells.notes, settings, cells.has_header)
+    named = {role: match(name, cells.columns) for role, name in _named_roles(settings).items()}
+    roles = {
+        KEYWORDS[role]: read_role(role, name, cells.columns[name], settings)
+        for role, name in named.items()
+        if name
+    }
+    lines = pd.Series(cells.lines, name="line")
+    return Table(
+        path, X, y, ids, roles, lines, original, kinds, left_out, cells.notes, settings, cells.has_header
+    )

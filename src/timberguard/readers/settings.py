@@ -10,6 +10,10 @@ class Settings:
     """The options of `read_table`. One left at None is filled in when the file settles it."""
 
     label: str | None = None
+    group: str | None = None
+    time: str | None = None
+    reporter: str | None = None
+    weight: str | None = None
     ids: Sequence[str] = ()
     drop: Sequence[str] = ()
     keep: Sequence[str] = ()

@@ -7,9 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from timberguard.readers.cells import flat
 from timberguard.readers.labels import class_named
+from timberguard.readers.roles import KEYWORDS, read_role
 from timberguard.readers.settings import Settings
 
 
@@ -21,6 +24,10 @@ class Table:
     X: pd.DataFrame
     y: pd.Series
     ids: pd.DataFrame
+    roles: dict[str, pd.Series]
+    """The columns with a role, under the library's keywords: groups, times, reporters, sample_weight."""
+    lines: pd.Series
+    """The line of the file on which each row starts, from 1."""
     original: pd.DataFrame
     """Every column as written, in the file's order."""
     kinds: dict[str, str]
@@ -47,7 +54,21 @@ class Table:
             X=self.X.iloc[rows],
             y=self.y.iloc[rows],
             ids=self.ids.iloc[rows],
+            roles={role: values.iloc[rows] for role, values in self.roles.items()},
+            lines=self.lines.iloc[rows],
             original=self.original.iloc[rows],
+        )
+
+    def with_role(self, role: str, name: str) -> Self:
+        """The table in which this feature is the group, time, reporter or weight instead."""
+        values = read_role(role, name, flat(pa.array(self.original[name])), self.settings)
+        return replace(
+            self,
+            X=self.X.drop(columns=name),
+            roles=self.roles | {KEYWORDS[role]: values.set_axis(self.y.index)},
+            kinds={feature: kind for feature, kind in self.kinds.items() if feature != name},
+            left_out=self.left_out | {name: role},
+            settings=replace(self.settings, **{role: name}),  # type: ignore[arg-type]
         )
 
     def class_named(self, text: str | None) -> Hashable | None:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from charset_normalizer import from_bytes
@@ -62,16 +63,19 @@ def _read_arff(text: str, settings: Settings) -> Cells:
     check_shape(body.count("\n") - 1, len(attributes))
     quote = re.search("['\"]|$", body)[0] or "'"  # type: ignore[index]
     layout = (parts[0].count("\n") + 1, "," if "," in body else "\t", quote)
-    columns = parse_cells(tidied(body, *layout), len(attributes), *layout)
-    nominal = [attribute[-1] == "{" for attribute in attributes]
-    columns = [pc.dictionary_encode(c) if is_set else c for c, is_set in zip(columns, nominal, strict=True)]
-    return gather(["".join(attribute[:-1]) for attribute in attributes], columns, [])
+    columns, starts = parse_cells(tidied(body, *layout), len(attributes), *layout)
+    cells = gather(["".join(attribute[:-1]) for attribute in attributes], columns, starts, [])
+    for name, attribute in zip(cells.columns, attributes, strict=True):
+        if attribute[-1] == "{":
+            cells.columns[name] = pc.dictionary_encode(cells.columns[name])
+    return cells
 
 
 def _read_libsvm(text: str, settings: Settings) -> Cells:
     from sklearn.datasets import load_svmlight_file
 
-    labels = re.findall(r"(?m)^[ \t]*([^\s#]+)", text)  # as written: +1 stays +1
+    firsts = re.findall(r"(?m)^[ \t]*([^\s#]*)", text)
+    labels = list(filter(None, firsts))  # as written: +1 stays +1
     check_limits(rows=len(labels))
     features, _ = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
     first = 0 if 0 in features.indices else 1
@@ -79,4 +83,9 @@ def _read_libsvm(text: str, settings: Settings) -> Cells:
     names = [f"feature_{index}" for index in range(first, features.shape[1])]
     columns = [pa.array(column) for column in features.toarray(order="F").T[first:]]
     settings.label = settings.label or "label"
-    return gather(["label", *names], [pa.array(labels, pa.string()), *columns], [])
+    return gather(
+        ["label", *names],
+        [pa.array(labels, pa.string()), *columns],
+        np.flatnonzero(list(map(bool, firsts))) + 1,
+        [],
+    )
