@@ -129,7 +129,7 @@ def test_a_rare_class_is_still_predicted(template):
 @each_of(DEFENSES)
 @pytest.mark.parametrize(
     ("y", "weights", "cause"),
-    [([0, 1], None, "2 labels"), ([0, None, 1], None, "row 1"), ([0, 1, 1], [1, -1, 1], "not negative")],
+    [([0, 1], None, "2 labels"), ([0, None, 1], None, "row 1"), ([0, 1, 1], [1, -1, 1], "none negative")],
 )
 def test_bad_input(template, y, weights, cause):
     with pytest.raises(InputError, match=cause):

@@ -23,7 +23,7 @@ def test_clean_labels_give_the_plain_model():
     repair = LabelRepair(TREE, random_state=0).fit(X, Y)
     plain = DecisionTreeClassifier(random_state=0).fit(X, Y)
     assert len(repair.relabelled_) == len(repair.dropped_) == 0
-    assert np.array_equal(repair.estimator_.estimator.tree_.threshold, plain.tree_.threshold)
+    assert np.array_equal(repair.estimator_.tree_.threshold, plain.tree_.threshold)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_fits_exactly_what_it_reports(action, relabels, drops):
     labels, kept = POISONED.copy(), np.delete(np.arange(len(Y)), repair.dropped_)
     labels[repair.relabelled_] = 1
     by_hand = DecisionTreeClassifier(random_state=0).fit(X[kept], labels[kept], weights[kept])
-    assert np.array_equal(repair.estimator_.estimator.tree_.value, by_hand.tree_.value)
+    assert np.array_equal(repair.estimator_.tree_.value, by_hand.tree_.value)
     assert np.array_equal(np.flatnonzero(repair.suspects_["action"] != "drop"), kept)
 
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from timberguard.attacks.problem import Evaluation, Problem
 from timberguard.attacks.rounds import RoundAttack, Scorer
+from timberguard.data import Dataset
+from timberguard.encoding import as_rows
 from timberguard.engine.flips import FlipEngine
 from timberguard.engine.stores import DEFAULT_MEMORY_LIMIT
 from timberguard.errors import unknown
@@ -76,10 +78,8 @@ class Timber(RoundAttack):
 
     @contextmanager
     def _scorer(self, problem: Problem, evaluation: Evaluation) -> Iterator[Scorer]:
-        is_weighted = problem.sample_weight is not None
-        stand_in = stand_in_for(
-            problem.model, problem.X, problem.coding, problem.seed, is_weighted=is_weighted
-        )
+        data = Dataset(as_rows(problem.X), problem.coding, problem.sample_weight)
+        stand_in = stand_in_for(problem.model, data, problem.seed)
         allowed = np.zeros((len(problem.codes), problem.n_classes), dtype=bool)
         allowed[np.ix_(problem.eligible, problem.targets)] = problem.allowed(problem.eligible)
         with stand_in.engine(

@@ -1,8 +1,10 @@
 """What all defenses share: checking the input once, and answering in the user's labels."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from inspect import signature
 from numbers import Real
 from typing import Any, Self
 
@@ -15,99 +17,68 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from timberguard.data import Dataset
-from timberguard.diagnostics.geometry import Points, nearest_neighbours, unit_features
-from timberguard.encoding import FeatureEncoder, LabelCoding, as_table, take_rows
+from timberguard.encoding import FeatureEncoder, LabelCoding, as_rows
 from timberguard.errors import InputError
 from timberguard.models.fitting import FittedModel, fit_model, own_seed, resolve_seed
-
-_NEIGHBOURS_AT_ONCE = 12
-
-
-@dataclass(frozen=True, eq=False)
-class TrainingSet:
-    """Checked training rows. `X` is the user's frame, or a two-dimensional array."""
-
-    X: Any
-    labels: LabelCoding
-    weights: NDArray[np.float64] | None
-    seed: int
-    searches: dict[int, NDArray[np.intp]] = field(default_factory=dict)
-
-    @classmethod
-    def checked(cls, X: Any, y: Any, sample_weight: ArrayLike | None, seed: int) -> Self:
-        X = as_table(X)
-        return cls(X, _check_labels(y, len(X)), _check_weights(sample_weight, len(X)), seed)
-
-    @property
-    def codes(self) -> NDArray[np.intp]:
-        return self.labels.codes
-
-    @cached_property
-    def points(self) -> Points:
-        return unit_features(self.X)
-
-    @cached_property
-    def counted(self) -> NDArray[np.intp]:
-        """Positions of the rows whose weight is not zero."""
-        return np.arange(len(self.X)) if self.weights is None else np.flatnonzero(self.weights)
-
-    def neighbours(self, k: int) -> NDArray[np.intp]:
-        """For each counted row, the positions of its `k` nearest others. One search serves a whole grid."""
-        searched = max(k, _NEIGHBOURS_AT_ONCE)
-        if searched not in self.searches:
-            found = nearest_neighbours(self.points[self.counted], searched)
-            self.searches[searched] = self.counted[found.rows]
-        return self.searches[searched][:, :k]
-
-    @property
-    def index(self) -> pd.Index:
-        """The user's index, for tables with a line per training row."""
-        return self.X.index if isinstance(self.X, pd.DataFrame) else pd.RangeIndex(len(self.X))
-
-    def fit(
-        self,
-        model: Any,
-        rows: NDArray[np.intp] | None = None,
-        codes: NDArray[np.intp] | None = None,
-        seed: int | None = None,
-        encoder: FeatureEncoder | None = None,
-    ) -> FittedModel:
-        """Fit a clone on the rows at some positions (default: all), with `codes` in place of all labels.
-
-        Without `seed` the model keeps its own, or gets the defense's if it has none.
-        """
-        if seed is None and own_seed(model) is None:
-            seed = self.seed
-        X, weights = self.X, self.weights
-        codes = self.codes if codes is None else codes
-        if rows is not None:
-            X, codes, weights = take_rows(X, rows), codes[rows], None if weights is None else weights[rows]
-        return fit_model(
-            model, Dataset.of(X, self.labels.decode(codes), sample_weight=weights), seed=seed, encoder=encoder
-        )
 
 
 class Defense(MetaEstimatorMixin, ClassifierMixin, BaseEstimator, ABC):
     """A classifier that expects some of its training labels to be flipped.
 
-    A subclass supplies `_fit`. If that sets `estimator_` to one fitted model, it is complete.
-    Otherwise it also replaces `_probabilities`, as `VotingDefense` does. A defense that singles rows
-    out marks them in the mask `caught_`.
+    A subclass supplies `_fit`, whose keyword-only parameters become arguments of `fit`. If that sets
+    `model_` to one fitted model, it is complete. Otherwise it also replaces `_probabilities`, as
+    `VotingDefense` does. A defense that singles rows out marks them in the mask `caught_`.
     """
 
     estimator: Any
-    estimator_: FittedModel
+    model_: FittedModel
 
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
-        seed = resolve_seed(getattr(self, "random_state", 0))
-        return self.fit_on(TrainingSet.checked(X, y, sample_weight, seed))
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        reporters: ArrayLike | None = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Arguments that the defense has no use for go on to the `fit` of its estimator."""
+        if len(getattr(y, "shape", ())) == 2:
+            y = column_or_1d(y, warn=True)
+        roles = {"sample_weight": sample_weight, "groups": groups, "times": times, "reporters": reporters}
+        return self.fit_on(Dataset.of(X, y, **roles, fit_params=fit_params))
 
-    def fit_on(self, data: TrainingSet) -> Self:
-        """Fit on rows that are already checked, and share with other defenses what is known of them."""
+    def fit_on(
+        self, data: Dataset, validation: Dataset | None = None, *, fitter: Callable[..., Any] = fit_model
+    ) -> Self:
+        """Fit on rows that are already checked. `validation` serves an estimator that stops early."""
+        if not data.counts.all():
+            data = replace(data, labels=LabelCoding(data.y))
+        _check_classes(data)
+        passed_on = dict(data.fit_params)
+        own = {name: passed_on.pop(name) for name in data.fit_params if self.takes(name)}
+        data = replace(data, fit_params=passed_on)
         self._check_features(data.X, reset=True)
-        self.classes_, self.seed_ = data.labels.classes, data.seed
-        self._fit(data)
+        self.classes_, self.seed_ = data.classes, resolve_seed(getattr(self, "random_state", 0))
+        self._fitter = partial(fitter, validation=validation)
+        try:
+            self._fit(data, **own)
+        finally:
+            del self._fitter  # A saved defense should not carry the validation rows.
         return self
+
+    @classmethod
+    def takes(cls, name: str) -> bool:
+        """Whether this fit argument is the defense's own."""
+        parameter = signature(cls._fit).parameters.get(name)
+        return parameter is not None and parameter.kind is parameter.KEYWORD_ONLY
+
+    @property
+    def estimator_(self) -> Any:
+        """The fitted copy of `estimator`."""
+        return self.model_.estimator
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """A column per class in `classes_`."""
@@ -119,16 +90,25 @@ class Defense(MetaEstimatorMixin, ClassifierMixin, BaseEstimator, ABC):
         return self.classes_[self._predict_codes(self._check_features(X, reset=False))]
 
     @abstractmethod
-    def _fit(self, data: TrainingSet) -> None: ...
+    def _fit(self, data: Dataset) -> None: ...
+
+    def _fit_model(
+        self, part: Dataset, seed: int | None = None, encoder: FeatureEncoder | None = None
+    ) -> FittedModel:
+        """Fit a copy of the estimator. Without `seed` it keeps its own, or gets the defense's."""
+        model = self._base_model()
+        if seed is None and own_seed(model) is None:
+            seed = self.seed_
+        return self._fitter(model, part, seed=seed, encoder=encoder)
 
     def _probabilities(self, X: Any) -> NDArray[np.float64]:
-        probabilities = np.zeros((len(X), len(self.classes_)))
-        probabilities[:, self._codes_of(self.estimator_.classes_)] = self.estimator_.predict_proba(X)
+        probabilities = np.zeros((X.shape[0], len(self.classes_)))
+        probabilities[:, self._codes_of(self.model_.classes_)] = self.model_.predict_proba(X)
         return probabilities
 
     def _predict_codes(self, X: Any) -> NDArray[np.intp]:
-        if hasattr(self, "estimator_"):  # The model may have a threshold of its own.
-            return self._codes_of(self.estimator_.predict(X))
+        if hasattr(self, "model_"):  # The model may have a threshold of its own.
+            return self._codes_of(self.model_.predict(X))
         return self._probabilities(X).argmax(axis=1)
 
     def _codes_of(self, labels: NDArray[Any]) -> NDArray[np.intp]:
@@ -138,7 +118,7 @@ class Defense(MetaEstimatorMixin, ClassifierMixin, BaseEstimator, ABC):
         return DecisionTreeClassifier() if self.estimator is None else self.estimator
 
     def _check_features(self, X: Any, *, reset: bool) -> Any:
-        return validate_data(self, as_table(X), reset=reset, skip_check_array=True)
+        return validate_data(self, as_rows(X), reset=reset, skip_check_array=True)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -151,29 +131,15 @@ def check_share(name: str, value: Any) -> None:
         raise InputError(f"{name} must be above 0 and at most 1, not {value!r}.")
 
 
-def _check_labels(y: Any, n_rows: int) -> LabelCoding:
-    if len(getattr(y, "shape", ())) == 2:
-        y = column_or_1d(y, warn=True)
-    labels = LabelCoding(y)
-    if len(labels.codes) != n_rows:
-        raise InputError(f"X has {n_rows} rows, but y has {len(labels.codes)} labels.")
-    classes = labels.classes
+def counted_rows(data: Dataset) -> NDArray[np.intp]:
+    """Positions of the rows whose weight is not zero."""
+    return np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
+
+
+def _check_classes(data: Dataset) -> None:
+    classes = data.classes
     if classes.dtype.kind == "f":
         if np.isinf(classes).any():
             raise InputError("y holds an infinite label.")
-        if (classes % 1).any() and len(classes) > max(2, n_rows / 2):
+        if (classes % 1).any() and len(classes) > max(2, len(data) / 2):
             raise InputError("Unknown label type: y is continuous, and a defense needs classes.")
-    return labels
-
-
-def _check_weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray[np.float64] | None:
-    if sample_weight is None:
-        return None
-    weights = np.asarray(sample_weight, dtype=np.float64)
-    if weights.shape != (n_rows,):
-        raise InputError(f"X has {n_rows} rows, but sample_weight has the shape {weights.shape}.")
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise InputError("Sample weights must be finite and not negative.")
-    if not weights.any():
-        raise InputError("Sample weights must not all be zero.")
-    return weights

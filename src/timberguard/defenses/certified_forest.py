@@ -1,15 +1,15 @@
 """A forest in which suspect labels only fill in the leaf counts."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from timberguard.defenses.base import Defense, TrainingSet
+from timberguard.data import Dataset
+from timberguard.defenses.base import Defense
 from timberguard.defenses.certificates.leaves import count_labels, leaf_scores
 from timberguard.defenses.label_free import Structure
-from timberguard.encoding import take_rows
+from timberguard.encoding import as_table, take_rows
 from timberguard.errors import check_count
 
 
@@ -37,8 +37,6 @@ class CertifiedForest(Defense):
     counts_ : array, trees by leaves by classes
     """
 
-    _trusted: tuple[Any, Any] | None = None
-
     def __init__(
         self, n_estimators: int = 1, n_leaves: int | None = None, random_state: int | None = 0
     ) -> None:
@@ -46,19 +44,13 @@ class CertifiedForest(Defense):
         self.n_leaves = n_leaves
         self.random_state = random_state
 
-    def fit(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, trusted: tuple[Any, Any] | None = None
-    ) -> Self:
-        """`trusted` is a pair (X, y) of rows that nobody can flip. They guide the structure."""
-        self._trusted = trusted
-        return super().fit(X, y, sample_weight)
-
     def apply(self, X: Any) -> np.ndarray:
         """Rows by trees: the leaf that each row falls in."""
         check_is_fitted(self)
         return self.structure_.apply(self._check_features(X, reset=False))
 
-    def _fit(self, data: TrainingSet) -> None:
+    def _fit(self, data: Dataset, *, trusted: tuple[Any, Any] | None = None) -> None:
+        """`trusted` is a pair (X, y) of rows that nobody can flip. They guide the structure."""
         check_count("n_estimators", self.n_estimators)
         if self.n_leaves is not None:
             check_count("n_leaves", self.n_leaves)
@@ -66,10 +58,8 @@ class CertifiedForest(Defense):
 
         weights = np.ones(len(data.codes)) if data.weights is None else data.weights
         used = weights > 0
-        X, codes = take_rows(data.X, used), data.codes[used]
-        self.structure_ = Structure(
-            X, weights[used], self._trusted, self.n_estimators, self.n_leaves, data.seed
-        )
+        X, codes = as_table(take_rows(data.X, used)), data.codes[used]
+        self.structure_ = Structure(X, weights[used], trusted, self.n_estimators, self.n_leaves, self.seed_)
         self.leaves_ = np.full((len(used), self.n_estimators), -1, dtype=np.int32)
         self.leaves_[used] = self.structure_.leaves
         shape = (self.n_estimators, self.structure_.n_leaves, len(self.classes_))

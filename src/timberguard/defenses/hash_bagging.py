@@ -1,13 +1,15 @@
 """Hash bagging (Chen et al. 2022): a hash of the features decides which members see a row."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from timberguard.defenses.base import TrainingSet, check_share
+from timberguard.data import Dataset
+from timberguard.defenses.base import check_share, counted_rows
 from timberguard.defenses.hashing import hash_parts, row_hashes
 from timberguard.defenses.voting import VotingDefense, rows_by_part
+from timberguard.encoding import as_table
 from timberguard.errors import check_count
 
 _SCALARS = (type(None), int, float, str, np.generic)
@@ -60,14 +62,15 @@ class HashBagging(VotingDefense):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _fit(self, data: TrainingSet) -> None:
+    def _fit(self, data: Dataset) -> None:
         n_parts = self._parts_per_function()
         self.hash_functions_ = np.arange(self.n_estimators) // n_parts
-        hashes = row_hashes(data.X)[data.counted]
+        counted = counted_rows(data)
+        hashes = row_hashes(as_table(data.X))[counted]
         parts: list[np.ndarray] = []
         for function, wanted in enumerate(np.bincount(self.hash_functions_).tolist()):
             filled = _filled_parts(hash_parts(hashes, n_parts, function), wanted)
-            parts += [data.counted[rows] for rows in filled]
+            parts += [counted[rows] for rows in filled]
         self._fit_members(data, parts)
         self.label_codes_, self.sample_weight_ = data.codes, data.weights
         self.repeatable_ = _obeys_its_seed(self._base_model()) or self._refits_alike(data)
@@ -79,11 +82,11 @@ class HashBagging(VotingDefense):
         check_share("max_samples", self.max_samples)
         return int(1 / self.max_samples + 1e-9)
 
-    def _refits_alike(self, data: TrainingSet) -> bool:
-        probe, twin = data.X[:: max(1, len(data.X) // _PROBE_ROWS)], clone(self)
+    def _refits_alike(self, data: Dataset) -> bool:
+        probe, twin = data.X[:: max(1, len(data) // _PROBE_ROWS)], copy(self)
         for _ in range(-(-_FEWEST_REFITS // self.n_estimators)):
             twin._fit_members(data, self.parts_)
-            for first, second in zip(self.estimators_, twin.estimators_, strict=True):
+            for first, second in zip(self.members_, twin.members_, strict=True):
                 if first and (first.predict(probe) != second.predict(probe)).any():
                     return False
         return True

@@ -1,14 +1,21 @@
 """Label sanitization by nearest neighbours (Paudice, Muñoz-González and Lupu, 2018)."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import mode
 
-from timberguard.defenses.base import Defense, TrainingSet, check_share
+from timberguard.data import Dataset
+from timberguard.defenses.base import Defense, check_share, counted_rows
+from timberguard.diagnostics.geometry import nearest_neighbours, unit_features
 from timberguard.errors import check_count
+
+_NEIGHBOURS_AT_ONCE = 12
+# Under each table's encoder, which all its labellings share and which ends with it.
+_SEARCHES: WeakKeyDictionary[Any, dict[tuple[int, bytes], NDArray[np.intp]]] = WeakKeyDictionary()
 
 
 class KNNSanitizer(Defense):
@@ -30,7 +37,7 @@ class KNNSanitizer(Defense):
     labels_ : the training labels after sanitization, in y's own type
     caught_ : bool array, true for each relabelled row
     changes_ : DataFrame with the `row`, `label` and `new_label` of each, under X's index
-    estimator_ : the fitted model
+    estimator_ : the fitted copy of `estimator`
     """
 
     def __init__(
@@ -41,20 +48,30 @@ class KNNSanitizer(Defense):
         self.threshold = threshold
         self.n_rounds = n_rounds
 
-    def _fit(self, data: TrainingSet) -> None:
+    def _fit(self, data: Dataset) -> None:
         check_count("n_neighbors", self.n_neighbors)
         check_count("n_rounds", self.n_rounds)
         check_share("threshold", self.threshold)
-        codes, neighbours = data.codes.copy(), data.neighbours(self.n_neighbors)
+        codes, counted = data.codes.copy(), counted_rows(data)
+        neighbours = _neighbours(data, counted, self.n_neighbors)
         for _ in range(self.n_rounds if neighbours.size else 0):
-            codes[data.counted] = _relabel(codes[data.counted], codes[neighbours], self.threshold)
+            codes[counted] = _relabel(codes[counted], codes[neighbours], self.threshold)
 
         self.labels_ = data.labels.like_y(codes)
         self.caught_ = codes != data.codes
         rows = np.flatnonzero(self.caught_)
         before, after = data.labels.decode(data.codes[rows]), data.labels.decode(codes[rows])
         self.changes_ = pd.DataFrame({"row": rows, "label": before, "new_label": after}, data.index[rows])
-        self.estimator_ = data.fit(self._base_model(), codes=codes)
+        self.model_ = self._fit_model(data.relabelled(codes))
+
+
+def _neighbours(data: Dataset, rows: NDArray[np.intp], k: int) -> NDArray[np.intp]:
+    """For each of these rows, the positions of the `k` nearest others. One search serves a whole grid."""
+    searches, searched = _SEARCHES.setdefault(data.encoder, {}), max(k, _NEIGHBOURS_AT_ONCE)
+    key = searched, rows.tobytes()
+    if key not in searches:
+        searches[key] = rows[nearest_neighbours(unit_features(data.X)[rows], searched).rows]
+    return searches[key][:, :k]
 
 
 def _relabel(

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from timberguard.defenses.base import Defense, TrainingSet
+from timberguard.data import Dataset
+from timberguard.defenses.base import Defense
 from timberguard.diagnostics.scan import repair_actions, scan
 from timberguard.errors import unknown
 
@@ -47,15 +48,15 @@ class LabelRepair(Defense):
         self.action = action
         self.random_state = random_state
 
-    def _fit(self, data: TrainingSet) -> None:
+    def _fit(self, data: Dataset) -> None:
         if self.action not in ACTIONS:
             raise unknown("action", self.action, ACTIONS)
         labels = data.labels.decode(data.codes)
-        suspects = scan(data.X, labels, self.source, self.target, random_state=data.seed)
+        suspects = scan(data.X, labels, self.source, self.target, random_state=self.seed_)
         actions = repair_actions(suspects, self.action)
         self.suspects_ = suspects.assign(action=actions.to_numpy())
         self.relabelled_ = np.flatnonzero(actions == "relabel")
         self.dropped_ = np.flatnonzero(actions == "drop")
         self.caught_ = (actions != "keep").to_numpy()
         codes = np.where(actions == "relabel", data.labels.encode(suspects["likely_label"]), data.codes)
-        self.estimator_ = data.fit(self._base_model(), np.flatnonzero(actions != "drop"), codes)
+        self.model_ = self._fit_model(data.relabelled(codes).take(actions != "drop"))

@@ -1,19 +1,23 @@
 """The risk-based ensemble (Bena, Anisetti, Damiani, Yeun and Ardagna, 2025)."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from timberguard.data import Dataset
 from timberguard.defenses import routing as routes
-from timberguard.defenses.base import TrainingSet, check_share
+from timberguard.defenses.base import check_share
 from timberguard.defenses.hashing import hash_parts, row_hashes
 from timberguard.defenses.voting import VotingDefense, rows_by_part
 from timberguard.diagnostics.band_rules import BandRules
+from timberguard.diagnostics.geometry import Points, unit_features
 from timberguard.diagnostics.indicators import Risks, boundary, neighborhood, position
 from timberguard.diagnostics.scan import scan
+from timberguard.encoding import as_table
 from timberguard.errors import InputError, check_count, unknown
 
 Indicator = str | Callable[[Any, Any], ArrayLike]
@@ -92,11 +96,11 @@ class RiskEnsemble(VotingDefense):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, data: TrainingSet) -> None:
+    def _fit(self, data: Dataset) -> None:
         self._check_parameters()
         if self.routing == "hash":
-            findings, self.caught_ = {}, np.zeros(len(data.X), dtype=bool)
-            part = hash_parts(row_hashes(data.X), self.n_estimators)
+            findings, self.caught_ = {}, np.zeros(len(data), dtype=bool)
+            part = hash_parts(row_hashes(as_table(data.X)), self.n_estimators)
         else:
             values, flags = self._assess(data)
             risk = routes.aggregate(flags, self.aggregation)
@@ -113,23 +117,28 @@ class RiskEnsemble(VotingDefense):
         shared = np.flatnonzero(is_rare)
         self._fit_members(data, [np.union1d(rows, shared) for rows in rows_by_part(part, self.n_estimators)])
 
-    def _assess(self, data: TrainingSet) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def _assess(self, data: Dataset) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Each indicator's values and flags."""
         indicators = self._named_indicators()
         if isinstance(self.cutoffs, str):
-            flags = BandRules(data.X, seed=data.seed).flags(data.codes)[list(indicators.values())]
+            flags = BandRules(data.X, seed=self.seed_).flags(data.codes)[list(indicators.values())]
             return flags.astype(np.float64), flags
-        values = pd.DataFrame({name: self._measure(name, each, data) for name, each in indicators.items()})
+        points = cache(lambda: unit_features(data.X))
+        values = pd.DataFrame(
+            {name: self._measure(name, each, data, points) for name, each in indicators.items()}
+        )
         if self.cutoffs is None:
             return values, routes.above_quantile(values, self.quantile)
         return values, values >= np.broadcast_to(self.cutoffs, len(indicators))
 
-    def _measure(self, name: str, indicator: Indicator, data: TrainingSet) -> NDArray[np.float64]:
-        y = data.labels.like_y(data.codes)
+    def _measure(
+        self, name: str, indicator: Indicator, data: Dataset, points: Callable[[], Points]
+    ) -> NDArray[np.float64]:
+        y = data.y
         if indicator == "scan":
-            return scan(data.X, y, source=self.source, random_state=data.seed)["risk"].to_numpy()
+            return scan(data.X, y, source=self.source, random_state=self.seed_)["risk"].to_numpy()
         if isinstance(indicator, str):
-            return PAPER_INDICATORS[indicator](data.points, data.codes)
+            return PAPER_INDICATORS[indicator](points(), data.codes)
         values = np.asarray(indicator(data.X, y), dtype=np.float64)
         if values.shape != data.codes.shape or not ((values >= 0) & (values <= 1)).all():
             raise InputError(f"The indicator {name!r} must give one value from 0 to 1 for each row.")

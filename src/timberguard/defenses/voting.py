@@ -8,46 +8,56 @@ from numpy.typing import NDArray
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from timberguard.defenses.base import Defense, TrainingSet
+from timberguard.data import Dataset
+from timberguard.defenses.base import Defense
 from timberguard.models.fitting import SEED_LIMIT, FittedModel, shared_encoder
 
 
 class VotingDefense(Defense):
     """Hard voting: the class with the most votes wins, and a tie goes to the first in `classes_`.
 
-    A subclass's `_fit` chooses the parts and calls `_fit_members`. Then `estimators_` holds a member per
+    A subclass's `_fit` chooses the parts and calls `_fit_members`. Then `members_` holds a member per
     part, and `parts_` the positions of its rows. A part with no rows has None, and does not vote.
     """
+
+    @property
+    def estimators_(self) -> list[Any]:
+        """Each member's fitted copy of `estimator`; None where its part held fewer than two classes."""
+        return [None if member is None else member.estimator for member in self.members_]
 
     def member_votes(self, X: Any) -> NDArray[np.int32]:
         """Rows by members: the position in `classes_` that each member votes for, or -1 for no vote."""
         check_is_fitted(self)
         X = self._check_features(X, reset=False)
-        votes = np.full((len(X), len(self.estimators_)), -1, dtype=np.int32)
+        votes = np.full((X.shape[0], len(self.members_)), -1, dtype=np.int32)
         for position, codes in self._ballots(X):
             votes[:, position] = codes
         return votes
 
-    def _fit_members(self, data: TrainingSet, parts: Sequence[NDArray[np.intp]]) -> None:
+    def _fit_members(self, data: Dataset, parts: Sequence[NDArray[np.intp]]) -> None:
         model = self._base_model()
-        seeds = member_seeds(data.seed, len(parts))
+        seeds = member_seeds(self.seed_, len(parts))
         self.parts_, self._encoder = list(parts), shared_encoder(model, data.X)
-        self.estimators_: list[FittedModel | None] = Parallel(getattr(self, "n_jobs", 1), prefer="threads")(
-            delayed(_fit_member)(data, model, rows, seed, self._encoder)
-            for rows, seed in zip(parts, seeds, strict=True)
+        self.members_: list[FittedModel | None] = Parallel(getattr(self, "n_jobs", 1), prefer="threads")(
+            delayed(self._fit_member)(data, rows, seed) for rows, seed in zip(parts, seeds, strict=True)
         )
+
+    def _fit_member(self, data: Dataset, rows: NDArray[np.intp], seed: int) -> FittedModel | None:
+        if data.weights is not None:
+            rows = rows[data.weights[rows] > 0]
+        return self._fit_model(data.take(rows), seed, self._encoder) if len(rows) else None
 
     def _probabilities(self, X: Any) -> NDArray[np.float64]:
         """Each class's share of the votes."""
-        counts = np.zeros((len(X), len(self.classes_)))
+        counts = np.zeros((X.shape[0], len(self.classes_)))
         for _, codes in self._ballots(X):
-            counts[np.arange(len(X)), codes] += 1
+            counts[np.arange(X.shape[0]), codes] += 1
         return counts / counts.sum(axis=1, keepdims=True)
 
     def _ballots(self, X: Any) -> Iterator[tuple[int, NDArray[np.intp]]]:
         """Each member's position, and the class codes that it votes for."""
         features = X if self._encoder is None else self._encoder.transform(X)
-        for position, member in enumerate(self.estimators_):
+        for position, member in enumerate(self.members_):
             if member is not None:
                 yield position, self._codes_of(member.predict(features, prepared=self._encoder is not None))
 
@@ -61,11 +71,3 @@ def rows_by_part(part_of_row: NDArray[np.integer], n_parts: int) -> list[NDArray
     """The positions of each part's rows, in data order."""
     ends = np.bincount(part_of_row, minlength=n_parts).cumsum()
     return np.split(np.argsort(part_of_row, kind="stable"), ends[:-1])
-
-
-def _fit_member(
-    data: TrainingSet, model: Any, rows: NDArray[np.intp], seed: int, encoder: Any
-) -> FittedModel | None:
-    if data.weights is not None:
-        rows = rows[data.weights[rows] > 0]
-    return data.fit(model, rows, seed=seed, encoder=encoder) if len(rows) else None

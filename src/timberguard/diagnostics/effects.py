@@ -75,9 +75,10 @@ def prepare(model: Any, X: Any, y: Any, random_state: Any) -> tuple[LabelCoding,
             f"All labels are {coding.classes.tolist()[0]!r}: there is no other class to flip to."
         )
     check_lengths(np.shape(X)[0], len(coding.codes))
-    check_model(model, Dataset.of(X, y))
+    data = Dataset.of(X, y)
+    check_model(model, data)
     seed = seed_following(model, random_state)
-    stand_in = stand_in_for(model, X, coding, seed)
+    stand_in = stand_in_for(model, data, seed)
     if stand_in.note is not None:
         warnings.warn(stand_in.note, stacklevel=3)
     return coding, seed, stand_in

@@ -11,7 +11,6 @@ from timberguard.attacks.base import Attack
 from timberguard.attacks.problem import Problem, pose
 from timberguard.data import Dataset
 from timberguard.defenses import CertifiedForest, HashBagging
-from timberguard.defenses.base import TrainingSet
 from timberguard.defenses.certificates import certify
 from timberguard.diagnostics.geometry import svm_scores
 from timberguard.encoding import LabelCoding, take_rows
@@ -48,16 +47,17 @@ def blind_spot_cell(arena: Arena, defense: Any, budget: int, seed: int) -> list[
         return []
     scene = arena.scene
     problem = pose(scene.model, scene.X, scene.y, scene.threat, seed=seed, budget=0)
-    data = TrainingSet.checked(scene.X, scene.y, scene.sample_weight, seed)
+    data = Dataset.of(scene.X, scene.y, sample_weight=scene.sample_weight)
     screen = clone(defense).set_params(estimator=DummyClassifier())
+    if hasattr(screen, "random_state"):
+        screen.set_params(random_state=seed)
     if isinstance(screen, HashBagging):
         return _outside_a_majority(screen.fit_on(data).parts_, problem.eligible)
 
     n_probes = int(np.clip(round(len(problem.eligible) / budget), 2, MOST_PROBES))
     targets, caught = _likeliest_targets(problem), []
     for rows in np.array_split(np.random.default_rng(seed).permutation(problem.eligible), n_probes):
-        labels = LabelCoding(problem.coding.like_y(problem.coding.flipped(rows, targets[rows])))
-        screen.fit_on(replace(data, labels=labels))
+        screen.fit_on(data.relabelled(problem.coding.flipped(rows, targets[rows])))
         caught += rows[getattr(screen, "caught_", np.zeros(len(targets), dtype=bool))[rows]].tolist()
     return sorted(caught)
 

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
+from timberguard.data import Dataset
 from timberguard.defenses import HashBagging, KNNSanitizer
-from timberguard.defenses.base import Defense, TrainingSet
-from timberguard.encoding import as_table, take_rows
+from timberguard.defenses.base import Defense
 from timberguard.errors import InputError, unknown
 from timberguard.evaluation.scores import METRICS, score_predictions
 from timberguard.evaluation.splits import holdout
-from timberguard.models.fitting import resolve_seed
+from timberguard.models.fitting import fit_model, resolve_seed
 
 Grid = Mapping[str, Sequence[Any]]
 
@@ -61,11 +61,12 @@ def tune_defense(
     defense = clone(defense)
     if hasattr(defense, "random_state"):
         defense.set_params(random_state=seed)
-    data = TrainingSet.checked(X, y, sample_weight, seed)
+    data = Dataset.of(X, y, sample_weight=sample_weight)
     if positive is not None:
         data.labels.code_of(positive)
 
-    rehearsal, y_validation = _rehearsal(data, validation)
+    rehearsal = _rehearsal(data, validation, seed)
+    y_validation = data.labels.decode(rehearsal.validation.codes)
     settings = list(ParameterGrid(grid))
     scores = [
         score_predictions(y_validation, rehearsal.predict(defense, each), positive) for each in settings
@@ -88,36 +89,26 @@ class _Answers:
 
 
 @dataclass(frozen=True, eq=False)
-class _Rehearsal(TrainingSet):
-    """Training rows that never fit the same model twice: many settings share their members or labels."""
+class _Rehearsal:
+    """Never fits the same model twice: many settings share their members or labels."""
 
-    X_validation: Any = None
+    data: Dataset
+    validation: Dataset
     answers: dict[str, _Answers] = field(default_factory=dict)
 
     def predict(self, defense: Defense, setting: dict[str, Any]) -> NDArray[Any]:
-        return clone(defense).set_params(**setting).fit_on(self).predict(self.X_validation)
+        fitted = clone(defense).set_params(**setting).fit_on(self.data, fitter=self._fit_once)
+        return fitted.predict(self.validation.X)
 
-    def fit(
-        self, model: Any, rows: Any = None, codes: Any = None, seed: int | None = None, encoder: Any = None
-    ) -> Any:
-        key = joblib.hash((model, rows, codes, seed))
+    def _fit_once(self, model: Any, part: Dataset, *, seed: int | None, **rest: Any) -> _Answers:
+        key = joblib.hash((model, part.X, part.codes, part.weights, seed))
         if key not in self.answers:
-            self.answers[key] = _Answers(
-                super().fit(model, rows, codes, seed, encoder).predict(self.X_validation)
-            )
+            self.answers[key] = _Answers(fit_model(model, part, seed=seed, **rest).predict(self.validation.X))
         return self.answers[key]
 
 
-def _rehearsal(data: TrainingSet, validation: tuple[Any, Any] | None) -> tuple[_Rehearsal, Any]:
-    X, y, weights = data.X, data.labels.decode(data.codes), data.weights
-    if validation is None:
-        kept, held = holdout(y, seed=data.seed, X=X)
-        validation = take_rows(X, held), y[held]
-        data = TrainingSet.checked(
-            take_rows(X, kept), y[kept], None if weights is None else weights[kept], data.seed
-        )
-    X_validation, y_validation = as_table(validation[0]), validation[1]
-    if len(data.labels.encode(y_validation)) != len(X_validation):
-        raise InputError(f"The validation set has {len(X_validation)} rows, but {len(y_validation)} labels.")
-    # The same rows, so the same store of neighbours.
-    return _Rehearsal(data.X, data.labels, data.weights, data.seed, data.searches, X_validation), y_validation
+def _rehearsal(data: Dataset, validation: tuple[Any, Any] | None, seed: int) -> _Rehearsal:
+    if validation is not None:
+        return _Rehearsal(data, data.alike("validation", validation))
+    kept, held = holdout(data.labels.decode(data.codes), seed=seed, X=data.X)
+    return _Rehearsal(data.take(kept), data.take(held))

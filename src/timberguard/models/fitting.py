@@ -60,6 +60,7 @@ def fit_model(
     *,
     seed: int | None = None,
     encoder: FeatureEncoder | None = None,
+    validation: Dataset | None = None,
 ) -> FittedModel:
     """Fit a clone of `model`, on the raw table if it takes that and on an encoding if not.
 
@@ -76,8 +77,14 @@ def fit_model(
     coded = _needs_codes(template, params, classes)
     template.set_params(**_seed_params(params, seed), **_class_weight_params(params, classes, coded))
     template.set_params(**_thread_params(template, params))
+    if hasattr(template, "fit_on"):
+        return FittedModel(template.fit_on(data, validation), classes)
     targets = labels.codes if coded else classes[labels.codes]
     weights = {} if sample_weight is None else {_weight_keyword(template): np.asarray(sample_weight)}
+    arguments = {**weights, **data.fit_params}
+    if hasattr(final_step(template), "fit_on"):
+        prefix = _weight_keyword(template).removesuffix("sample_weight")
+        arguments |= {prefix + role: getattr(data, role) for role in ("groups", "times", "reporters")}
 
     failures: list[Exception] = []
     for form in _encoders(template, params, X) if encoder is None else [encoder]:
@@ -87,7 +94,7 @@ def fit_model(
         estimator = clone(template) if failures else template
         try:
             with config_context(enable_metadata_routing=False):
-                estimator.fit(features, targets, **weights)
+                estimator.fit(features, targets, **arguments)
         except MemoryError:
             raise
         except Exception as failure:  # Each library refuses a table with an error type of its own.

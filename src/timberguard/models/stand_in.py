@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from timberguard.data import Dataset
-from timberguard.encoding import FeatureEncoder, LabelCoding
+from timberguard.encoding import FeatureEncoder
 from timberguard.engine.flips import Evaluated, FlipEngine
 from timberguard.engine.learner import Learner
 from timberguard.engine.stores import Resources
@@ -54,7 +54,7 @@ class StandIn:
         return FlipEngine(self.learners, Evaluated(features, prices), allowed, resources)
 
 
-def stand_in_for(model: Any, X: Any, coding: LabelCoding, seed: int, *, is_weighted: bool = False) -> StandIn:
+def stand_in_for(model: Any, data: Dataset, seed: int) -> StandIn:
     """`seed` serves where the model has no whole-number seed of its own."""
     last = final_step(model)
     forest = closest_forest(last)
@@ -64,18 +64,18 @@ def stand_in_for(model: Any, X: Any, coding: LabelCoding, seed: int, *, is_weigh
     differences = []
     if forest is not last:
         differences.append(f"the engine cannot refit {type(last).__name__} exactly")
-    if is_weighted or getattr(last, "class_weight", None) is not None:
+    if data.weights is not None or getattr(last, "class_weight", None) is not None:
         differences.append("weights are left out")
     fitted = None
     if isinstance(model, Pipeline) and model.steps[0][1] is not last:
-        fitted = fit_model(model, Dataset.of(X, coding.like_y(coding.codes)), seed=seed)
+        fitted = fit_model(model, data, seed=seed)
         differences.append("the Pipeline's other steps are fitted once, on the given labels")
     described = " ".join(repr(forest).split())
     note = f"Worked on a stand-in, {described}: {'; '.join(differences)}." if differences else None
 
     encoder = FeatureEncoder()
-    features = encoder.fit_transform(through_steps(fitted, X))
-    learners = forest.learners(features, coding.codes, len(coding.classes), seed)
+    features = encoder.fit_transform(through_steps(fitted, data.X))
+    learners = forest.learners(features, data.codes, len(data.classes), seed)
     return StandIn(learners, note, fitted, encoder, getattr(last, "n_jobs", None))
 
 
