@@ -41,3 +41,8 @@ def import_extra(module: str, extra: str) -> ModuleType:
         raise InputError(
             f'This needs the {extra} extra. In a clone of timberguard, run: pip install ".[{extra}]"'
         ) from error
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to quote."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -1,13 +1,15 @@
 """Reading and splitting a command's data, and telling the user what was read."""
 
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from timberguard.cli.options import DataOptions, SplitOptions
+from timberguard.cli.options import DataOptions, RoleOptions, SplitOptions
 from timberguard.cli.terminal import say
 from timberguard.errors import InputError
 
 if TYPE_CHECKING:
+    from timberguard.data import Dataset
     from timberguard.readers import Table
 
 _MOST_NAMES_SHOWN = 12
@@ -29,23 +31,34 @@ class Split:
         return self.table.summary() | sizes | {"split": self.description}
 
 
-def load_table(data: DataOptions, like: "Table | None" = None) -> "Table":
+def load_table(data: DataOptions, roles: RoleOptions | None = None, like: "Table | None" = None) -> "Table":
     """Read the file and print what was read. With `like`, it is a test file for that table."""
     from timberguard.readers import read_table
 
-    settings = {name: value for name, value in asdict(data).items() if value is not None}
+    options = asdict(data) | ({} if roles is None else asdict(roles))
+    settings = {name: value for name, value in options.items() if value is not None}
     table = read_table(settings.pop("file"), like=like, **settings)
     _show(table.summary())
     return table
 
 
+def load_like(file: Path | None, data: DataOptions, table: "Table") -> "Table | None":
+    """A further file, if one is named, with its columns matched to the table's by name."""
+    if file is None:
+        return None
+    reset: dict[str, Any] = dict.fromkeys(() if file.suffixes == data.file.suffixes else _LAYOUT_OPTIONS)
+    return load_table(replace(data, file=file, **reset), like=table)
+
+
+def dataset_of(table: "Table") -> "Dataset":
+    from timberguard.data import Dataset
+
+    return Dataset.of(table.X, table.y, **table.roles)
+
+
 def load_test(data: DataOptions, split: SplitOptions, table: "Table") -> "Table | None":
     """The file of `--test`, if there is one, with its columns matched to the table's by name."""
-    if split.test is None:
-        return None
-    same_format = split.test.suffixes == data.file.suffixes
-    reset: dict[str, Any] = dict.fromkeys(() if same_format else _LAYOUT_OPTIONS)
-    return load_table(replace(data, file=split.test, **reset), like=table)
+    return load_like(split.test, data, table)
 
 
 def load_split(data: DataOptions, split: SplitOptions, seed: int) -> Split:

@@ -1,7 +1,5 @@
 """The output folder, and the CSV and JSON files in it."""
 
-import json
-import math
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from timberguard.cli.options import OutputOptions
 from timberguard.errors import InputError
+from timberguard.storage import to_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -68,30 +67,16 @@ def _defused(cells: "pd.Series") -> "pd.Series":
     return text.mask(text.str.match(_FORMULA_START) & ~text.str.fullmatch(_NUMBER), "'" + text)
 
 
-def to_json(result: object) -> str:
-    """Strict JSON, also of NumPy and pandas values. A DataFrame becomes a list of rows, and NaN null."""
-    return json.dumps(_plain(result), indent=2, allow_nan=False)
+def write_json(value: object, path: Path) -> None:
+    write_file(to_json(value) + "\n", path)
 
 
-def write_json(result: object, path: Path) -> None:
-    write_file(to_json(result) + "\n", path)
+def write_result(result: Mapping[str, Any], command: str, path: Path, version: int = 1) -> None:
+    """A command's result.json. Raise `version` when a key is removed or changes its meaning."""
+    write_json({"format_version": version, "command": command, **result}, path)
 
 
 def write_file(content: str | bytes, path: Path) -> None:
     from timberguard.runner import write_atomically
 
     write_atomically(path, content)
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "columns"):
-        value = value.to_dict("records")
-    elif hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, int | str) else str(value)

@@ -1,0 +1,192 @@
+"""How a model's answers are scored. To add a metric, write its function and enter it in `_METRICS`."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from timberguard.data import Dataset
+from timberguard.errors import InputError, unknown
+
+_LEAST_PROBABILITY = np.finfo(np.float64).eps  # as in scikit-learn, so that a sure mistake stays finite
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """What a model said about labelled rows."""
+
+    rows: Dataset
+    predicted: NDArray[np.intp]
+    """A class code for each row."""
+    probabilities: NDArray[np.floating] | None = None
+    """A column per class. Where only ranks are needed, any scores that rise with the chance of the class."""
+    counted: NDArray[np.intp] | slice = field(default_factory=lambda: slice(None))
+    """The rows that count."""
+
+    def among(self, counted: NDArray[np.intp]) -> Self:
+        return replace(self, counted=counted)
+
+    @cached_property
+    def truth(self) -> NDArray[np.intp]:
+        return self.rows.codes[self.counted]
+
+    @cached_property
+    def counts(self) -> NDArray[np.intp]:
+        """Three lines with a column per class: its right predictions, its rows, and all its predictions."""
+        predicted = self.predicted[self.counted]
+        parts = self.truth[self.truth == predicted], self.truth, predicted
+        return np.array([np.bincount(part, minlength=len(self.rows.classes)) for part in parts])
+
+    @property
+    def chances(self) -> NDArray[np.floating]:
+        assert self.probabilities is not None
+        return self.probabilities[self.counted]
+
+    def curve(self, code: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """A class's hits and false alarms as its threshold falls, from none. Tied rows come in together."""
+        scores = self.chances[:, code]
+        order = np.argsort(-scores)
+        ends = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
+        hits = np.cumsum(self.truth[order] == code)[ends]
+        return np.append(0, hits), np.append(0, ends + 1 - hits)
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A name, the response that it needs, a function and a direction."""
+
+    name: str
+    title: str
+    function: Callable[..., float] = field(compare=False, repr=False)
+    """Takes `Answers` and, if the metric is `per_class`, the code of a class that has rows."""
+    per_class: bool = False
+    needs: Literal["labels", "ranks", "probabilities"] = "labels"
+    higher_is_better: bool = True
+
+    def score(self, answers: Answers, code: int | None = None) -> float:
+        """For one class or, with None, the mean over the classes with rows. NaN for one without."""
+        if not self.per_class:
+            return float(self.function(answers))
+        present = np.flatnonzero(answers.counts[1]).tolist()
+        if code is None:
+            return float(np.mean([self.function(answers, each) for each in present]))
+        return float(self.function(answers, code)) if code in present else np.nan
+
+    @property
+    def sign(self) -> int:
+        """A score times this is higher for the better model."""
+        return 1 if self.higher_is_better else -1
+
+
+def accuracy(answers: Answers) -> float:
+    return answers.counts[0].sum() / len(answers.truth)
+
+
+def f1(answers: Answers, code: int) -> float:
+    hits, rows, claimed = answers.counts[:, code]
+    return 2 * hits / (rows + claimed)
+
+
+def precision(answers: Answers, code: int) -> float:
+    hits, _, claimed = answers.counts[:, code]
+    return hits / max(claimed, 1)
+
+
+def recall(answers: Answers, code: int) -> float:
+    hits, rows, _ = answers.counts[:, code]
+    return hits / rows
+
+
+def balanced_accuracy(answers: Answers) -> float:
+    return _METRICS["recall"].score(answers)
+
+
+def pr_auc(answers: Answers, code: int) -> float:
+    """Average precision."""
+    hits, alarms = answers.curve(code)
+    return (np.diff(hits) * hits[1:] / (hits + alarms)[1:]).sum() / hits[-1]
+
+
+def roc_auc(answers: Answers, code: int) -> float:
+    hits, alarms = answers.curve(code)
+    return float(np.trapezoid(hits, alarms) / (hits[-1] * alarms[-1])) if alarms[-1] else np.nan
+
+
+def recall_at(rate: float, answers: Answers, code: int) -> float:
+    """The best recall of any threshold whose false-positive rate is at most `rate`."""
+    hits, alarms = answers.curve(code)
+    return hits[alarms / max(alarms[-1], 1) <= rate].max() / hits[-1]
+
+
+def log_loss(answers: Answers) -> float:
+    given = answers.chances[np.arange(len(answers.truth)), answers.truth].astype(np.float64)
+    return -np.log(given.clip(_LEAST_PROBABILITY, 1)).mean()
+
+
+_METRICS = {
+    metric.name: metric
+    for metric in [
+        Metric("accuracy", "accuracy", accuracy),
+        Metric("f1", "F1", f1, per_class=True),
+        Metric("precision", "precision", precision, per_class=True),
+        Metric("recall", "recall", recall, per_class=True),
+        Metric("balanced_accuracy", "balanced accuracy", balanced_accuracy),
+        Metric("pr_auc", "PR-AUC", pr_auc, per_class=True, needs="ranks"),
+        Metric("roc_auc", "ROC-AUC", roc_auc, per_class=True, needs="ranks"),
+        Metric("log_loss", "log loss", log_loss, needs="probabilities", higher_is_better=False),
+    ]
+}
+STANDARD = tuple(_METRICS[name] for name in ("accuracy", "f1", "precision", "recall"))
+"""Reported beside whichever metric is chosen."""
+
+
+def metric_named(metric: Any) -> Metric:
+    """One of ours by name, such as "pr_auc" or "recall@1%fpr"; or a scikit-learn scorer, or its name."""
+    if isinstance(metric, Metric):
+        return metric
+    if callable(metric):
+        name = getattr(getattr(metric, "_score_func", metric), "__name__", "score").strip("<>")
+        return _from_scorer(f"{name}_scorer" if name in _METRICS else name, metric)
+    name = str(metric).strip().lower().replace("-", "_")
+    if name in _METRICS:
+        return _METRICS[name]
+    if at_rate := re.fullmatch(r"recall@(\d{1,3}(?:\.\d{1,9})?)(%?)fpr", name):
+        rate = float(at_rate[1] + "e-2" * bool(at_rate[2]))
+        if not 0 <= rate < 1:
+            raise InputError(f"The false-positive rate in {name} must be below 100%, as in recall@1%fpr.")
+        title = f"recall at {100 * rate:g}% false positives"
+        return Metric(name, title, partial(recall_at, rate), per_class=True, needs="ranks")
+    if name in get_scorer_names():
+        return _from_scorer(name, get_scorer(name))
+    raise unknown("metric", metric, [*_METRICS, "recall@1%fpr", "the name of a scikit-learn scorer"])
+
+
+def _from_scorer(name: str, scorer: Callable[..., float]) -> Metric:
+    takes_labels = getattr(scorer, "_response_method", None) == "predict"
+    return Metric(
+        name, name, partial(_scored_by, scorer), needs="labels" if takes_labels else "probabilities"
+    )
+
+
+def _scored_by(scorer: Callable[..., float], answers: Answers) -> float:
+    rows = answers.rows.take(np.arange(len(answers.rows))[answers.counted])
+    return scorer(_Replay(answers), rows.X, rows.y)
+
+
+class _Replay(ClassifierMixin, BaseEstimator):
+    """Gives a scorer the answers that the model has given already."""
+
+    def __init__(self, answers: Answers) -> None:
+        self.answers, self.classes_ = answers, answers.rows.classes
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return self.classes_[self.answers.predicted[self.answers.counted]]
+
+    def predict_proba(self, X: Any) -> NDArray[np.floating]:
+        return self.answers.chances
