@@ -21,10 +21,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from timberguard import InputError, Threat
 from timberguard.attacks import Attack, ChosenRows, ClassF1, ClassRecall, Random
-from timberguard.attacks.problem import Flips
+from timberguard.attacks.names import ATTACK_NAMES, attack_named
 from timberguard.data import Dataset
-from timberguard.evaluation.planning import ATTACK_NAMES, attack_named
 from timberguard.models.fitting import fit_model
+from timberguard.threat import Flips
 
 TREE = DecisionTreeClassifier(max_depth=3, random_state=0)
 

@@ -13,6 +13,7 @@ from timberguard.attacks import ChosenRows, ClassRecall, LeafKernel, Random
 from timberguard.attacks.kernel import Grower, Kernel
 from timberguard.attacks.kernel_search import slope
 from timberguard.attacks.problem import pose
+from timberguard.data import Dataset
 from timberguard.evaluation.scores import refit_scores, summarize
 
 FOREST = RandomForestClassifier(10, max_depth=7, bootstrap=False, random_state=0)
@@ -81,7 +82,7 @@ def test_bad_settings_are_refused():
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_votes_are_out_of_bag_leaf_means_and_the_gradient_is_their_transpose(n_classes):
     points, codes = make_blobs(40, centers=n_classes, cluster_std=4, random_state=0)
-    problem = pose(DecisionTreeClassifier(max_depth=2), points, codes, Threat(1), seed=0)
+    problem = pose(DecisionTreeClassifier(max_depth=2), Dataset.of(points, codes), Threat(1), seed=0)
     kernel = Kernel(1, n_classes)
     kernel.add(batch := Grower(problem, [], 0, map).grow(codes, 30, 0.5))
     votes = kernel.votes(codes)

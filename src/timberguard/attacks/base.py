@@ -1,6 +1,7 @@
 """What all attacks share: one public call that checks its input, and holds the result to the threat."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar
@@ -8,13 +9,13 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from timberguard.attacks.chosen import fewest_flips, succeeds, with_chosen_rows
+from timberguard.attacks.chosen import fewest_flips, near_copies, succeeds, with_chosen_rows
 from timberguard.attacks.goals import ChosenRows, Goal
-from timberguard.attacks.problem import NO_FLIPS, Flips, Problem, Progress, pose
+from timberguard.attacks.problem import Problem, Progress, no_progress, pose
 from timberguard.data import Dataset
 from timberguard.errors import InputError
 from timberguard.models.fitting import check_model, resolve_seed
-from timberguard.threat import Poisoning, Threat
+from timberguard.threat import NO_FLIPS, Flips, Poisoning, Threat, budget_in_rows
 
 
 class Attack(BaseEstimator, ABC):
@@ -22,6 +23,8 @@ class Attack(BaseEstimator, ABC):
 
     #: Whether the first k flips are the attack for a budget of k.
     nested: ClassVar[bool] = True
+    #: Whether `_choose` also serves a threat that adds rows.
+    can_add: ClassVar[bool] = False
     random_state: Any = None
 
     @property
@@ -37,10 +40,11 @@ class Attack(BaseEstimator, ABC):
         validation: tuple[Any, Any] | None = None,
         *,
         sample_weight: Any = None,
+        fit_params: Mapping[str, Any] | None = None,
         goal: Goal | None = None,
         progress: Progress | None = None,
     ) -> Poisoning:
-        """Choose the labels to flip. None of the arguments is changed.
+        """Choose the labels to flip, or the rows to add. None of the arguments is changed.
 
         Parameters
         ----------
@@ -49,31 +53,82 @@ class Attack(BaseEstimator, ABC):
         X, y : table, labels
             The clean training data.
         threat : Threat
-            The budget, the direction and the reachable rows.
+            What the attacker may do.
         validation : (X_val, y_val), optional
             Rows on which the attacker measures the damage. Never give the test rows.
         sample_weight : array, optional
             The weights with which the victim is trained.
-        goal : OverallError, ClassRecall, ClassF1 or ChosenRows, optional
+        fit_params : dict, optional
+            Further arguments of the victim's `fit`.
+        goal : OverallError, ClassRecall, ClassF1, ChosenRows or another goal, optional
             What to aim at. By default, overall error.
         progress : callable, optional
             Called as `progress(done, total)`.
         """
-        self.check_parameters()
-        seed = self._resolve_seed(model)
-        problem = pose(
-            model, X, y, threat, seed=seed, validation=validation, sample_weight=sample_weight, goal=goal
-        )
-        check_model(model, Dataset.of(X, y, sample_weight=problem.sample_weight))
-        if progress is not None:
-            problem = replace(problem, progress=progress)
-        if isinstance(goal, ChosenRows):
-            problem = with_chosen_rows(problem, goal)
-        return as_poisoning(self.name, problem, self._solve(problem))
+        data = Dataset.of(X, y, sample_weight=sample_weight, fit_params=fit_params)
+        held = None if validation is None else data.alike("validation", validation)
+        problem = self._pose(model, data, threat, held, goal, progress)
+        data.encoder  # noqa: B018 (refuses values that cannot be read)
+        check_model(model, data)
+        return self._result(problem, self._solve(problem))
+
+    def run_on(
+        self,
+        model: Any,
+        data: Dataset,
+        threat: Threat,
+        validation: Dataset | None = None,
+        *,
+        goal: Goal | None = None,
+        progress: Progress | None = None,
+    ) -> Poisoning:
+        """`run`, for a caller who has checked the rows and the model."""
+        problem = self._pose(model, data, threat, validation, goal, progress)
+        return self._result(problem, self._solve(problem))
+
+    def run_series(
+        self,
+        model: Any,
+        data: Dataset,
+        threat: Threat,
+        budgets: Sequence[float],
+        validation: Dataset | None = None,
+        *,
+        goal: Goal | None = None,
+        progress: Progress | None = None,
+    ) -> list[Poisoning]:
+        """`run_on` at each of these budgets, which replace the threat's. The runs share their work."""
+        counts = [budget_in_rows(budget, len(data)) for budget in budgets]
+        problem = self._pose(model, data, replace(threat, budget=max(counts)), validation, goal, progress)
+        rising = sorted(set(counts) - {0})
+        if rising and threat.compromised is None and not isinstance(goal, ChosenRows):
+            series = self._choose_series(problem, rising)
+        else:
+            series = [self._solve(problem.within(count)) for count in rising]
+        found = dict(zip(rising, series, strict=True))
+        return [self._result(problem.within(count), found.get(count, NO_FLIPS)) for count in counts]
+
+    def cost(self, n_rows: int, n_features: int, n_classes: int, budget: int, fit_seconds: float) -> float:
+        """The rough CPU seconds of one run, from the size of the task and one fit of the user's model."""
+        return 0.05 + 2e-7 * n_rows * n_features * n_classes
+
+    def check_threat(self, threat: Threat) -> None:
+        """Refuse a threat that this attack cannot carry out."""
+        if threat.adds and not self.can_add:
+            raise InputError(
+                f"{self.name} only flips labels. To add rows, use LeafKernel, Random or Backdoor."
+            )
 
     @abstractmethod
     def _choose(self, problem: Problem) -> Flips:
         """Up to `problem.budget` flips, the most useful first. The budget is at least 1."""
+
+    def _choose_series(self, problem: Problem, budgets: list[int]) -> list[Flips]:
+        """The flips for each budget. The budgets rise, from at least 1 to `problem.budget`."""
+        if self.nested:
+            flips = self._choose(problem)
+            return [flips.first(budget) for budget in budgets]
+        return [self._choose(problem.within(budget)) for budget in budgets]
 
     def check_parameters(self) -> None:
         """Refuse bad settings of the attack itself."""
@@ -81,47 +136,43 @@ class Attack(BaseEstimator, ABC):
     def _resolve_seed(self, model: Any) -> int:
         return resolve_seed(self.random_state)
 
+    def _pose(
+        self,
+        model: Any,
+        data: Dataset,
+        threat: Threat,
+        validation: Dataset | None,
+        goal: Goal | None,
+        progress: Progress | None,
+    ) -> Problem:
+        self.check_parameters()
+        problem = pose(model, data, threat, seed=self._resolve_seed(model), validation=validation, goal=goal)
+        self.check_threat(threat)
+        return replace(problem, progress=progress or no_progress)
+
     def _solve(self, problem: Problem) -> Flips:
-        if problem.chosen is None:
+        if not isinstance(problem.goal, ChosenRows):
             return self._choose(problem) if problem.budget else NO_FLIPS
-        is_won = succeeds(problem, NO_FLIPS.rows, NO_FLIPS.targets)
+        problem = with_chosen_rows(problem, problem.goal)
+        is_won = succeeds(problem, NO_FLIPS)
         if is_won or not problem.budget:
             return replace(NO_FLIPS, success=is_won)
-        flips = self._choose(problem)
+        flips = near_copies(problem) if problem.threat.adds else self._choose(problem)
         if flips.interrupted:
             return flips
         if not flips.complete:
-            return replace(flips, success=succeeds(problem, flips.rows, flips.targets))
+            return replace(flips, success=succeeds(problem, flips))
         try:
             return fewest_flips(problem, flips)
         except KeyboardInterrupt:
             return replace(flips, complete=False, interrupted=True)
 
-
-def as_poisoning(name: str, problem: Problem, flips: Flips) -> Poisoning:
-    """The flips in the user's own labels, once it is certain that the threat allows them."""
-    rows, targets = np.asarray(flips.rows, dtype=np.intp), np.asarray(flips.targets, dtype=np.intp)
-    keeps_to_threat = (
-        len(np.unique(rows)) == len(rows) <= problem.budget
-        and np.isin(rows, problem.eligible).all()
-        and np.isin(targets, problem.targets).all()
-        and (problem.codes[rows] != targets).all()
-    )
-    if not keeps_to_threat:
-        raise RuntimeError(f"{name} chose flips that the threat does not allow.")
-    records = {key: value for key, value in vars(flips).items() if key not in ("rows", "targets")}
-    return Poisoning(
-        attack=name,
-        rows=rows,
-        sources=problem.coding.decode(problem.codes[rows]),
-        targets=problem.coding.decode(targets),
-        budget=problem.budget,
-        seed=problem.seed,
-        _clean_codes=problem.codes,
-        _target_codes=targets,
-        _like_y=problem.coding.like_y,
-        **records,
-    )
+    def _result(self, problem: Problem, flips: Flips) -> Poisoning:
+        """The changes in the user's own labels, once it is certain that the threat allows them."""
+        if (breach := problem.threat.breach(flips, problem.data)) is not None:
+            raise RuntimeError(f"{self.name} chose changes that the threat does not allow: {breach}.")
+        flips = replace(flips, added=problem.threat.adds)
+        return Poisoning.of(flips, problem.data, attack=self.name, budget=problem.budget, seed=problem.seed)
 
 
 class RankingAttack(Attack):

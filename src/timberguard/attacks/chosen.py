@@ -4,18 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin_min
+from sklearn.neighbors import NearestNeighbors
 
+from timberguard.attacks.columns import column_of
 from timberguard.attacks.goals import ChosenRows
-from timberguard.attacks.problem import Evaluation, Flips, Problem, aligned_rows
+from timberguard.attacks.problem import Evaluation, Problem
 from timberguard.models.fitting import SEED_LIMIT
+from timberguard.threat import NO_FLIPS, Flips
 
 _REFITS_WITHOUT_A_SEED = 3
+_BASES = 5  # copies of several neighbours surround a chosen row, so that no split parts it from them all
 
 
 def with_chosen_rows(problem: Problem, goal: ChosenRows) -> Problem:
     """The problem with the goal's rows, their clean predictions and the answers wanted."""
-    X = aligned_rows(goal.X, problem)
-    clean = problem.refit_and_predict(problem.codes, X, problem.model_seed)
+    X = problem.data.aligned(goal.X)
+    clean = problem.answers(NO_FLIPS, X, problem.model_seed)
     classes = np.arange(problem.n_classes)
     if goal.label is not None:
         wanted = np.tile(classes == problem.coding.code_of(goal.label), (len(clean), 1))
@@ -26,7 +30,7 @@ def with_chosen_rows(problem: Problem, goal: ChosenRows) -> Problem:
     return replace(problem, chosen=Evaluation(X, clean, wanted.astype(np.int64)))
 
 
-def succeeds(problem: Problem, rows: np.ndarray, targets: np.ndarray) -> bool:
+def succeeds(problem: Problem, flips: Flips) -> bool:
     """Whether, after these flips, every refit of the user's model gives every chosen row an answer wanted."""
     goal, chosen = problem.goal, problem.chosen
     assert isinstance(goal, ChosenRows) and chosen is not None
@@ -35,17 +39,14 @@ def succeeds(problem: Problem, rows: np.ndarray, targets: np.ndarray) -> bool:
         problem.model_seed,
         *np.random.default_rng(problem.seed).integers(SEED_LIMIT, size=refits - 1).tolist(),
     ]
-    codes = problem.coding.flipped(rows, targets)
-    return all(
-        chosen.loss(problem.refit_and_predict(codes, chosen.X, seed)) == len(chosen.codes) for seed in seeds
-    )
+    return all(chosen.loss(problem.answers(flips, chosen.X, seed)) == len(chosen.codes) for seed in seeds)
 
 
 def fewest_flips(problem: Problem, flips: Flips) -> Flips:
     """Cut the flips at success and drop the needless ones. Without success they all stay."""
 
     def works(kept: np.ndarray) -> bool:
-        return succeeds(problem, flips.rows[kept], flips.targets[kept])
+        return succeeds(problem, flips.take(kept))
 
     order = np.arange(len(flips.rows))
     failed, enough = 0, min(1, len(order))
@@ -62,11 +63,37 @@ def fewest_flips(problem: Problem, flips: Flips) -> Flips:
     kept, tried = order[:enough], 0
     while tried < len(kept):
         kept, tried = (kept[:-1], 0) if works(kept[:-1]) else (np.roll(kept, 1), tried + 1)
-    kept = np.sort(kept)
-    losses = (
-        flips.losses[kept] if flips.losses is not None and np.array_equal(kept, order[: len(kept)]) else None
-    )
-    return replace(flips, rows=flips.rows[kept], targets=flips.targets[kept], losses=losses, success=True)
+    return replace(flips.take(np.sort(kept)), success=True)
+
+
+def near_copies(problem: Problem) -> Flips:
+    """Added rows for each chosen row in turn: a row near it, edited to the nearest valid values."""
+    assert problem.chosen is not None
+    data, editable = problem.data, problem.threat.editable_columns(problem.data)
+    wanted = problem.chosen.cost[:, problem.targets]
+    turn, chosen = np.divmod(np.arange(problem.budget), len(wanted))
+    codes = problem.targets[wanted.argmax(axis=1)][chosen]
+    points, rows = problem.scaler.transform(problem.chosen.X), np.full(problem.budget, -1)
+    for code in np.unique(codes):
+        if len(bases := problem.eligible[problem.codes[problem.eligible] != code]):
+            search = NearestNeighbors(n_neighbors=min(_BASES, len(bases)), algorithm="brute")
+            near = search.fit(problem.scaled[bases]).kneighbors(points, return_distance=False)
+            rows = np.where(codes == code, bases[near[chosen, turn % near.shape[1]]], rows)
+    aims, edits = data.encoder.transform(problem.chosen.X), {}
+    for column in editable.tolist():
+        donors = _nearest_values(column_of(data.features, column), column_of(aims, column))
+        edits[column] = donors[chosen]
+    problem.progress(problem.budget, problem.budget)
+    return Flips(rows, codes, added=True, edits=edits).take(np.flatnonzero(rows >= 0))
+
+
+def _nearest_values(values: np.ndarray, aims: np.ndarray) -> np.ndarray:
+    """For each aim, the position of the nearest value. A gap is nearest to a gap, or else to the median."""
+    gaps = np.isnan(values)
+    if gaps.all():
+        return np.zeros(len(aims), dtype=np.intp)
+    for_a_gap = gaps.argmax() if gaps.any() else np.abs(values - np.median(values)).argmin()
+    return np.array([for_a_gap if np.isnan(aim) else np.nanargmin(np.abs(values - aim)) for aim in aims])
 
 
 def distance_to_chosen(problem: Problem) -> np.ndarray:

@@ -10,6 +10,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 
 from timberguard.attacks.problem import Evaluation, Problem, no_progress
 from timberguard.attacks.rounds import RoundAttack, Scorer
+from timberguard.threat import NO_FLIPS, Flips
 
 _SECONDS_PER_CHUNK = 0.5
 
@@ -37,6 +38,9 @@ class Greedy(RoundAttack):
     def name(self) -> str:
         return "GES" if self.early_stopping else "Greedy"
 
+    def cost(self, n_rows: int, n_features: int, n_classes: int, budget: int, fit_seconds: float) -> float:
+        return budget * n_rows * (n_classes - 1) / n_classes * fit_seconds
+
     @contextmanager
     def _scorer(self, problem: Problem, evaluation: Evaluation) -> Iterator[Scorer]:
         with Parallel(self.n_jobs) as parallel:
@@ -48,9 +52,9 @@ class _RefitScorer(Scorer):
     def __init__(self, problem: Problem, evaluation: Evaluation, parallel: Parallel) -> None:
         self.problem, self.evaluation, self.parallel = problem, evaluation, parallel
         self.workers = effective_n_jobs(parallel.n_jobs)
-        self.codes = problem.codes.copy()
+        self.made = NO_FLIPS
         start = time.perf_counter()
-        self.loss = _refit_loss(problem, evaluation, self.codes)
+        self.loss = _refit_loss(problem, evaluation, self.made)
         self.refits_per_chunk = 1 + int(_SECONDS_PER_CHUNK / (time.perf_counter() - start))
         self.known: dict[tuple[int, int], int] = {}
 
@@ -58,12 +62,12 @@ class _RefitScorer(Scorer):
         flips = list(zip(rows.tolist(), targets.tolist(), strict=True))
         shares = [flips[worker :: self.workers] for worker in range(min(self.workers, len(flips)))]
         task = delayed(_losses_after)
-        for found in self.parallel(task(self.problem, self.evaluation, self.codes, own) for own in shares):
+        for found in self.parallel(task(self.problem, self.evaluation, self.made, own) for own in shares):
             self.known |= found
         return np.array([self.known[flip] for flip in flips])
 
     def commit(self, row: int, target: int) -> None:
-        self.codes[row] = target
+        self.made = Flips(np.r_[self.made.rows, row], np.r_[self.made.codes, target])
         self.loss, self.known = self.known[row, target], {}
 
     def chunk_size(self, tried: int, early_stopping: bool) -> int:
@@ -73,15 +77,13 @@ class _RefitScorer(Scorer):
 
 
 def _losses_after(
-    problem: Problem, evaluation: Evaluation, codes: np.ndarray, flips: list[tuple[int, int]]
+    problem: Problem, evaluation: Evaluation, made: Flips, flips: list[tuple[int, int]]
 ) -> dict[tuple[int, int], int]:
-    losses = {}
-    for row, target in flips:
-        flipped = codes.copy()
-        flipped[row] = target
-        losses[row, target] = _refit_loss(problem, evaluation, flipped)
-    return losses
+    def loss_after(row: int, target: int) -> int:
+        return _refit_loss(problem, evaluation, Flips(np.r_[made.rows, row], np.r_[made.codes, target]))
+
+    return {flip: loss_after(*flip) for flip in flips}
 
 
-def _refit_loss(problem: Problem, evaluation: Evaluation, codes: np.ndarray) -> int:
-    return evaluation.loss(problem.refit_and_predict(codes, evaluation.X, problem.model_seed))
+def _refit_loss(problem: Problem, evaluation: Evaluation, flips: Flips) -> int:
+    return evaluation.loss(problem.answers(flips, evaluation.X, problem.model_seed))

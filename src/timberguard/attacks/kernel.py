@@ -13,7 +13,6 @@ from scipy.sparse import coo_array
 from sklearn.pipeline import Pipeline
 
 from timberguard.attacks.problem import Problem
-from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder
 from timberguard.engine.growth import find_leaves, grow
 from timberguard.engine.learner import ONE_ROW
@@ -45,7 +44,7 @@ class Grower:
     ) -> None:
         self.rows = np.vstack(_as_the_trees_see(problem, [problem.X, *others]))
         self.n_training, self.n_blends, self.map = len(problem.codes), n_blends, map_
-        self.weights = np.ones(self.n_training) if problem.sample_weight is None else problem.sample_weight
+        self.weights = np.ones(self.n_training) if problem.data.weights is None else problem.data.weights
         self.victim, self.classes = final_step(problem.model), problem.coding.classes.tolist()
         self.rng = np.random.default_rng(problem.seed)
         (self.learner,) = _tree_like(problem.model).learners(
@@ -151,10 +150,9 @@ def _tree_like(model: Any) -> TreeClassifier:
 
 def _as_the_trees_see(problem: Problem, tables: list[Any]) -> list[np.ndarray]:
     """The tables as numbers, after a Pipeline's transformers. The first is the training table."""
-    encoder = problem.encoder
+    encoder = problem.data.encoder
     if isinstance(problem.model, Pipeline):
-        labels = problem.coding.like_y(problem.codes)
-        fitted = fit_model(problem.model, Dataset.of(problem.X, labels), seed=problem.seed)
+        fitted = fit_model(problem.model, problem.data, seed=problem.seed)
         tables = [through_steps(fitted, table) for table in tables]
         encoder = FeatureEncoder().fit(tables[0])
     return [in_single_precision(encoder.transform(table)) for table in tables]

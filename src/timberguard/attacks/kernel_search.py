@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import softmax
 
 from timberguard.attacks.kernel import Grower, Kernel
-from timberguard.attacks.problem import NO_FLIPS, Flips, Problem
+from timberguard.attacks.problem import Problem
+from timberguard.threat import NO_FLIPS, Flips
 
 
 class Schedule(NamedTuple):
@@ -49,13 +50,13 @@ def search(
         for count in counts[step]:
             gradient = kernel.gradient(slope(kernel.votes(codes), cost, width, margin))
             flips = exchange(problem, flips, gradient, count, turnover)
-            codes = problem.coding.flipped(flips.rows, flips.targets)
+            codes = problem.coding.flipped(flips.rows, flips.codes)
         yield flips
 
 
 def judge(problem: Problem, grower: Grower, cost: np.ndarray, flips: Flips) -> float:
     """The loss after these flips, by fresh trees that are nearly the victim's, and on real rows only."""
-    codes, kernel = problem.coding.flipped(flips.rows, flips.targets), Kernel(1, problem.n_classes)
+    codes, kernel = problem.coding.flipped(flips.rows, flips.codes), Kernel(1, problem.n_classes)
     kernel.add(grower.grow(codes, _JUDGING_TREES, _JUDGING_SHARE))
     losses = (softmax(kernel.votes(codes) / _JUDGING_WIDTH, axis=0) * cost).sum(axis=0)
     return float(np.delete(losses, grower.blends).sum())
@@ -73,11 +74,11 @@ def exchange(problem: Problem, flips: Flips, gradient: np.ndarray, count: int, t
     Changing few at a time lets flipped and clean rows interleave. Taking the best `count` afresh would
     flip whole clumps, where about two rows in three are enough.
     """
-    worth = gradient[flips.targets, flips.rows] - gradient[problem.codes[flips.rows], flips.rows]
+    worth = gradient[flips.codes, flips.rows] - gradient[problem.codes[flips.rows], flips.rows]
     kept = np.argsort(-worth, kind="stable")[: int(len(worth) * (1 - turnover))]
     rows = np.setdiff1d(problem.eligible, flips.rows[kept], assume_unique=True)
     gains = gradient[:, rows][problem.targets] - gradient[problem.codes[rows], rows]
     gains[~problem.allowed(rows).T] = -np.inf
     added = np.argsort(-gains.max(axis=0), kind="stable")[: count - len(kept)]
     targets = problem.targets[gains[:, added].argmax(axis=0)]
-    return Flips(np.r_[flips.rows[kept], rows[added]], np.r_[flips.targets[kept], targets])
+    return Flips(np.r_[flips.rows[kept], rows[added]], np.r_[flips.codes[kept], targets])

@@ -13,9 +13,10 @@ from timberguard.attacks.base import Attack, check_jobs
 from timberguard.attacks.chosen import succeeds
 from timberguard.attacks.kernel import Grower, Kernel
 from timberguard.attacks.kernel_search import SCHEDULES, exchange, judge, search, slope
-from timberguard.attacks.problem import NO_FLIPS, Flips, Problem
+from timberguard.attacks.problem import Problem
 from timberguard.diagnostics.blending import blended_rows
 from timberguard.errors import check_count
+from timberguard.threat import NO_FLIPS, Flips
 
 _MOST_STEPS, _FEWEST_STEPS = 150, 24
 _ROWS_AT_MOST_STEPS = 4_000
@@ -60,6 +61,11 @@ class LeafKernel(Attack):
         scaled = round(_MOST_STEPS * math.sqrt(_ROWS_AT_MOST_STEPS / n_rows))
         return self.n_steps or max(_FEWEST_STEPS, min(_MOST_STEPS, scaled))
 
+    def cost(self, n_rows: int, n_features: int, n_classes: int, budget: int, fit_seconds: float) -> float:
+        growing = 2.7e-7 * n_rows * math.sqrt(n_features)
+        voting = n_rows * (1 + count_blends(n_rows)) * (5e-7 + 1.8e-7 * n_classes)
+        return 0.1 + self.steps_for(n_rows) * (1e-3 + growing + voting)
+
     def _choose(self, problem: Problem) -> Flips:
         n_threads, flips = effective_n_jobs(self.n_jobs), NO_FLIPS
         try:
@@ -103,15 +109,14 @@ def _evaluation(problem: Problem, map_: Callable[..., Any]) -> tuple[Grower, np.
         (blended_rows(problem.X, problem.codes, problem.seed + at), problem.codes) for at in range(n_blends)
     ]
     # The training rows are counted already, and by the trees that left them out.
-    if problem.validation is not None and not _is_training(problem, problem.validation[0]):
-        others.append(problem.validation)
-    codes = np.concatenate([problem.codes, *(codes for _, codes in others)])
-    cost = problem.evaluation_on(None, codes).cost
+    if problem.validation is not None and not _is_training(problem, problem.validation.X):
+        others.append((problem.validation.X, problem.validation.codes))
+    cost = np.vstack([problem.evaluation_on(*each).cost for each in [(problem.X, problem.codes), *others]])
     return Grower(problem, [X for X, _ in others], n_blends, map_), cost.T.astype(np.float32, order="C")
 
 
 def _is_training(problem: Problem, X: Any) -> bool:
-    return np.array_equal(problem.encoder.transform(X), problem.features, equal_nan=True)
+    return np.array_equal(problem.data.encoder.transform(X), problem.data.features, equal_nan=True)
 
 
 def _close_in(problem: Problem, map_: Callable[..., Any]) -> Iterator[Flips]:
@@ -121,11 +126,11 @@ def _close_in(problem: Problem, map_: Callable[..., Any]) -> Iterator[Flips]:
     cost = np.vstack([np.zeros((len(problem.codes), problem.n_classes)), problem.chosen.cost]).T
     kernel, flips = Kernel(1, problem.n_classes), NO_FLIPS
     while len(flips.rows) < problem.budget:
-        codes = problem.coding.flipped(flips.rows, flips.targets)
+        codes = problem.coding.flipped(flips.rows, flips.codes)
         kernel.add(grower.grow(codes, _CHOSEN_TREES, _CHOSEN_SHARE))
         gradient = kernel.gradient(slope(kernel.votes(codes), cost, _CHOSEN_WIDTH, margin=0))
         count = min(problem.budget, 1 + len(flips.rows) * 9 // 8)
         yield (flips := exchange(problem, flips, gradient, count, turnover=0))
         problem.progress(count, problem.budget)
-        if succeeds(problem, flips.rows, flips.targets):
+        if succeeds(problem, flips):
             return

@@ -11,10 +11,11 @@ import numpy as np
 
 from timberguard.attacks.base import Attack, check_jobs
 from timberguard.attacks.chosen import distance_to_chosen, succeeds
-from timberguard.attacks.problem import Evaluation, Flips, Problem
+from timberguard.attacks.problem import Evaluation, Problem
 from timberguard.diagnostics.blending import blended_rows
 from timberguard.errors import InputError, unknown
 from timberguard.models.fitting import seed_following
+from timberguard.threat import Flips
 
 LOSS_ROWS = ("blended", "train")
 
@@ -97,7 +98,7 @@ class RoundAttack(Attack):
         if problem.chosen is not None:
             return problem.chosen
         if problem.validation is not None:
-            return problem.evaluation_on(*problem.validation)
+            return problem.evaluation_on(problem.validation.X, problem.validation.codes)
         X = problem.X if self.loss_on == "train" else blended_rows(problem.X, problem.codes, problem.seed)
         return problem.evaluation_on(X, problem.codes)
 
@@ -171,7 +172,7 @@ class _Rounds:
             return False
         # A stand-in's loss says little about the user's model, so then every round is checked by a refit.
         may_have_won = self.note is not None or self.made[-1].loss == len(chosen.codes)
-        return may_have_won and succeeds(self.problem, *self._columns()[:2])
+        return may_have_won and succeeds(self.problem, Flips(*self._columns()[:2]))
 
     def _best_flip(self, scorer: Scorer, rows: np.ndarray, targets: np.ndarray) -> _Flip:
         order = self._order(scorer, rows)

@@ -8,8 +8,6 @@ import numpy as np
 
 from timberguard.attacks.problem import Evaluation, Problem
 from timberguard.attacks.rounds import RoundAttack, Scorer
-from timberguard.data import Dataset
-from timberguard.encoding import as_rows
 from timberguard.engine.flips import FlipEngine
 from timberguard.engine.stores import DEFAULT_MEMORY_LIMIT
 from timberguard.errors import unknown
@@ -20,6 +18,7 @@ _OVER_TREES = ("mean", "max")
 # Candidates in one chunk share their work, so early stopping takes few and fast-growing chunks.
 _FIRST_CHUNK, _CHUNK_GROWTH = 32, 4
 _LARGEST_CHUNK = 100_000
+_FLIPS_PER_FIT = 400
 
 
 class Timber(RoundAttack):
@@ -76,10 +75,16 @@ class Timber(RoundAttack):
         if self.score not in _OVER_TREES:
             raise unknown("score", self.score, _OVER_TREES)
 
+    def cost(self, n_rows: int, n_features: int, n_classes: int, budget: int, fit_seconds: float) -> float:
+        # The engine grows a forest in a quarter of scikit-learn's time, and a booster gets a stand-in.
+        forest = max(fit_seconds / 4, 4e-3 + 9e-7 * n_rows * n_features**0.5)
+        candidates = n_rows * (n_classes - 1) / n_classes
+        # The first round, which builds every node, costs about as much as 20 later ones.
+        return 0.1 + (budget + 20) * forest * (1 + candidates / _FLIPS_PER_FIT)
+
     @contextmanager
     def _scorer(self, problem: Problem, evaluation: Evaluation) -> Iterator[Scorer]:
-        data = Dataset(as_rows(problem.X), problem.coding, problem.sample_weight)
-        stand_in = stand_in_for(problem.model, data, problem.seed)
+        stand_in = stand_in_for(problem.model, problem.data, problem.seed)
         allowed = np.zeros((len(problem.codes), problem.n_classes), dtype=bool)
         allowed[np.ix_(problem.eligible, problem.targets)] = problem.allowed(problem.eligible)
         with stand_in.engine(

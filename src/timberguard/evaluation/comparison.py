@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from timberguard.attacks import LeafKernel, OverallError
 from timberguard.attacks.base import Attack
-from timberguard.attacks.problem import Problem, checked_rows, pose
+from timberguard.attacks.problem import Problem, pose
 from timberguard.data import Dataset
 from timberguard.errors import InputError, check_count, unknown
 from timberguard.evaluation import contenders as entrants
@@ -76,7 +76,7 @@ def compare_defenses(
         raise unknown("metric", metric, METRICS)
     check_count("refits", refits)
     seed = resolve_seed(random_state)
-    problem = pose(model, X, y, threat, seed=seed, sample_weight=sample_weight)
+    problem = pose(model, Dataset.of(X, y, sample_weight=sample_weight), threat, seed=seed)
     check_model(model, Dataset.of(X, y, sample_weight=sample_weight))
     contenders = entrants.line_up(model, threat, defenses, seed)
     arena, train_rows = _arena(problem, replace(threat, budget=problem.budget), test, validation, metric)
@@ -126,7 +126,7 @@ def _arena(
     """Hold out the test and validation rows that are not given. Also gives the rows left to train on."""
     y = problem.coding.decode(problem.codes)
     scene = Scene(
-        clone(problem.model), problem.X, y, test, threat, OverallError(), None, problem.sample_weight
+        clone(problem.model), problem.X, y, test, threat, OverallError(), None, problem.data.weights
     )
     train_rows, judges = np.arange(len(y)), []
     for name, given in {"test": test, "validation": validation}.items():
@@ -135,8 +135,8 @@ def _arena(
             scene, train_rows = scene.split(kept, held), train_rows[kept]
             judges.append(scene.test)
         else:
-            rows, codes = checked_rows(name, given, problem)
-            judges.append((rows, problem.coding.decode(codes)))
+            judge = problem.data.alike(name, given)
+            judges.append((judge.X, problem.coding.decode(judge.codes)))
     classes = problem.coding.classes.tolist()
     positive = threat.source if threat.source is not None or len(classes) > 2 else classes[1]
     return Arena(replace(scene, test=judges[0]), judges[1], metric, positive), train_rows

@@ -8,6 +8,7 @@ import numpy as np
 
 from timberguard.attacks.goals import MetricGoal
 from timberguard.attacks.problem import pose
+from timberguard.data import Dataset
 from timberguard.errors import InputError
 from timberguard.evaluation import planning
 from timberguard.evaluation.damage_result import DamageCurves
@@ -63,8 +64,8 @@ def damage_curve(
     if not isinstance(goal := goal or default_goal(threat, attacks), MetricGoal):
         raise InputError("A damage curve needs the goal OverallError, ClassRecall or ClassF1.")
     seed = resolve_seed(random_state)
-    problem = pose(model, X, y, threat, seed=seed, sample_weight=sample_weight, budget=0)
-    scene = Scene(model, X, y, (X, y), threat, goal, validation, problem.sample_weight)
+    problem = pose(model, Dataset.of(X, y, sample_weight=sample_weight), threat, seed=seed, budget=0)
+    scene = Scene(model, X, y, (X, y), threat, goal, validation, problem.data.weights)
     train_rows = np.arange(len(problem.codes))
     if test is None:
         train_rows, test_rows = holdout(y, seed=seed)

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from timberguard.attacks.base import Attack
 from timberguard.attacks.goals import ClassF1, MetricGoal, OverallError
-from timberguard.attacks.problem import Progress, checked_rows, no_progress, pose
+from timberguard.attacks.problem import Progress, no_progress, pose
 from timberguard.data import Dataset
 from timberguard.errors import InputError, check_count
 from timberguard.evaluation import planning
@@ -54,17 +54,17 @@ class DamageStudy:
         self.budgets = _in_rows(budgets, scene.threat, len(scene.y))
         self.problem = problem = pose(
             scene.model,
-            scene.X,
-            scene.y,
+            data := scene.data,
             scene.threat,
             seed=seed,
-            validation=scene.validation,
+            validation=None if scene.validation is None else data.alike("validation", scene.validation),
             goal=scene.goal,
             budget=self.budgets[-1],
         )
-        X_test, test_codes = checked_rows("test", scene.test, problem)
+        test = data.alike("test", scene.test)
+        X_test, test_codes = test.X, test.codes
         self.scene = replace(scene, test=(X_test, scene.test[1]))
-        self.size = planning.Size.of(problem.features, problem.n_classes)
+        self.size = planning.Size.of(data.features, problem.n_classes)
         if self.positive is not None and problem.coding.code_of(self.positive) not in test_codes:
             raise InputError(
                 f"No test row is of the class {self.positive!r}, so its damage cannot be measured."

@@ -10,31 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import entropy
 
-from timberguard import attacks
 from timberguard.attacks.base import Attack
-from timberguard.attacks.leaf_kernel import LeafKernel, count_blends
-from timberguard.errors import unknown
+from timberguard.attacks.names import ATTACK_NAMES as ATTACK_NAMES
+from timberguard.attacks.names import attack_named as attack_named
 from timberguard.models.fitting import final_step
-from timberguard.models.stand_in import closest_forest
 
-_BY_NAME: dict[str, tuple[str, dict[str, Any]]] = {
-    "leaf-kernel": ("LeafKernel", {}),
-    "timber": ("Timber", {}),
-    "tes": ("Timber", {"early_stopping": True}),
-    "greedy": ("Greedy", {}),
-    "ges": ("Greedy", {"early_stopping": True}),
-    "random": ("Random", {}),
-    "entropy": ("Entropy", {}),
-    "k-medoids": ("KMedoids", {}),
-    "boundary": ("Boundary", {}),
-    "clustering": ("Clustering", {}),
-}
-ATTACK_NAMES = tuple(_BY_NAME)
 ALWAYS = ("leaf-kernel", "random")
 IF_AFFORDABLE = ("timber", "boundary", "clustering", "k-medoids", "entropy")
 DEFAULT_EFFORT = 120.0
 _ROWS_FOR_BITS = 2_000
-_TIMBER_FLIPS_PER_FIT = 400
 
 
 class Size(NamedTuple):
@@ -51,15 +35,6 @@ class Size(NamedTuple):
         sample = features[:: math.ceil(len(features) / _ROWS_FOR_BITS)]
         bits = [entropy(np.unique(column, return_counts=True)[1], base=2) for column in sample.T]
         return cls(len(features), len(bits), n_classes, round(float(np.mean(bits)), 2))
-
-
-def attack_named(name: str) -> Attack:
-    """The attack of this name, in any case and with or without hyphens."""
-    known = {known.replace("-", ""): recipe for known, recipe in _BY_NAME.items()}
-    recipe = known.get(name.lower().replace("-", "").replace("_", ""))
-    if recipe is None:
-        raise unknown("attack", name, ["strongest", *_BY_NAME])
-    return getattr(attacks, recipe[0])(**recipe[1])
 
 
 def refit_seconds(model: Any, size: Size) -> float:
@@ -86,21 +61,7 @@ def refit_seconds(model: Any, size: Size) -> float:
 
 def attack_seconds(attack: Attack, model: Any, size: Size, *, budget: int, candidates: int) -> float:
     """The cost of one run. `candidates` is the number of eligible rows times their possible targets."""
-    kind = type(attack).__name__
-    if kind == "Greedy":
-        return budget * candidates * refit_seconds(model, size)
-    if kind == "Timber":
-        # The first round, which builds every node, costs about as much as 20 later ones.
-        forest = closest_forest(final_step(model))
-        overhead = 5e-4 * getattr(forest, "n_estimators", 1)
-        return 0.1 + (budget + 20) * (
-            overhead + candidates * refit_seconds(forest, size) / _TIMBER_FLIPS_PER_FIT
-        )
-    if isinstance(attack, LeafKernel):
-        growing = size.rows * math.sqrt(size.features) * (9e-8 + 3e-8 * size.bits)
-        voting = size.rows * (1 + count_blends(size.rows)) * (5e-7 + 1.8e-7 * size.classes)
-        return 0.1 + attack.steps_for(size.rows) * (1e-3 + growing + voting)
-    return 0.05 + 2e-7 * size.rows * size.features * size.classes
+    return attack.cost(size.rows, size.features, size.classes, budget, refit_seconds(model, size))
 
 
 def plan(costs: dict[str, float], effort: float) -> list[str]:

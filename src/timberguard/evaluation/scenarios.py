@@ -46,8 +46,8 @@ def blind_spot_cell(arena: Arena, defense: Any, budget: int, seed: int) -> list[
     if not wraps_a_model(defense):
         return []
     scene = arena.scene
-    problem = pose(scene.model, scene.X, scene.y, scene.threat, seed=seed, budget=0)
-    data = Dataset.of(scene.X, scene.y, sample_weight=scene.sample_weight)
+    data = scene.data
+    problem = pose(scene.model, data, scene.threat, seed=seed, budget=0)
     screen = clone(defense).set_params(estimator=DummyClassifier())
     if hasattr(screen, "random_state"):
         screen.set_params(random_state=seed)
@@ -71,9 +71,9 @@ def confined_attack_cell(
     reachable[avoided] = False
     source, target = (threat.target, threat.source) if opposite else (threat.source, threat.target)
     scene = replace(scene, threat=replace(threat, source=source, target=target, reachable=reachable))
-    eligible = pose(scene.model, scene.X, scene.y, scene.threat, seed=0, budget=0).eligible
+    eligible = pose(scene.model, scene.data, scene.threat, seed=0, budget=0).eligible
     record = attack_cell(scene, attack, min(budget, len(eligible)))
-    return {"rows": record["rows"], "targets": record["targets"]}
+    return {"rows": record["rows"], "targets": record["codes"]}
 
 
 def worst_case_cell(arena: Arena, defense: CertifiedForest, budget: int, seed: int) -> FlipLists:

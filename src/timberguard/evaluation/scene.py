@@ -1,13 +1,13 @@
 """One attacked training set with the rows that judge it, and the two kinds of cell that run on it."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from timberguard.attacks.base import Attack
 from timberguard.attacks.goals import Goal, MetricGoal
-from timberguard.attacks.problem import Flips, Progress
+from timberguard.attacks.problem import Progress
 from timberguard.data import Dataset
 from timberguard.encoding import LabelCoding, take_rows
 from timberguard.evaluation.scores import class_counts
@@ -27,6 +27,10 @@ class Scene:
     goal: MetricGoal
     validation: tuple[Any, Any] | None = None
     sample_weight: np.ndarray | None = None
+
+    @property
+    def data(self) -> Dataset:
+        return Dataset.of(self.X, self.y, sample_weight=self.sample_weight)
 
     def split(self, kept: np.ndarray, held: np.ndarray) -> "Scene":
         """The scene that trains on some of these training rows and is judged by the others."""
@@ -52,20 +56,11 @@ class Scene:
 
 
 def attack_cell(scene: Scene, attack: Attack, budget: int) -> dict[str, Any]:
-    """The fields of `Flips`, as plain data."""
+    """The poisoning, as plain data."""
     poisoning = scene.run(attack, budget)
     if poisoning.interrupted:
         raise KeyboardInterrupt
-    record = {field.name: getattr(poisoning, field.name) for field in fields(Flips)}
-    return record | {"targets": LabelCoding(scene.y).encode(poisoning.targets) if budget else []}
-
-
-def flips_of(record: dict[str, Any]) -> Flips:
-    """Undo what `attack_cell` did."""
-    values: dict[str, Any] = {
-        key: np.array(value) if isinstance(value, list) else value for key, value in record.items()
-    }
-    return Flips(**values)
+    return poisoning.to_plain()
 
 
 def refit_cell(scene: Scene, rows: list[int], targets: list[int], seed: int | None) -> np.ndarray:

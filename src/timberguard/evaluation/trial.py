@@ -1,14 +1,13 @@
 """Run attacks on one scene at several budgets, and refit the model after each."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 from sklearn.base import clone
 
-from timberguard.attacks.base import Attack, as_poisoning
+from timberguard.attacks.base import Attack
 from timberguard.attacks.problem import Problem, Progress, pose
-from timberguard.evaluation.scene import Scene, attack_cell, flips_of, refit_cell
+from timberguard.evaluation.scene import Scene, attack_cell, refit_cell
 from timberguard.runner import Cell, Runner
 from timberguard.threat import Poisoning
 
@@ -23,7 +22,7 @@ class Trial:
 
     def __init__(self, scene: Scene, budgets: Sequence[int]) -> None:
         self.scene = scene
-        self.problem: Problem = pose(scene.model, scene.X, scene.y, scene.threat, seed=0, budget=0)
+        self.problem: Problem = pose(scene.model, scene.data, scene.threat, seed=0, budget=0)
         self.budgets = [min(budget, len(self.problem.eligible)) for budget in budgets]
         self.poisonings: dict[Point, Poisoning] = {}
         self.failures: dict[str, str] = {}
@@ -39,14 +38,11 @@ class Trial:
             )
             for name, budget in points
         ]
-        for (name, budget), outcome in zip(points, runner.run(cells, self.scene), strict=True):
+        for (name, _), outcome in zip(points, runner.run(cells, self.scene), strict=True):
             if outcome.error is not None:
                 self.failures[outcome.name] = outcome.error
                 continue
-            problem = replace(self.problem, budget=budget, seed=attacks[name].random_state)
-            self._keep(
-                name, attacks[name], as_poisoning(attacks[name].name, problem, flips_of(outcome.value))
-            )
+            self._keep(name, attacks[name], Poisoning.from_plain(outcome.value, self.problem.data))
 
     def attack_here(self, name: str, attack: Attack, progress: Progress) -> None:
         """Run one attack in this process, where it shows its progress and keeps its flips at Ctrl-C."""

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from timberguard.attacks.goals import OverallError
-from timberguard.attacks.problem import checked_rows, pose
+from timberguard.attacks.problem import pose
 from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, LabelCoding, take_rows
 from timberguard.errors import InputError
@@ -46,16 +46,16 @@ class Subject:
         sample_weight: Any,
         seed: int,
     ) -> "Subject":
-        problem = pose(model, X, y, direction, seed=seed, sample_weight=sample_weight)
+        problem = pose(model, Dataset.of(X, y, sample_weight=sample_weight), direction, seed=seed)
         if problem.n_classes > LIMITS["classes"]:
             raise InputError(
                 f"y has {problem.n_classes:,} different values, above the limit of {LIMITS['classes']} "
                 "classes. Is it a regression target?"
             )
-        check_model(model, Dataset.of(X, y, sample_weight=problem.sample_weight))
-        scene = Scene(clone(model), X, y, (X, y), direction, OverallError(), None, problem.sample_weight)
+        check_model(model, Dataset.of(X, y, sample_weight=problem.data.weights))
+        scene = Scene(clone(model), X, y, (X, y), direction, OverallError(), None, problem.data.weights)
         if test is not None:
-            scene = replace(scene, test=(checked_rows("test", test, problem)[0], test[1]))
+            scene = replace(scene, test=(problem.data.alike("test", test).X, test[1]))
             return cls(X, y, scene, np.arange(len(problem.codes)), has_trusted_test=True)
         train_rows, test_rows = holdout(y, test_size, seed=seed, X=X)
         return cls(X, y, scene.split(train_rows, test_rows), train_rows, has_trusted_test=False)
