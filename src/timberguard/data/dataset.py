@@ -22,7 +22,7 @@ class _Encoding:
 
     @cached_property
     def fitted(self) -> tuple[FeatureEncoder, Any]:
-        encoder = FeatureEncoder()
+        encoder = FeatureEncoder(keep_sparse=True, copy=False)
         return encoder, encoder.fit_transform(self.X)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -51,6 +51,8 @@ def learn_column(column: pd.Series) -> Quantity | Category:
         return Quantity(kind)
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
         return Category(tuple(_names(column.dtype.categories).unique()))
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.categories.dtype.kind in "iuf":
+        return Category(tuple(_names(pd.Index(column.dropna().unique().tolist()).sort_values()).unique()))
     return Category(tuple(sorted(set(_factorize(column)[1]))))
 
 
