@@ -1,0 +1,7 @@
+"""Evidence from beyond the labels: who gave them, when, trusted rows, and the mark of a backdoor."""
+
+from timberguard.diagnostics.evidence.describing import describe
+from timberguard.diagnostics.evidence.finding import Evidence, Outcome
+from timberguard.diagnostics.evidence.roles import with_default_roles
+
+__all__ = ["Evidence", "Outcome", "describe", "with_default_roles"]
