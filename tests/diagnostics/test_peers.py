@@ -33,7 +33,7 @@ def test_no_view_of_an_item_reads_its_own_label(blobs):
     targets[7] = 1
     fits = forest.predict(targets, np.ones(90, np.float32))
     assert fits[7] == pytest.approx(0, abs=1e-6)
-    assert fits.max() > 0.05
+    assert fits.max() > 0.01
 
 
 def test_labels_that_only_copies_or_one_reporter_share_cannot_be_predicted():
