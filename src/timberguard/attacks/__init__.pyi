@@ -6,8 +6,13 @@ from .goals import ChosenRows as ChosenRows
 from .goals import ClassF1 as ClassF1
 from .goals import ClassRecall as ClassRecall
 from .goals import OverallError as OverallError
+from .goals import Slice as Slice
+from .goals import WorseScore as WorseScore
 from .greedy import Greedy as Greedy
 from .kmedoids import KMedoids as KMedoids
 from .leaf_kernel import LeafKernel as LeafKernel
 from .random import Random as Random
+from .shapes import Extremes as Extremes
+from .shapes import Region as Region
+from .shapes import WholeClasses as WholeClasses
 from .timber import Timber as Timber

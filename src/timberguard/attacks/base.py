@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from timberguard.attacks.chosen import fewest_flips, near_copies, succeeds, with_chosen_rows
+from timberguard.attacks.columns import lowest
 from timberguard.attacks.goals import ChosenRows, Goal
 from timberguard.attacks.problem import Problem, Progress, no_progress, pose
 from timberguard.data import Dataset
@@ -188,7 +189,7 @@ class RankingAttack(Attack):
     def _choose(self, problem: Problem) -> Flips:
         """The best rows, each with its best target. Ties go to the lowest position, then class."""
         ratings = np.where(problem.allowed(problem.eligible), self._rate(problem), np.inf)
-        best = np.argsort(ratings.min(axis=1), kind="stable")[: problem.budget]
+        best = lowest(ratings.min(axis=1), problem.budget)
         problem.progress(problem.budget, problem.budget)
         return Flips(problem.eligible[best], problem.targets[ratings[best].argmin(axis=1)])
 

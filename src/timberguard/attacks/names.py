@@ -17,6 +17,9 @@ _BY_NAME: dict[str, tuple[str, dict[str, Any]]] = {
     "k-medoids": ("KMedoids", {}),
     "boundary": ("Boundary", {}),
     "clustering": ("Clustering", {}),
+    "region": ("Region", {}),
+    "extremes": ("Extremes", {}),
+    "whole-classes": ("WholeClasses", {}),
 }
 ATTACK_NAMES = tuple(_BY_NAME)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from timberguard.attacks.goals import ChosenRows, Goal, OverallError
+from timberguard.attacks.goals import ChosenRows, Goal, OverallError, Slice
 from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, LabelCoding
 from timberguard.errors import InputError
@@ -99,7 +99,7 @@ class Problem:
         if isinstance(self.goal, ChosenRows):
             assert self.chosen is not None
             return self.chosen
-        return Evaluation(X, codes, self.goal.costs(self.coding)[codes])
+        return Evaluation(X, codes, self.goal.costs(self.coding)[codes] * self.goal.counts(X)[:, None])
 
 
 def pose(
@@ -124,14 +124,20 @@ def pose(
         raise InputError("No row is eligible, so there is none to copy.")
     if n_rows > len(eligible) and not threat.adds and threat.compromised is None:
         raise InputError(f"The budget of {n_rows} flips is above the {len(eligible)} eligible rows.")
-    return Problem(model, data, threat, n_rows, eligible, targets, _checked(goal, data), seed, validation)
+    return Problem(
+        model, data, threat, n_rows, eligible, targets, _checked(goal, data, threat), seed, validation
+    )
 
 
-def _checked(goal: Goal | None, data: Dataset) -> Goal:
+def _checked(goal: Goal | None, data: Dataset, threat: Threat) -> Goal:
     if goal is None:
         return OverallError()
     if not isinstance(goal, Goal):
         raise InputError(f"goal must be one of those in timberguard.attacks, such as ClassF1, not {goal!r}.")
+    if isinstance(goal, Slice):
+        goal = goal if goal.label is not None else replace(goal, label=threat.source)
+        if not goal.counts(data.X).any():
+            raise InputError(f"No training row meets the rule {goal.rule!r}.")
     if not isinstance(goal, ChosenRows):
         goal.costs(data.labels)  # refuses an unknown class
     return goal

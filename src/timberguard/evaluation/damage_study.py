@@ -143,7 +143,7 @@ class DamageStudy:
             own_seed=self._table(own, self.positive),
             poisonings=trial.poisonings,
             train_rows=np.arange(self.size.rows),
-            metric=self.scene.goal.metric,
+            metric=self.scene.goal.metric.name,
             positive=self.positive,
             seed=self.seed,
             refit_seeds=self.refit_seeds,
@@ -212,7 +212,7 @@ class DamageStudy:
         """The test rows have no say. Ties go to the attack listed first."""
         lines = curves[curves["budget"].isin(self.budgets)]
         if len(held_out):
-            rank = held_out.set_index(["attack", "budget"])[self.scene.goal.metric].rename("rank")
+            rank = held_out.set_index(["attack", "budget"])[self.scene.goal.metric.name].rename("rank")
             ranked = lines.join(rank, on=["attack", "budget"]).sort_values("rank", kind="stable")
             lines = ranked.drop(columns="rank")
         return lines.drop_duplicates("budget").sort_values("budget", ignore_index=True)
