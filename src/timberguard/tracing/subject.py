@@ -1,0 +1,90 @@
+"""The model whose mistakes are traced."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import is_regressor
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.frozen import FrozenEstimator
+
+from timberguard.data import Dataset
+from timberguard.errors import InputError, first_line
+from timberguard.models.fitting import FittedModel, check_model, fit_model, own_seed
+from timberguard.models.leaves import read_leaves
+
+_STAND_IN_TREES, _STAND_IN_LEAF_ROWS, _STAND_IN_SAMPLE = 50, 4, 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """The user's model as it answers today, and the way to refit it."""
+
+    model: Any
+    fitted: FittedModel
+    was_fitted: bool
+    seed: int
+
+    @classmethod
+    def of(cls, model: Any, data: Dataset, seed: int) -> "Subject":
+        """A fitted model is used as it is. Any other is fitted on the rows."""
+        while isinstance(model, FrozenEstimator):  # It would ignore a refit.
+            model = model.estimator
+        classes = getattr(model, "classes_", None)
+        if isinstance(model, type) or classes is None or not np.size(classes):
+            if isinstance(model, type) or not hasattr(model, "fit") or _is_regressor(model):
+                check_model(model, data)
+            return cls(model, _fit(model, data, seed), False, seed)
+        return cls(model, _adopted(model, np.asarray(classes), data), True, seed)
+
+    def refit(self, data: Dataset) -> FittedModel:
+        return _fit(self.model, data, self.seed)
+
+    def leaves(self, data: Dataset, X: Any) -> tuple[NDArray[np.int32], NDArray[np.int32], str | None]:
+        """The leaves of the training rows and of the rows X, and a note if they are a stand-in's."""
+        fitted, note, n_rows = self.fitted, None, len(data)
+        if (leaves := read_leaves(fitted, data.X)) is None:
+            stand_in = ExtraTreesClassifier(_STAND_IN_TREES, min_samples_leaf=_STAND_IN_LEAF_ROWS)
+            sample = np.random.default_rng(self.seed).permutation(n_rows)[:_STAND_IN_SAMPLE]
+            stand_in.set_params(random_state=self.seed).fit(data.features[sample], data.codes[sample])
+            fitted = FittedModel(stand_in, stand_in.classes_, data.encoder)
+            note = f"{type(self.model).__name__} has no trees, so a stand-in forest ranked the rows."
+            leaves = read_leaves(fitted, data.X)
+        others = read_leaves(fitted, X)
+        assert leaves is not None and others is not None
+        return leaves, others, note
+
+
+def answers(fitted: FittedModel, rows: Dataset) -> NDArray[np.intp]:
+    """The class codes that the model gives to these rows."""
+    return rows.labels.encode(fitted.predict(rows.X))
+
+
+def _fit(model: Any, data: Dataset, seed: int) -> FittedModel:
+    return fit_model(model, data, seed=seed if own_seed(model) is None else None)
+
+
+def _is_regressor(model: Any) -> bool:
+    return hasattr(model, "__sklearn_tags__") and is_regressor(model)
+
+
+def _adopted(model: Any, classes: NDArray[Any], data: Dataset) -> FittedModel:
+    """The fitted model, once it is clear that it speaks of these columns and classes."""
+    if set(classes.tolist()) <= set(data.classes.tolist()):
+        fitted = FittedModel(model, classes)
+    elif classes.tolist() == list(range(len(data.classes))):  # XGBoost takes labels only as 0, 1, 2...
+        fitted = FittedModel(model, data.classes, coded=True)
+    else:
+        raise InputError(
+            f"The model was fitted on the classes {classes.tolist()[:10]}, but y holds "
+            f"{data.classes.tolist()[:10]}. Pass the labels that it was fitted on."
+        )
+    try:
+        fitted.predict(data.take([0]).X)
+    except Exception as error:  # Each library refuses a table with an error type of its own.
+        raise InputError(
+            f"The fitted {type(model).__name__} cannot read X: {first_line(error)} "
+            "Pass the table that it was fitted on, or an unfitted model."
+        ) from error
+    return fitted
