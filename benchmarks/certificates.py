@@ -1,92 +1,111 @@
-"""Certified accuracy of CertifiedForest and of hash ensembles, and what a certificate costs."""
+"""Proven floors against flips and against reporters, and what a certificate costs."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.tree import DecisionTreeClassifier
+from lightgbm import LGBMClassifier
+from scipy import sparse
+from sklearn.datasets import make_classification
 
-from benchmarks import common
+from benchmarks import common, wide
 from timberguard import certify
 from timberguard.defenses import CertifiedForest, HashBagging
-from timberguard.encoding import FeatureEncoder, take_rows
-from timberguard.studies.datasets import PAPER_SETS, Split
 
 SHARES = [0, 0.01, 0.05, 0.1]
 CURVE = [step / 200 for step in range(21)]
-MEMBERS = [15, 51, 101, 301, 1001]
+COMPROMISED = [0, 1, 3]
+N_REPORTERS = 50
+TEST_ROWS = 10_000
 
 
-def floors(model: object, data: Split, time_limit: float) -> dict[str, float]:
-    fitted = model.fit(data.X_train, data.y_train)
-    proof = certify(fitted, data.X_test, data.y_test, SHARES, time_limit=time_limit)
-    return {
-        **{f"{share:.0%}": floor for share, floor in zip(SHARES, proof["accuracy"], strict=True)},
-        "balanced, 10%": proof["balanced_accuracy"].iloc[-1],
-        "recall of 1, 10%": proof["recall_1"].iloc[-1],
-        "constant": proof["constant_accuracy"].iloc[0],
-    }
+def forest_floors(X: Any, y: np.ndarray, X_test: Any, y_test: np.ndarray) -> dict[str, float]:
+    proof = certify(CertifiedForest().fit(X, y), X_test, y_test, SHARES)
+    floors = {f"{share:.0%}": floor for share, floor in zip(SHARES, proof["accuracy"], strict=True)}
+    return floors | {"Constant answer": proof["constant_accuracy"][0]}
 
 
-def quality(name: str, splits: list[Split], time_limit: float) -> list[dict]:
-    """The default forest, and for each column the best size of ensemble, chosen on the test rows."""
-
-    def mean_floors(model: object) -> dict[str, float]:
-        return pd.DataFrame([floors(model, data, time_limit) for data in splits]).mean().to_dict()
-
-    ensembles = pd.DataFrame([mean_floors(HashBagging(DecisionTreeClassifier(), size)) for size in MEMBERS])
-    return [
-        {"set": name, "model": "CertifiedForest", **mean_floors(CertifiedForest())},
-        {"set": name, "model": "best HashBagging", **ensembles.max()},
-    ]
+def by_group(title: str, lines: dict[str, dict[str, float]]) -> None:
+    table = pd.DataFrame(lines).T
+    means = table.groupby(wide.group_of).mean().rename(index="mean, {}".format)
+    common.print_table(title, pd.concat([table, means]).reset_index(names="Set"))
 
 
-def resampled(name: str, data_dir: Path, n_train: int, n_test: int = 10_000) -> Split:
-    """Rows drawn from a set with replacement, and jittered so that they are distinct."""
-    X, y = common.load(name, data_dir)
-    rng = np.random.default_rng(0)
-    rows = rng.integers(len(y), size=n_train + n_test)
-    X = FeatureEncoder(impute=True).fit_transform(take_rows(X, rows))
-    X *= rng.normal(1, 0.05, X.shape)
-    return Split(X[:n_train], X[n_train:], y[rows[:n_train]], y[rows[n_train:]])
+def flips(data_dir: Path) -> None:
+    def floors(name: str, two_classes: bool = True) -> dict[str, float]:
+        data = wide.split(name, data_dir, two_classes=two_classes)
+        return forest_floors(data.X, data.y, data.X_test, data.y_test)
+
+    by_group("CertifiedForest, two classes", {name: floors(name) for name in wide.TUNED + wide.UNTUNED})
+    by_group("CertifiedForest, all classes", {name: floors(name, False) for name in wide.MANY_CLASSES})
+    lines = []
+    for name in "spambase", "letter":
+        splits = [common.split(name, data_dir, seed) for seed in common.SPLIT_SEEDS]
+        each = pd.DataFrame([forest_floors(s.X_train, s.y_train, s.X_test, s.y_test) for s in splits])
+        lines.append({"Set": name, **each.mean()})
+    common.print_table("CertifiedForest, three 80/20 splits of all rows", lines)
 
 
-def fit_and_certify(name: str, data_dir: Path, n_train: int, n_trees: int) -> None:
-    data = resampled(name, data_dir, n_train)
-    certify(CertifiedForest(n_trees).fit(data.X_train, data.y_train), data.X_test, data.y_test, CURVE)
+def reporters(data_dir: Path) -> None:
+    lines = {}
+    for name in wide.TUNED + wide.UNTUNED:
+        data = wide.split(name, data_dir)
+        who = np.random.default_rng(0).permutation(len(data.y)) % N_REPORTERS
+        bagging = HashBagging(wide.victim()).fit(data.X, data.y, reporters=who)
+        floors = certify(bagging, data.X_test, data.y_test, compromised=COMPROMISED)["accuracy"]
+        unproven = wide.victim().fit(data.X, data.y).score(data.X_test, data.y_test)
+        lines[name] = {"No proof": unproven, **dict(zip(map(str, COMPROMISED), floors, strict=True))}
+    by_group(f"HashBagging of LightGBM, by compromised reporters out of {N_REPORTERS}", lines)
 
 
-def cost(name: str, data_dir: Path, n_train: int) -> list[dict]:
-    data = resampled(name, data_dir, n_train)
-    peer = common.cpu_seconds(lambda: RandomForestClassifier(random_state=0).fit(data.X_train, data.y_train))
-
-    def measured(model: CertifiedForest) -> dict:
-        fit = common.cpu_seconds(lambda: model.fit(data.X_train, data.y_train))
-        curve = common.cpu_seconds(lambda: certify(model, data.X_test, data.y_test, CURVE))
-        peak = common.peak_megabytes(fit_and_certify, name, data_dir, n_train, model.n_estimators)
-        shape = {"rows of": name, "training rows": n_train, "trees": model.n_estimators}
-        return shape | {"fit": fit / peer, "curve": curve / peer, "peak MB": round(peak)}
-
-    return [measured(CertifiedForest(n_trees)) for n_trees in (1, 10)]
+def made_up(n_rows: int, words: bool) -> tuple[Any, np.ndarray]:
+    if not words:
+        return make_classification(n_rows + TEST_ROWS, 30, n_informative=10, random_state=0)
+    rng, y = np.random.default_rng(0), np.arange(n_rows + TEST_ROWS) % 2
+    columns = (rng.zipf(1.2, (len(y), 100)) * (1 + y[:, None])) % 50_000
+    starts = np.arange(len(y) + 1) * columns.shape[1]
+    return sparse.csr_array((np.ones(columns.size), columns.ravel(), starts), shape=(len(y), 50_000)), y
 
 
-def main() -> None:
-    parser = common.parser(__doc__, [*PAPER_SETS, "adult"])
-    parser.add_argument("--only", choices=["quality", "cost"])
-    parser.add_argument("--time-limit", type=float, default=2, help="solver seconds for each ensemble")
-    options = parser.parse_args()
-    if options.only != "cost":
-        rows = []
-        for name in options.sets:
-            splits = [common.split(name, options.data_dir, seed) for seed in range(options.splits)]
-            rows += quality(name, splits, options.time_limit)
-        common.print_table("Certified accuracy, by share of training labels flipped", rows)
-    if options.only != "quality":
-        sizes = [("spambase", 1_000), ("spambase", 10_000), ("spambase", 100_000), ("letter", 10_000)]
-        rows = [row for name, n_train in sizes for row in cost(name, options.data_dir, n_train)]
-        common.print_table("CPU time in fits of a default forest: 21 budgets, 10,000 test rows", rows)
+def fit_and_prove(n_rows: int, words: bool, by_reporter: bool) -> tuple[float, float]:
+    X, y = made_up(n_rows, words)
+    model = HashBagging(booster()) if by_reporter else CertifiedForest()
+    who = np.arange(n_rows) % N_REPORTERS if by_reporter else None
+    threat = {"compromised": COMPROMISED} if by_reporter else {"budgets": CURVE}
+    return (
+        common.cpu_seconds(lambda: model.fit(X[:n_rows], y[:n_rows], reporters=who)),
+        common.cpu_seconds(lambda: certify(model, X[n_rows:], y[n_rows:], **threat)),
+    )
 
+
+def booster() -> LGBMClassifier:
+    return LGBMClassifier(n_jobs=1, verbose=-1)
+
+
+def cost(_: Path) -> None:
+    lines = []
+    for n_rows, words in (10_000, False), (100_000, False), (1_000_000, False), (20_000, True):
+        X, y = made_up(n_rows, words)
+        peer = common.cpu_seconds(lambda: booster().fit(X[:-TEST_ROWS], y[:-TEST_ROWS]))  # noqa: B023
+        for by_reporter in (False, True)[: 1 if words else 2]:
+            fit, proof = fit_and_prove(n_rows, words, by_reporter)
+            peak = common.peak_megabytes(fit_and_prove, n_rows, words, by_reporter)
+            lines.append(
+                {"Model": "HashBagging" if by_reporter else "CertifiedForest", "Rows": f"{n_rows:,}"}
+                | {"Columns": f"{X.shape[1]:,}", "Fit, CPU s": fit, "Fit": fit / peer, "Proof": proof / peer}
+                | {"Peak MB": round(peak)}
+            )
+    common.print_table(
+        f"CPU time in fits of a default LightGBM, with {TEST_ROWS:,} test rows", lines, digits=2
+    )
+
+
+PARTS = {"flips": flips, "reporters": reporters, "cost": cost}
 
 if __name__ == "__main__":
-    main()
+    parser = common.parser(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    options = parser.parse_args()
+    for part in options.parts:
+        PARTS[part](options.data_dir)

@@ -1,10 +1,13 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_breast_cancer
+from scipy import sparse
+from sklearn.datasets import load_breast_cancer, load_digits
 
 from timberguard import InputError, certify
-from timberguard.defenses import CertifiedForest
+from timberguard.defenses import CertifiedForest, blocks
 from timberguard.studies.datasets import load_dataset, paper_split
 
 X, y = load_breast_cancer(return_X_y=True)
@@ -63,3 +66,31 @@ def test_floors_on_spambase(data_dir):
         for X_train, X_test, y_train, y_test in splits
     ]
     assert (np.mean(floors, axis=0) >= [0.90, 0.87, 0.65]).all()
+
+
+def test_the_default_serves_many_classes():
+    digits, labels = load_digits(return_X_y=True)
+    assert CertifiedForest().fit(digits[::2], labels[::2]).score(digits[1::2], labels[1::2]) > 0.8
+
+
+def test_leaves_do_not_depend_on_the_blocks_or_on_sparse_storage(monkeypatch):
+    whole = CertifiedForest(2).fit(X, y)
+    monkeypatch.setattr(blocks, "_MOST_ROWS", 37)
+    np.testing.assert_array_equal(CertifiedForest(2).fit(sparse.csr_array(X), y).leaves_, whole.leaves_)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_words_are_never_made_dense(as_text):
+    rng, topic = np.random.default_rng(0), np.arange(4000) % 2
+    words = np.hstack(
+        [rng.integers(30, size=(4000, 6)) + 30 * topic[:, None], rng.integers(10**5, size=(4000, 6))]
+    )
+    rows = sparse.csr_array((np.ones(words.size), words.ravel(), np.arange(4001) * 12), shape=(4000, 10**5))
+    if as_text:
+        rows = [" ".join(f"w{word}" for word in row) for row in words]
+    tracemalloc.start()
+    model = CertifiedForest().fit(rows[:3000], topic[:3000])
+    floor = certify(model, rows[3000:], topic[3000:], [0.01])["accuracy"][0]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert floor > 0.9 and peak < 2e8  # the dense table would take 2.4e9

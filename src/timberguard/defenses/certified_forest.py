@@ -9,8 +9,9 @@ from timberguard.data import Dataset
 from timberguard.defenses.base import Defense
 from timberguard.defenses.certificates.leaves import count_labels, leaf_scores
 from timberguard.defenses.label_free import Structure
-from timberguard.encoding import as_table, take_rows
+from timberguard.encoding import take_rows
 from timberguard.errors import check_count
+from timberguard.models.cost import Size
 
 
 class CertifiedForest(Defense):
@@ -24,9 +25,8 @@ class CertifiedForest(Defense):
     n_estimators : int
         The number of trees. One has an exact bound; more have a looser one.
     n_leaves : int, optional
-        The most leaves in a tree. By default the square root of the number of distinct rows, over 8,
-        and at least 8. More leaves fit finer detail and are cheaper to turn. With many classes, ask
-        for several per class.
+        The most leaves in a tree. By default it follows from the number of distinct rows, and from how
+        much of their spread a few axes hold. More leaves fit finer detail and are cheaper to turn.
     random_state : int, optional
         Seeds the structure.
 
@@ -49,6 +49,11 @@ class CertifiedForest(Defense):
         check_is_fitted(self)
         return self.structure_.apply(self._check_features(X, reset=False))
 
+    def cost(self, size: Size) -> float:
+        """Rough CPU seconds of one fit: growing on a sample, then reading and routing every row."""
+        growing = 0.03 + 4e-5 * min(size.rows, 20_000)
+        return self.n_estimators * (growing + 1e-6 * size.rows) + 6e-8 * size.rows * size.features
+
     def _fit(self, data: Dataset, *, trusted: tuple[Any, Any] | None = None) -> None:
         """`trusted` is a pair (X, y) of rows that nobody can flip. They guide the structure."""
         check_count("n_estimators", self.n_estimators)
@@ -58,7 +63,7 @@ class CertifiedForest(Defense):
 
         weights = np.ones(len(data.codes)) if data.weights is None else data.weights
         used = weights > 0
-        X, codes = as_table(take_rows(data.X, used)), data.codes[used]
+        X, codes = data.X if used.all() else take_rows(data.X, used), data.codes[used]
         self.structure_ = Structure(X, weights[used], trusted, self.n_estimators, self.n_leaves, self.seed_)
         self.leaves_ = np.full((len(used), self.n_estimators), -1, dtype=np.int32)
         self.leaves_[used] = self.structure_.leaves

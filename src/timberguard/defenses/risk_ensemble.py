@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from timberguard.data import Dataset
+from timberguard.data.hashing import hash_parts, row_hashes
 from timberguard.defenses import routing as routes
 from timberguard.defenses.base import check_share
-from timberguard.defenses.hashing import hash_parts, row_hashes
 from timberguard.defenses.voting import VotingDefense, rows_by_part
 from timberguard.diagnostics.band_rules import BandRules
 from timberguard.diagnostics.geometry import Points, unit_features

@@ -1,15 +1,18 @@
 """Ensembles whose members each see one part of the rows and have one vote."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from timberguard.data import Dataset
 from timberguard.defenses.base import Defense
+from timberguard.defenses.own_types import OwnTypes
 from timberguard.models.fitting import SEED_LIMIT, FittedModel, shared_encoder
 
 
@@ -34,10 +37,11 @@ class VotingDefense(Defense):
             votes[:, position] = codes
         return votes
 
-    def _fit_members(self, data: Dataset, parts: Sequence[NDArray[np.intp]]) -> None:
-        model = self._base_model()
+    def _fit_members(self, data: Dataset, parts: Sequence[NDArray[np.intp]], *, apart: bool = False) -> None:
+        """Members that are kept `apart` learn nothing from other parts, not even which categories exist."""
         seeds = member_seeds(self.seed_, len(parts))
-        self.parts_, self._encoder = list(parts), shared_encoder(model, data.X)
+        self.parts_, self._apart = list(parts), apart
+        self._encoder = None if apart else shared_encoder(self._base_model(), data.X)
         self.members_: list[FittedModel | None] = Parallel(getattr(self, "n_jobs", 1), prefer="threads")(
             delayed(self._fit_member)(data, rows, seed) for rows, seed in zip(parts, seeds, strict=True)
         )
@@ -45,7 +49,14 @@ class VotingDefense(Defense):
     def _fit_member(self, data: Dataset, rows: NDArray[np.intp], seed: int) -> FittedModel | None:
         if data.weights is not None:
             rows = rows[data.weights[rows] > 0]
-        return self._fit_model(data.take(rows), seed, self._encoder) if len(rows) else None
+        if len(rows) == 0:
+            return None
+        part = data.take(rows)
+        if not (self._apart and isinstance(part.X, pd.DataFrame)):
+            return self._fit_model(part, seed, self._encoder)
+        own = OwnTypes(part.X)
+        member = self._fit_model(replace(part, X=own.transform(part.X)), seed)
+        return replace(member, encoder=own.followed_by(member.encoder))
 
     def _probabilities(self, X: Any) -> NDArray[np.float64]:
         """Each class's share of the votes."""

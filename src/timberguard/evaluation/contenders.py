@@ -71,7 +71,7 @@ def fit_seconds(contender: Any, size: Size) -> float:
         return 0.02 + 4e-7 * size.rows * size.features
     if not isinstance(contender, HashBagging | KNNSanitizer | LabelRepair | RiskEnsemble):
         return refit_seconds(contender, size)
-    members = getattr(contender, "n_estimators", 1)
+    members = getattr(contender, "n_estimators", 1) or 15
     part = size._replace(rows=max(2, size.rows // members))
     return screening_seconds(contender, size) + members * refit_seconds(contender._base_model(), part)
 

@@ -4,12 +4,13 @@ import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer
+from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import StandardScaler, TargetEncoder
+from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from timberguard import InputError, Threat, attacks, certify
@@ -35,6 +36,10 @@ class Coin(ClassifierMixin, BaseEstimator):
 
 class Nosy(StandardScaler):
     """A subclass could do anything with y."""
+
+
+def jitter(rows):
+    return rows + np.random.default_rng().normal(size=rows.shape)
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +89,24 @@ def test_a_pipeline_of_label_free_steps_is_certified():
     assert clone(pipeline).fit(frame, poisoned).score(test, y_test) == proof["accuracy"]
 
 
+@pytest.mark.parametrize(
+    "step", [PCA(3), TruncatedSVD(3, random_state=1), FunctionTransformer(np.sqrt)], ids=str
+)
+def test_a_repeatable_shared_step_is_certified(step):
+    model = make_pipeline(step, CertifiedForest())
+    floor = certify(model.fit(X, y), X_test, y_test, [0])["accuracy"][0]
+    assert floor == clone(model).fit(X, y).score(X_test, y_test)
+
+
+@pytest.mark.parametrize("model", [CertifiedForest(), HashBagging()], ids=str)
+def test_a_threat_is_certified_unless_it_adds_rows(model):
+    model.fit(X, y)
+    by_threat = certify(model, X_test, y_test, Threat(0.02, source="benign"))
+    pd.testing.assert_frame_equal(by_threat, certify(model, X_test, y_test, 0.02, source="benign"))
+    with pytest.raises(InputError, match="added rows"):
+        certify(model, X_test, y_test, Threat(1, action="add"))
+
+
 def test_members_may_read_their_own_labels():
     model = HashBagging(make_pipeline(SelectKBest(k=2), DecisionTreeClassifier()), 5).fit(X, y)
     assert certify(model, X_test, y_test, [1])["accuracy"][0] > 0.5
@@ -107,6 +130,10 @@ def test_members_may_read_their_own_labels():
         ),
         (HashBagging(Coin(), 3), "not repeatable"),
         (HashBagging(random_state=None), "not repeatable"),
+        (CertifiedForest(random_state=None), "not repeatable"),
+        (make_pipeline(TruncatedSVD(3), CertifiedForest()), "TruncatedSVD is not repeatable"),
+        (make_pipeline(make_union(PCA(2, svd_solver="randomized")), HashBagging()), "PCA is not repeatable"),
+        (make_pipeline(FunctionTransformer(jitter), CertifiedForest()), "steps are not repeatable"),
         (
             HashBagging(
                 make_pipeline(FrozenEstimator(SelectKBest(k=2).fit(X, y)), DecisionTreeClassifier()), 3

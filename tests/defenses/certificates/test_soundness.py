@@ -89,7 +89,7 @@ def forest_predictor(model, X_test):
 
 def ensemble_predictor(model, X, X_test):
     """Refits each member whose labels are new."""
-    seeds = np.random.default_rng(model.seed_).integers(2**31 - 1, size=model.n_estimators)
+    seeds = np.random.default_rng(model.seed_).integers(2**31 - 1, size=len(model.parts_))
 
     @cache
     def votes(member, labels):

@@ -15,7 +15,7 @@ def random_vote(seed, n_rows=30, n_members=8):
     noise = rng.integers(0, n_classes, (n_rows, n_members))
     votes = np.where(rng.random(noise.shape) < 0.6, truth[:, None], noise)
     functions = np.arange(n_members) // rng.choice([n_members, n_members // 2 + 1])
-    return VoteProver(votes, functions, rng.random(n_members) < 0.85, n_classes, n_train=100), truth
+    return VoteProver(votes, functions, rng.random(n_members) < 0.85, n_classes, most=100), truth
 
 
 def survivors(prover, budget):

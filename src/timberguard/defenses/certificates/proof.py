@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from timberguard.data import Dataset
 from timberguard.defenses.certificates.conditions import certifiable_part
 from timberguard.defenses.certificates.many_trees import ManyTreesProver
 from timberguard.defenses.certificates.one_tree import OneTreeProver
@@ -17,7 +18,7 @@ from timberguard.defenses.certificates.votes import VoteProver
 from timberguard.defenses.certified_forest import CertifiedForest
 from timberguard.defenses.hash_bagging import HashBagging
 from timberguard.encoding import LabelCoding
-from timberguard.errors import InputError, unknown
+from timberguard.errors import InputError, check_count, unknown
 from timberguard.threat import Threat, budget_in_rows
 
 GUARANTEES = {
@@ -26,6 +27,12 @@ GUARANTEES = {
     "clean": "Measured from unknown clean labels: if the labels given hold no more flips than the budget, "
     "the model fitted on the clean ones reaches the floor.",
 }
+_REPORTER_GUARANTEES = {
+    "given": "Measured from the training rows as given: the floor holds whatever that many reporters go on "
+    "to change, add or withdraw.",
+    "clean": "Measured from unknown honest rows: if no more than that many reporters have cheated, "
+    "the model fitted on the honest rows reaches the floor.",
+}
 DEFAULT_BUDGETS = (0, 0.005, 0.01, 0.02, 0.05, 0.1)
 
 
@@ -33,8 +40,9 @@ def certify(
     fitted_model: Any,
     X: Any,
     y: Any,
-    budgets: Iterable[float] | float = DEFAULT_BUDGETS,
+    budgets: Iterable[float] | float | Threat | None = None,
     *,
+    compromised: Iterable[int] | int | None = None,
     source: Any = None,
     target: Any = None,
     reachable: ArrayLike | None = None,
@@ -42,14 +50,17 @@ def certify(
     flips_for: str = "accuracy",
     time_limit: float = 10.0,
 ) -> pd.DataFrame:
-    """The least that a model scores on the test rows X, y, whichever training labels are flipped.
+    """The least that a model scores on the test rows X, y, whatever the attacker does.
 
     Parameters
     ----------
     fitted_model : CertifiedForest or HashBagging
         Alone or at the end of a Pipeline. A set-up that voids the proof raises InputError.
-    budgets : list of int or float
-        Numbers of flips, or shares of the training rows.
+    budgets : list of int or float, or a Threat
+        Numbers of flips, or shares of the training rows. By default from 0 to 10%.
+    compromised : list of int, optional
+        In place of budgets: numbers of reporters who may flip, edit, add or withdraw any rows of their
+        own. It takes a HashBagging that was fitted with `reporters`.
     source, target, reachable : optional
         As in `Threat`. Each can only raise the floors.
     labels : "given" or "clean"
@@ -62,26 +73,56 @@ def certify(
 
     Returns
     -------
-    DataFrame with a row per budget: `budget` (in rows), the floors `accuracy`, `balanced_accuracy` and
-    `recall_<class>`, the best constant answer's `constant_accuracy` and `constant_balanced_accuracy`,
-    `exact`, `method`, `labels`, and `flips` (training position to new label; None unless exact).
+    DataFrame with a row per budget: `budget` (in rows) or `compromised`, the floors `accuracy`,
+    `balanced_accuracy` and `recall_<class>`, the best constant answer's `constant_accuracy` and
+    `constant_balanced_accuracy`, `exact`, `method`, `labels`, and `flips` (training position to new label;
+    None unless exact).
     """
-    model, X = certifiable_part(fitted_model, X)
-    counts = _budgets_in_rows(budgets, len(model.label_codes_))
+    if isinstance(budgets, Threat):
+        if not (source is None and target is None and reachable is None):
+            raise InputError("Give source, target and reachable in the Threat, not beside it.")
+        threat, budgets = budgets, None
+    else:
+        threat = Threat(0, source, target, reachable)
+        budgets = DEFAULT_BUDGETS if budgets is None and compromised is None else budgets
+    options: dict[str, Any] = {"labels": labels, "flips_for": flips_for, "time_limit": time_limit}
+    return certify_on(fitted_model, Dataset.of(X, y), threat, budgets, compromised=compromised, **options)
+
+
+def certify_on(
+    fitted_model: Any,
+    test: Dataset,
+    threat: Threat,
+    budgets: Iterable[float] | float | None = None,
+    *,
+    compromised: Iterable[int] | int | None = None,
+    labels: str = "given",
+    flips_for: str = "accuracy",
+    time_limit: float = 10.0,
+) -> pd.DataFrame:
+    """`certify`, on rows that are already checked. Without `budgets` or `compromised`, the threat's count."""
+    if budgets is not None and compromised is not None:
+        raise InputError("Give budgets (of flips) or compromised (reporters), not both.")
+    compromised = threat.compromised if compromised is None else compromised
+    by_reporter = compromised is not None
+    model, X = certifiable_part(fitted_model, test.X, by_reporter=by_reporter)
+    if compromised is not None and isinstance(model, HashBagging):
+        column, counts, most = "compromised", _numbers_of_reporters(compromised), len(model.parts_)
+    else:
+        most = len(model.label_codes_)
+        column, counts = "budget", _budgets_in_rows(threat.budget if budgets is None else budgets, most)
     if not (isinstance(time_limit, Real) and time_limit >= 0):
         raise InputError(f"time_limit must be a number of seconds, 0 or more, not {time_limit!r}.")
-    prover = _prover(model, X, Threat(0, source, target, reachable), labels)
-    truth, test_classes = _test_classes(y, model.classes_, len(prover.radii))
+    prover = _prover(model, X, threat, labels, by_reporter)
+    truth, test_classes = _test_classes(test, model.classes_)
     metrics = _metrics(test_classes, len(model.classes_))
     if flips_for not in metrics:
         raise unknown("column for flips_for", flips_for, metrics)
 
-    # More flips than there are training rows add nothing.
-    distinct, positions = np.unique(
-        [min(count, len(model.label_codes_)) for count in counts], return_inverse=True
-    )
+    # More flips than there are rows add nothing, nor do more reporters than there are members.
+    distinct, positions = np.unique([min(count, most) for count in counts], return_inverse=True)
     deadline = time.monotonic() + time_limit
-    table = pd.DataFrame({"budget": counts})
+    table = pd.DataFrame({column: counts})
     floors: dict[str, list[Floor]] = {}
     for done, (name, (weights, total)) in enumerate(metrics.items()):
         # Accuracy comes first, and may use half of the time.
@@ -100,10 +141,16 @@ def certify(
     )
 
 
+def guarantee(proof: pd.DataFrame) -> str:
+    """What one of `certify`'s tables promises, in a sentence."""
+    return (_REPORTER_GUARANTEES if "compromised" in proof else GUARANTEES)[proof["labels"].iloc[0]]
+
+
 def radii(
     fitted_model: Any,
     X: Any,
     *,
+    by_reporter: bool = False,
     source: Any = None,
     target: Any = None,
     reachable: ArrayLike | None = None,
@@ -111,17 +158,27 @@ def radii(
 ) -> pd.DataFrame:
     """Each row's `prediction`, and its `radius`: a number of flips that cannot change it.
 
+    With `by_reporter`, it is a number of compromised reporters.
     A prediction that no allowed flips can change gets the number of training rows.
     """
-    model, features = certifiable_part(fitted_model, X)
-    radius = _prover(model, features, Threat(0, source, target, reachable), labels).radii
+    model, features = certifiable_part(fitted_model, X, by_reporter=by_reporter)
+    radius = _prover(model, features, Threat(0, source, target, reachable), labels, by_reporter).radii
     index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
     return pd.DataFrame({"prediction": model.predict(features), "radius": radius}, index=index)
 
 
-def _prover(model: CertifiedForest | HashBagging, X: Any, threat: Threat, labels: str) -> Prover:
+def _prover(
+    model: CertifiedForest | HashBagging, X: Any, threat: Threat, labels: str, by_reporter: bool
+) -> Prover:
     if labels not in GUARANTEES:
         raise unknown("labels", labels, GUARANTEES)
+    if by_reporter and isinstance(model, HashBagging):
+        return _reporter_prover(model, X, threat)
+    if threat.adds:
+        raise InputError(
+            "This certificate covers flipped labels only, and added rows would void it. For a floor that "
+            "covers them, fit HashBagging with reporters and give the number of compromised reporters."
+        )
     codes, coding = model.label_codes_, LabelCoding(model.classes_)
     source, target = (
         None if label is None else coding.code_of(label) for label in (threat.source, threat.target)
@@ -139,7 +196,28 @@ def _prover(model: CertifiedForest | HashBagging, X: Any, threat: Threat, labels
     return kind(model.counts_, model.leaves_, codes, flippable, target, model.apply(X))
 
 
-def _budgets_in_rows(budgets: Iterable[float] | float, n_rows: int) -> list[int]:
+def _reporter_prover(model: HashBagging, X: Any, threat: Threat) -> Prover:
+    """Every member is within reach, whatever the threat's limits: even an empty one, under a new id."""
+    if threat.reporters is not None:
+        fitted = pd.factorize(model.reporters_, use_na_sentinel=False)[0]
+        if np.size(threat.reporters) != len(fitted) or (threat.owners(len(fitted))[0] != fitted).any():
+            raise InputError("The threat's reporters are not those that HashBagging was fitted with.")
+    reached, n_classes = np.ones(len(model.parts_), dtype=bool), len(model.classes_)
+    return VoteProver(
+        model.member_votes(X), model.hash_functions_, reached, n_classes, len(reached), new_class=True
+    )
+
+
+def _numbers_of_reporters(compromised: Iterable[int] | int) -> list[int]:
+    counts = list(compromised) if isinstance(compromised, Iterable) else [compromised]
+    if not counts:
+        raise InputError("Give at least one number of compromised reporters.")
+    for count in counts:
+        check_count("compromised", count, least=0)
+    return [int(count) for count in counts]
+
+
+def _budgets_in_rows(budgets: Any, n_rows: int) -> list[int]:
     counts = [
         budget_in_rows(each, n_rows) for each in (budgets if isinstance(budgets, Iterable) else [budgets])
     ]
@@ -148,18 +226,14 @@ def _budgets_in_rows(budgets: Iterable[float] | float, n_rows: int) -> list[int]
     return counts
 
 
-def _test_classes(y: Any, classes: np.ndarray, n_rows: int) -> tuple[np.ndarray, pd.DataFrame]:
+def _test_classes(test: Dataset, classes: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:
     """Each test row's class code; and each test class's code and size. An unseen class has code -1."""
-    test = LabelCoding(y)
-    if len(test.codes) != n_rows:
-        raise InputError(f"X has {n_rows} rows, but y has {len(test.codes)} labels.")
     known = {label: code for code, label in enumerate(classes.tolist())}
     codes = np.array([known.get(label, -1) for label in test.classes.tolist()])
-    if (codes < 0).all():
-        raise unknown("class", test.classes.tolist()[0], map(repr, known))
-    return codes[test.codes], pd.DataFrame(
-        {"code": codes, "rows": np.bincount(test.codes)}, index=test.classes
-    )
+    present = pd.DataFrame({"code": codes, "rows": test.counts}, index=test.classes)[test.counts > 0]
+    if (present["code"] < 0).all():
+        raise unknown("class", present.index.tolist()[0], map(repr, known))
+    return codes[test.codes], present
 
 
 def _metrics(test_classes: pd.DataFrame, n_classes: int) -> dict[str, tuple[np.ndarray, int]]:

@@ -1,7 +1,8 @@
 """Bounds for a hard vote of hashed members (Levine and Feizi 2021; Chen et al. 2022).
 
 A flip reaches one member per hash function, and is granted full control of that member's votes:
-a tree is not monotone in its labels, so even a one-way flip can move a vote either way.
+a tree is not monotone in its labels, so even a one-way flip can move a vote either way. The same goes
+for a reporter, if the parts are by reporter.
 """
 
 import time
@@ -27,16 +28,19 @@ class VoteProver:
     reached: np.ndarray
     """For each member, whether it holds a row that can be flipped."""
     n_classes: int
-    n_train: int
+    most: int
+    """The radius of a prediction that nothing can change."""
+    new_class: bool = False
+    """Whether the attacker can bring a class of their own, named so that it wins every tie."""
 
     @cached_property
     def radii(self) -> np.ndarray:
-        return largest_safe_budget(self._races(), len(self.votes), self.n_train)
+        return largest_safe_budget(self._races(), len(self.votes), self.most)
 
     def floors(
         self, truth: np.ndarray, class_weights: np.ndarray, budgets: list[int], seconds: float
     ) -> list[Floor]:
-        weights = class_weights[truth] * (self._tally.argmax(axis=1) == truth)
+        weights = class_weights[truth] * (self._tally.argmax(axis=1) - self.new_class == truth)
         deadline = time.monotonic() + seconds
         floors = []
         for done, budget in enumerate(budgets):
@@ -47,8 +51,14 @@ class VoteProver:
         return floors
 
     @cached_property
+    def _ballots(self) -> np.ndarray:
+        """The votes, with the attacker's own class, if any, numbered first."""
+        return np.where(self.votes < 0, -1, self.votes + self.new_class)
+
+    @cached_property
     def _tally(self) -> np.ndarray:
-        return np.column_stack([(self.votes == code).sum(axis=1) for code in range(self.n_classes)])
+        codes = range(self.n_classes + self.new_class)
+        return np.column_stack([(self._ballots == code).sum(axis=1) for code in codes])
 
     @cached_property
     def _membership(self) -> np.ndarray:
@@ -56,9 +66,9 @@ class VoteProver:
         return (self.functions[self.reached, None] == np.unique(self.functions)).astype(float)
 
     def _races(self, rows: np.ndarray | slice = slice(None)) -> Iterator[Race]:
-        votes, tally = self.votes[rows][:, self.reached], self._tally[rows]
+        votes, tally = self._ballots[rows][:, self.reached], self._tally[rows]
         for_winner = (votes == tally.argmax(axis=1)[:, None]) @ self._membership
-        for rival in range(self.n_classes):
+        for rival in range(tally.shape[1]):
             for_others = (votes != rival) @ self._membership - for_winner
             yield Race(slack_against(tally, rival), for_winner, for_others)
 
@@ -74,7 +84,7 @@ class VoteProver:
         if len(rivals) * self.reached.sum() > _MOST_COEFFICIENTS:
             return weights.sum(), "row by row"
 
-        votes, tally = self.votes[rows[of_row]][:, self.reached], self._tally[rows[of_row]]
+        votes, tally = self._ballots[rows[of_row]][:, self.reached], self._tally[rows[of_row]]
         races, winners = np.arange(len(rivals)), tally.argmax(axis=1)
         closes = 1.0 + (votes == winners[:, None]) - (votes == rivals[:, None])
         lead = tally[races, winners] - tally[races, rivals] + (winners < rivals)

@@ -12,8 +12,8 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from timberguard.attacks import Boundary, Clustering
+from timberguard.data.hashing import hash_parts, row_hashes
 from timberguard.defenses import routing as routes
-from timberguard.defenses.hashing import hash_parts, row_hashes
 from timberguard.defenses.risk_ensemble import PAPER_INDICATORS, QUANTILE, SINK_SHARE
 from timberguard.defenses.voting import member_seeds, rows_by_part
 from timberguard.diagnostics.band_rules import BandRules

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from timberguard.defenses.hashing import hash_parts, row_hashes
+from timberguard.data.hashing import hash_parts, row_hashes
 
 VALUES = np.random.default_rng(0).integers(0, 2, (50, 4))
 
@@ -30,7 +30,7 @@ def test_a_hash_depends_on_its_own_row_and_on_all_of_it():
 
 
 def test_another_process_gives_the_same_hashes():
-    code = "from timberguard.defenses.hashing import row_hashes; print(row_hashes([['spam', 1.5]])[0])"
+    code = "from timberguard.data.hashing import row_hashes; print(row_hashes([['spam', 1.5]])[0])"
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
     assert int(printed) == row_hashes([["spam", 1.5]])[0]
 
