@@ -1,3 +1,5 @@
+from .backdoor import Backdoor as Backdoor
+from .backdoor import backdoor_success as backdoor_success
 from .base import Attack as Attack
 from .boundary import Boundary as Boundary
 from .clustering import Clustering as Clustering

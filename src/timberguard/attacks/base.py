@@ -71,7 +71,7 @@ class Attack(BaseEstimator, ABC):
         problem = self._pose(model, data, threat, held, goal, progress)
         data.encoder  # noqa: B018 (refuses values that cannot be read)
         check_model(model, data)
-        return self._result(problem, self._solve(problem))
+        return problem.poisoning(self._solve(problem), self.name)
 
     def run_on(
         self,
@@ -85,7 +85,7 @@ class Attack(BaseEstimator, ABC):
     ) -> Poisoning:
         """`run`, for a caller who has checked the rows and the model."""
         problem = self._pose(model, data, threat, validation, goal, progress)
-        return self._result(problem, self._solve(problem))
+        return problem.poisoning(self._solve(problem), self.name)
 
     def run_series(
         self,
@@ -107,7 +107,7 @@ class Attack(BaseEstimator, ABC):
         else:
             series = [self._solve(problem.within(count)) for count in rising]
         found = dict(zip(rising, series, strict=True))
-        return [self._result(problem.within(count), found.get(count, NO_FLIPS)) for count in counts]
+        return [problem.within(count).poisoning(found.get(count, NO_FLIPS), self.name) for count in counts]
 
     def cost(self, n_rows: int, n_features: int, n_classes: int, budget: int, fit_seconds: float) -> float:
         """The rough CPU seconds of one run, from the size of the task and one fit of the user's model."""
@@ -134,6 +134,9 @@ class Attack(BaseEstimator, ABC):
     def check_parameters(self) -> None:
         """Refuse bad settings of the attack itself."""
 
+    def _check_problem(self, problem: Problem) -> None:
+        """Refuse a goal or a table that this attack cannot serve."""
+
     def _resolve_seed(self, model: Any) -> int:
         return resolve_seed(self.random_state)
 
@@ -149,6 +152,7 @@ class Attack(BaseEstimator, ABC):
         self.check_parameters()
         problem = pose(model, data, threat, seed=self._resolve_seed(model), validation=validation, goal=goal)
         self.check_threat(threat)
+        self._check_problem(problem)
         return replace(problem, progress=progress or no_progress)
 
     def _solve(self, problem: Problem) -> Flips:
@@ -167,13 +171,6 @@ class Attack(BaseEstimator, ABC):
             return fewest_flips(problem, flips)
         except KeyboardInterrupt:
             return replace(flips, complete=False, interrupted=True)
-
-    def _result(self, problem: Problem, flips: Flips) -> Poisoning:
-        """The changes in the user's own labels, once it is certain that the threat allows them."""
-        if (breach := problem.threat.breach(flips, problem.data)) is not None:
-            raise RuntimeError(f"{self.name} chose changes that the threat does not allow: {breach}.")
-        flips = replace(flips, added=problem.threat.adds)
-        return Poisoning.of(flips, problem.data, attack=self.name, budget=problem.budget, seed=problem.seed)
 
 
 class RankingAttack(Attack):

@@ -1,14 +1,17 @@
 """The goal of chosen rows: what counts as success, and how to reach it with no needless flip."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.neighbors import NearestNeighbors
 
 from timberguard.attacks.columns import column_of
 from timberguard.attacks.goals import ChosenRows
 from timberguard.attacks.problem import Evaluation, Problem
+from timberguard.encoding import FeatureEncoder
 from timberguard.models.fitting import SEED_LIMIT
 from timberguard.threat import NO_FLIPS, Flips
 
@@ -69,22 +72,31 @@ def fewest_flips(problem: Problem, flips: Flips) -> Flips:
 def near_copies(problem: Problem) -> Flips:
     """Added rows for each chosen row in turn: a row near it, edited to the nearest valid values."""
     assert problem.chosen is not None
-    data, editable = problem.data, problem.threat.editable_columns(problem.data)
     wanted = problem.chosen.cost[:, problem.targets]
     turn, chosen = np.divmod(np.arange(problem.budget), len(wanted))
     codes = problem.targets[wanted.argmax(axis=1)][chosen]
-    points, rows = problem.scaler.transform(problem.chosen.X), np.full(problem.budget, -1)
+    points, aims = _points(problem)
+    rows = np.full(problem.budget, -1)
     for code in np.unique(codes):
         if len(bases := problem.eligible[problem.codes[problem.eligible] != code]):
             search = NearestNeighbors(n_neighbors=min(_BASES, len(bases)), algorithm="brute")
-            near = search.fit(problem.scaled[bases]).kneighbors(points, return_distance=False)
+            near = search.fit(points[bases]).kneighbors(aims, return_distance=False)
             rows = np.where(codes == code, bases[near[chosen, turn % near.shape[1]]], rows)
-    aims, edits = data.encoder.transform(problem.chosen.X), {}
-    for column in editable.tolist():
-        donors = _nearest_values(column_of(data.features, column), column_of(aims, column))
-        edits[column] = donors[chosen]
     problem.progress(problem.budget, problem.budget)
-    return Flips(rows, codes, added=True, edits=edits).take(np.flatnonzero(rows >= 0))
+    rows, codes, chosen = (each[rows >= 0] for each in (rows, codes, chosen))
+    if isinstance(problem.X, pd.Series):
+        return Flips(rows, codes, added=True, documents=tuple(problem.chosen.X.iloc[chosen]))
+    return Flips(rows, codes, added=True, edits=_edits_towards(problem, rows, chosen))
+
+
+def _edits_towards(problem: Problem, rows: np.ndarray, chosen: np.ndarray) -> dict[int, np.ndarray]:
+    assert problem.chosen is not None
+    features, aims = problem.data.features, problem.data.encoder.transform(problem.chosen.X)
+    differing = (features[rows] != aims[chosen]).nonzero()[1]
+    return {
+        column: _nearest_values(column_of(features, column), column_of(aims, column))[chosen]
+        for column in np.intersect1d(problem.threat.editable_columns(problem.data), differing).tolist()
+    }
 
 
 def _nearest_values(values: np.ndarray, aims: np.ndarray) -> np.ndarray:
@@ -98,6 +110,12 @@ def _nearest_values(values: np.ndarray, aims: np.ndarray) -> np.ndarray:
 
 def distance_to_chosen(problem: Problem) -> np.ndarray:
     """Each eligible row's distance to the nearest chosen row."""
+    points, aims = _points(problem)
+    return pairwise_distances_argmin_min(points[problem.eligible], aims)[1]
+
+
+def _points(problem: Problem) -> tuple[Any, Any]:
+    """The training rows and the chosen rows, scaled alike."""
     assert problem.chosen is not None
-    chosen = problem.scaler.transform(problem.chosen.X)
-    return pairwise_distances_argmin_min(problem.scaled[problem.eligible], chosen)[1]
+    scaler = FeatureEncoder(categories="onehot", scale="minmax", impute=True, keep_sparse=True)
+    return scaler.fit_transform(problem.X), scaler.transform(problem.chosen.X)

@@ -28,6 +28,11 @@ def lowest(values: np.ndarray, count: int) -> np.ndarray:
     return near[np.argsort(values[near], kind="stable")[:count]]
 
 
+def filled_columns(features: Any, count: int) -> np.ndarray:
+    """The columns of a sparse table that are most often filled."""
+    return np.sort(lowest(-np.bincount(features.indices, minlength=features.shape[1]), count))
+
+
 @dataclass(frozen=True, eq=False)
 class Bins:
     """A byte for each value. Of a sparse table, only the columns that are most often filled are kept."""
@@ -61,8 +66,7 @@ def bins_of(data: Dataset) -> Bins:
 def _binned(data: Dataset) -> Bins:
     features, columns = data.features, np.arange(data.features.shape[1])
     if sparse.issparse(features):
-        filled = np.bincount(features.indices, minlength=len(columns))
-        columns = np.sort(lowest(-filled, _MOST_SPARSE_COLUMNS))
+        columns = filled_columns(features, _MOST_SPARSE_COLUMNS)
         features, is_category = features[:, columns].tocsc(), np.zeros(len(columns), dtype=bool)
     else:
         is_category = data.encoder.categorical_

@@ -12,7 +12,7 @@ from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, LabelCoding
 from timberguard.errors import InputError
 from timberguard.models.fitting import FittedModel, fit_model, own_seed
-from timberguard.threat import Flips, Threat
+from timberguard.threat import Flips, Poisoning, Threat
 
 Progress = Callable[[int, int], None]
 
@@ -67,11 +67,7 @@ class Problem:
     @cached_property
     def scaled(self) -> np.ndarray:
         """The features as points in the unit cube, for methods that measure distances."""
-        return self.scaler.transform(self.X)
-
-    @cached_property
-    def scaler(self) -> FeatureEncoder:
-        return FeatureEncoder(categories="onehot", scale="minmax", impute=True).fit(self.X)
+        return FeatureEncoder(categories="onehot", scale="minmax", impute=True).fit_transform(self.X)
 
     @cached_property
     def model_seed(self) -> int | None:
@@ -93,6 +89,13 @@ class Problem:
     def answers(self, flips: Flips, X: Any, seed: int | None) -> np.ndarray:
         """The classes that the user's model, fitted after these changes, gives to the rows X."""
         return self.coding.encode(self.refit(flips, seed).predict(X))
+
+    def poisoning(self, flips: Flips, attack: str) -> Poisoning:
+        """The changes in the user's own labels, once it is certain that the threat allows them."""
+        if (breach := self.threat.breach(flips, self.data)) is not None:
+            raise RuntimeError(f"{attack} chose changes that the threat does not allow: {breach}.")
+        flips = replace(flips, added=self.threat.adds, reporters=self.threat.reporters_of(flips, self.data))
+        return Poisoning.of(flips, self.data, attack=attack, budget=self.budget, seed=self.seed)
 
     def evaluation_on(self, X: Any, codes: np.ndarray) -> Evaluation:
         """These rows with the goal's costs, unless the goal brings its own rows."""

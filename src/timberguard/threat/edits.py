@@ -14,8 +14,8 @@ Edits = Mapping[int, np.ndarray]
 
 
 def column_names(X: Any) -> list[Any]:
-    """A frame's column names, or an array's positions."""
-    return list(getattr(X, "columns", range(X.shape[1])))
+    """A frame's column names, or an array's positions. Documents have none."""
+    return [] if X.ndim == 1 else list(getattr(X, "columns", range(X.shape[1])))
 
 
 def value_at(X: Any, row: int, column: int) -> Any:
@@ -24,7 +24,9 @@ def value_at(X: Any, row: int, column: int) -> Any:
 
 
 def edited(rows: Any, edits: Edits, donors: Any) -> Any:
-    """A copy of `rows` whose edited columns hold values from the table `donors`."""
+    """These rows, with the values of the edited columns taken from the table `donors`."""
+    if not edits:
+        return rows
     if sparse.issparse(rows):
         columns = np.fromiter(edits, dtype=np.intp)
         values = [donors[givers][:, [column]] for column, givers in edits.items()]
@@ -48,8 +50,16 @@ def copies(X: Any, rows: np.ndarray, edits: Edits) -> Any:
     return edited(take_rows(X, rows), edits, X)
 
 
+def with_trigger(rows: Any, trigger_donors: Mapping[int, int], X: Any) -> Any:
+    """A copy of `rows` in which each column of a trigger holds the value of its donor, a row of X."""
+    donors = take_rows(X, list(trigger_donors.values()))
+    return edited(
+        rows, {column: np.full(rows.shape[0], at) for at, column in enumerate(trigger_donors)}, donors
+    )
+
+
 def stacked(X: Any, below: Any) -> Any:
-    if isinstance(X, pd.DataFrame):
+    if isinstance(X, pd.DataFrame | pd.Series):
         return pd.concat([X, below])
     return sparse.vstack([X, below], format="csr") if sparse.issparse(X) else np.vstack([X, below])
 

@@ -24,6 +24,8 @@ class Flips:
     added: bool = False
     edits: Edits = field(default_factory=dict)
     """How the copies differ from their rows."""
+    documents: tuple[Any, ...] = ()
+    """Where X is a list of documents: those that are added, in place of their rows' own."""
     trigger_donors: dict[int, int] = field(default_factory=dict)
     """For each column of a backdoor's trigger, a row that holds its value."""
     reporters: tuple[Any, ...] = ()
@@ -49,6 +51,7 @@ class Flips:
             rows=self.rows[positions],
             codes=self.codes[positions],
             edits={column: donors[positions] for column, donors in self.edits.items()},
+            documents=tuple(self.documents[at] for at in positions) if self.documents else (),
             losses=self.losses[positions] if self.losses is not None and are_first else None,
         )
 
@@ -63,10 +66,15 @@ class Flips:
         if not (self.added and len(self)):
             return data.relabelled(data.labels.flipped(self.rows, self.codes))
         longer = data.take(np.r_[np.arange(len(data)), self.rows])
-        X = stacked(data.X, copies(data.X, self.rows, self.edits)) if self.edits else longer.X
-        if isinstance(X, pd.DataFrame):
+        X = stacked(data.X, self._new_rows(data.X)) if self.edits or self.documents else longer.X
+        if isinstance(X, pd.DataFrame | pd.Series):
             X = X.set_axis(longer_index(data.X.index, self.rows))
         return replace(longer, X=X, labels=self._labelling(data.labels))
+
+    def _new_rows(self, X: Any) -> Any:
+        if self.documents:
+            return pd.Series(self.documents, dtype=X.dtype, name=X.name)
+        return copies(X, self.rows, self.edits)
 
     def _labelling(self, clean: LabelCoding) -> LabelCoding:
         """The coding of the poisoned labels."""

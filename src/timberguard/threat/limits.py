@@ -122,11 +122,18 @@ class Threat:
         numbers, ids = pd.factorize(checked_ids("reporters", self.reporters, n_rows), use_na_sentinel=False)  # type: ignore[arg-type]
         return numbers, [None if pd.isna(each) else each for each in ids.tolist()]
 
+    def reporters_of(self, flips: Flips, data: Dataset) -> tuple[Any, ...]:
+        """Whose rows these changes are, the one with most first. Empty if the threat names no reporters."""
+        if self.reporters is None:
+            return ()
+        numbers, ids = self.owners(len(data))
+        return tuple(ids[number] for number in pd.Series(numbers[flips.rows]).value_counts().index)
+
     def editable_columns(self, data: Dataset) -> np.ndarray:
         """The positions of the editable columns, in rising order."""
-        if self.editable is None:
-            return np.arange(data.X.shape[1])
         names = column_names(data.X)
+        if self.editable is None:
+            return np.arange(len(names))
         known = set(names)
         for column in self.editable:
             if column not in known:
@@ -149,7 +156,7 @@ class Threat:
             return "a row gets a label that is not a target"
         if not np.isin([*flips.edits, *flips.trigger_donors], self.editable_columns(data)).all():
             return "a column is not editable"
-        if self.compromised is not None and len(set(self.owners(len(data))[0][rows])) > self.compromised:
+        if self.compromised is not None and len(self.reporters_of(flips, data)) > self.compromised:
             return f"they are of more than {self.compromised} reporters"
         return None
 

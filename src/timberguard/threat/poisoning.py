@@ -8,9 +8,10 @@ import pandas as pd
 
 from timberguard.data import Dataset
 from timberguard.encoding import LabelCoding, take_rows
+from timberguard.encoding.containers import in_library, library_of
 from timberguard.errors import InputError
 from timberguard.threat.budgets import budget_in_rows
-from timberguard.threat.edits import column_names, copies, value_at
+from timberguard.threat.edits import column_names, value_at
 from timberguard.threat.flips import Flips
 
 _RECORDS = ("added", "complete", "interrupted", "clean_loss", "success", "note")
@@ -70,7 +71,7 @@ class Poisoning(Flips):
             attack=attack,
             budget=budget,
             seed=seed,
-            new_rows=copies(data.X, changes["rows"], flips.edits) if flips.added else None,
+            new_rows=Flips(**changes)._new_rows(data.X) if flips.added else None,
             trigger={names[at]: value_at(data.X, row, at) for at, row in flips.trigger_donors.items()},
             _clean=data.labels,
         )
@@ -96,7 +97,11 @@ class Poisoning(Flips):
             raise InputError(f"This attack ran on {len(self._clean.codes)} rows, but X has {len(data)}.")
         codes = data.labels.encode(self.targets) if len(self) else self.codes
         poisoned = replace(self, codes=codes).applied_to(data)
-        return poisoned.X if self.added else X, poisoned.y
+        if not self.added:
+            return X, poisoned.y
+        if (library := library_of(data.X)) is not None:
+            return in_library(poisoned.X, library), poisoned.y
+        return poisoned.X.tolist() if isinstance(X, list) else poisoned.X, poisoned.y
 
     def labels_at(self, budget: float) -> Any:
         """The training labels with only the first `budget` changes (a count or a share) applied."""
@@ -122,13 +127,14 @@ class Poisoning(Flips):
         return changes if self.losses is None else changes.assign(loss=self.losses)
 
     def to_plain(self) -> dict[str, Any]:
-        """JSON data, in positions and class codes. It holds no value of the table."""
+        """JSON data, in positions and class codes."""
         arrays = {name: getattr(self, name) for name in ("rows", "codes", "losses", "scores")}
         return {
             **{name: getattr(self, name) for name in ("attack", "budget", "seed", *_RECORDS)},
             **{name: None if array is None else array.tolist() for name, array in arrays.items()},
             "edits": [[column, donors.tolist()] for column, donors in self.edits.items()],
             "trigger_donors": [list(pair) for pair in self.trigger_donors.items()],
+            "documents": list(self.documents),
             "reporters": list(self.reporters),
         }
 
@@ -140,6 +146,7 @@ class Poisoning(Flips):
             plain["codes"],
             edits={column: np.array(donors, dtype=np.intp) for column, donors in plain["edits"]},
             trigger_donors=dict(plain["trigger_donors"]),
+            documents=tuple(plain["documents"]),
             reporters=tuple(plain["reporters"]),
             losses=None if plain["losses"] is None else np.array(plain["losses"], dtype=np.intp),
             scores=None if plain["scores"] is None else np.array(plain["scores"], dtype=np.float64),
