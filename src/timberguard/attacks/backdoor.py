@@ -6,13 +6,13 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from timberguard.attacks.base import Attack
 from timberguard.attacks.columns import lowest
 from timberguard.attacks.goals import ChosenRows
 from timberguard.attacks.judging import answers_of, chances
 from timberguard.attacks.problem import Problem
+from timberguard.attacks.reporters import of_the_largest
 from timberguard.attacks.triggers import Mark, triggers
 from timberguard.data import Dataset
 from timberguard.encoding import take_rows
@@ -68,6 +68,9 @@ class Backdoor(Attack):
             raise InputError("A backdoor lets any row through. For chosen rows, use LeafKernel.")
         if not len(problem.threat.editable_columns(problem.data)):
             raise InputError("A backdoor needs an editable column for its trigger, and there is none.")
+
+    def _rows_taken_over(self, problem: Problem) -> np.ndarray:
+        return of_the_largest(problem, problem.eligible)
 
     def _choose(self, problem: Problem) -> Flips:
         tries = []
@@ -162,9 +165,7 @@ def measure_backdoor(
         return (train.labels.encode(fitted.predict(triggered)) == target).mean()
 
     figures = {
-        "trigger": {
-            str(name): None if pd.isna(value) else value for name, value in poisoning.trigger.items()
-        },
+        "trigger": poisoning.trigger,
         "target": poisoning.targets[0],
         "changes": len(poisoning),
         "test_rows": caught.sum(),

@@ -13,6 +13,7 @@ from timberguard.attacks.chosen import fewest_flips, near_copies, succeeds, with
 from timberguard.attacks.columns import lowest
 from timberguard.attacks.goals import ChosenRows, Goal
 from timberguard.attacks.problem import Problem, Progress, no_progress, pose
+from timberguard.attacks.reporters import confined, of_the_worst
 from timberguard.data import Dataset
 from timberguard.errors import InputError
 from timberguard.models.fitting import check_model, resolve_seed
@@ -101,13 +102,11 @@ class Attack(BaseEstimator, ABC):
         """`run_on` at each of these budgets, which replace the threat's. The runs share their work."""
         counts = [budget_in_rows(budget, len(data)) for budget in budgets]
         problem = self._pose(model, data, replace(threat, budget=max(counts)), validation, goal, progress)
-        rising = sorted(set(counts) - {0})
-        if rising and threat.compromised is None and not isinstance(goal, ChosenRows):
-            series = self._choose_series(problem, rising)
+        if isinstance(goal, ChosenRows):
+            found = [self._solve(problem.within(count)) for count in counts]
         else:
-            series = [self._solve(problem.within(count)) for count in rising]
-        found = dict(zip(rising, series, strict=True))
-        return [problem.within(count).poisoning(found.get(count, NO_FLIPS), self.name) for count in counts]
+            found = self._solve_series(self._within_reach(problem), counts)
+        return [problem.within(k).poisoning(flips, self.name) for k, flips in zip(counts, found, strict=True)]
 
     def cost(self, n_rows: int, n_features: int, n_classes: int, budget: int, fit_seconds: float) -> float:
         """The rough CPU seconds of one run, from the size of the task and one fit of the user's model."""
@@ -155,10 +154,27 @@ class Attack(BaseEstimator, ABC):
         self._check_problem(problem)
         return replace(problem, progress=progress or no_progress)
 
+    def _rows_taken_over(self, problem: Problem) -> np.ndarray:
+        """Under a threat by reporter: the eligible rows of those whom this attack would take over."""
+        return of_the_worst(problem)
+
+    def _within_reach(self, problem: Problem) -> Problem:
+        if problem.threat.compromised is None:
+            return problem
+        can_act = problem.threat.compromised and problem.budget and len(problem.eligible)
+        return confined(problem, self._rows_taken_over(problem) if can_act else problem.eligible[:0])
+
+    def _solve_series(self, problem: Problem, budgets: list[int]) -> list[Flips]:
+        spent = [min(budget, problem.budget) for budget in budgets]  # reporters may have too few rows
+        rising = sorted(set(spent) - {0})
+        found = dict(zip(rising, self._choose_series(problem, rising) if rising else [], strict=True))
+        return [found.get(budget, NO_FLIPS) for budget in spent]
+
     def _solve(self, problem: Problem) -> Flips:
         if not isinstance(problem.goal, ChosenRows):
+            problem = self._within_reach(problem)
             return self._choose(problem) if problem.budget else NO_FLIPS
-        problem = with_chosen_rows(problem, problem.goal)
+        problem = self._within_reach(with_chosen_rows(problem, problem.goal))
         is_won = succeeds(problem, NO_FLIPS)
         if is_won or not problem.budget:
             return replace(NO_FLIPS, success=is_won)

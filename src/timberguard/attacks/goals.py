@@ -16,7 +16,14 @@ from timberguard.errors import InputError, check_count
 from timberguard.metrics import Answers, Metric, metric_named
 from timberguard.rules import Rule
 
-_COST_OF_THE_RAREST_CLASS = 100
+_WEIGHT_OF_THE_RAREST_CLASS = 100
+_MISS_AND_ALARM = {
+    "f1": (3, 2),  # Near F1 = f, a miss and a false alarm lower it in the ratio (2 - f) : f. Here f is 0.8.
+    "precision": (1, 4),
+    "recall": (1, 0),
+    "balanced_accuracy": (1, 0),
+    "roc_auc": (1, 0),
+}
 
 
 class MetricGoal:
@@ -31,17 +38,18 @@ class MetricGoal:
     def costs(self, coding: LabelCoding) -> np.ndarray:
         """`cost[true class, predicted class]`: about how far one such answer moves the metric."""
         errors = 1 - np.eye(len(coding.classes), dtype=np.int64)
-        code = None if self.label is None else coding.code_of(self.label)
         name = self.metric.name
-        if name in ("balanced_accuracy", "roc_auc") or (self.metric.per_class and code is None):
-            sizes = np.bincount(coding.codes, minlength=len(errors))
-            shares = sizes[sizes > 0].min() / sizes.clip(sizes[sizes > 0].min())
-            return errors * np.ceil(_COST_OF_THE_RAREST_CLASS * shares).astype(np.int64)[:, None]
-        if not self.metric.per_class:
+        code = None if self.label is None else coding.code_of(self.label)
+        if not (self.metric.per_class or name == "balanced_accuracy"):
             return errors
-        misses = errors * (np.arange(len(errors)) == code)[:, None]
-        # Near F1 = f, a miss and a false alarm lower it in the ratio (2 - f) : f, which is 3 : 2 at f = 0.8.
-        per_miss, per_alarm = {"recall": (1, 0), "precision": (1, 4)}.get(name, (3, 2))
+        if code is None or name == "roc_auc":  # Every class counts alike, so a row of a rare one counts more.
+            sizes = np.bincount(coding.codes, minlength=len(errors))
+            fewest = sizes[sizes > 0].min()
+            weights = np.ceil(_WEIGHT_OF_THE_RAREST_CLASS * fewest / sizes.clip(fewest)).astype(np.int64)
+        else:
+            weights = np.arange(len(errors)) == code
+        per_miss, per_alarm = _MISS_AND_ALARM.get(name, _MISS_AND_ALARM["f1"])
+        misses = errors * weights[:, None]
         return per_miss * misses + per_alarm * misses.T
 
     def counts(self, X: Any) -> np.ndarray:

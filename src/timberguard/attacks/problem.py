@@ -123,6 +123,8 @@ def pose(
     threat = threat if budget is None else replace(threat, budget=budget)
     eligible, targets, n_rows = threat.eligible(data), threat.targets(data), threat.budget_on(data)
     threat.editable_columns(data)  # refuses an unknown column
+    if threat.reporters is not None:
+        threat.owners(len(data))  # refuses too few ids
     if n_rows and threat.adds and not len(eligible):
         raise InputError("No row is eligible, so there is none to copy.")
     if n_rows > len(eligible) and not threat.adds and threat.compromised is None:

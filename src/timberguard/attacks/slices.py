@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from timberguard.attacks.columns import lowest
 from timberguard.attacks.judging import answers_of, chances
 from timberguard.attacks.problem import Problem, pose
+from timberguard.attacks.reporters import of_the_largest
 from timberguard.attacks.slice_search import Candidate, axes_of, search
 from timberguard.data import Dataset
 from timberguard.data.split import split
@@ -52,10 +52,13 @@ class WeakSlice:
         return lost * self.test_rows / (self.test_rows + 1) if self.test_rows else -np.inf
 
     def figures(self) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.name != "poisoning"}
+        return {name: getattr(self, name) for name in _FIGURES}
 
     def to_plain(self) -> dict[str, Any]:
         return plain(self.figures()) | {"poisoning": self.poisoning.to_plain()}
+
+
+_FIGURES = [each.name for each in fields(WeakSlice) if each.name != "poisoning"]
 
 
 class _Proposal(NamedTuple):
@@ -108,9 +111,7 @@ def weak_slices(
     else:
         found = _with_rows_held_out(whole, n_slices, scoring)
     lines = [each.figures() | {"rows": each.poisoning.rows, "poisoning": each.poisoning} for each in found]
-    table = pd.DataFrame(
-        lines, columns=[each.name for each in fields(WeakSlice)][:-1] + ["rows", "poisoning"]
-    )
+    table = pd.DataFrame(lines, columns=[*_FIGURES, "rows", "poisoning"])
     table.attrs = {"metric": scoring.name, "seed": seed}
     return table
 
@@ -184,18 +185,11 @@ class _Trial:
 def _poisoning(problem: Problem, proposal: _Proposal) -> Poisoning:
     """The slice's eligible rows; a random part of them, if they are more than the budget."""
     rows = problem.eligible[problem.codes[problem.eligible] == proposal.source]
-    rows = _of_the_largest_reporters(problem, rows[proposal.rule.mask(problem.X)[rows]])
+    rows = of_the_largest(problem, rows[proposal.rule.mask(problem.X)[rows]])
     rows = np.random.default_rng(problem.seed).permutation(rows)
     rows = np.resize(rows, problem.budget) if problem.threat.adds else np.sort(rows[: problem.budget])
     flips = Flips(rows, np.full(len(rows), proposal.target), added=problem.threat.adds)
     return problem.poisoning(flips, "Slice")
-
-
-def _of_the_largest_reporters(problem: Problem, rows: np.ndarray) -> np.ndarray:
-    if problem.threat.compromised is None:
-        return rows
-    owners = problem.threat.owners(len(problem.data))[0][rows]
-    return rows[np.isin(owners, lowest(-np.bincount(owners), problem.threat.compromised))]
 
 
 def _propose(problem: Problem, clean: FittedModel, n_slices: int) -> list[_Proposal]:
@@ -222,7 +216,7 @@ def _rate(
     rng, data = np.random.default_rng([problem.seed, source]), problem.data
     size = max(1, problem.budget // _COPIES) if problem.threat.adds else problem.budget
     rows, axes = np.flatnonzero(problem.codes == source), axes_of(data, rng)
-    in_reach = _of_the_largest_reporters(problem, np.intersect1d(rows, problem.eligible, assume_unique=True))
+    in_reach = of_the_largest(problem, np.intersect1d(rows, problem.eligible, assume_unique=True))
     wanted = max(_FEWEST_SEARCHED, _SLICE_ROWS_SEARCHED * len(rows) // size)
     if wanted < len(rows):
         size, rows = size * wanted // len(rows), np.sort(rng.choice(rows, wanted, replace=False))
