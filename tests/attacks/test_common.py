@@ -1,12 +1,14 @@
 """What every attack must do."""
 
 import copy
+import json
 import pickle
 import random
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import (
     ExtraTreesClassifier,
@@ -19,14 +21,17 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
-from timberguard import InputError, Threat
-from timberguard.attacks import Attack, ChosenRows, ClassF1, ClassRecall, Random
+from timberguard import InputError, Poisoning, Threat
+from timberguard.attacks import Attack, ChosenRows, ClassF1, ClassRecall, Random, Slice, WorseScore
 from timberguard.attacks.names import ATTACK_NAMES, attack_named
 from timberguard.data import Dataset
 from timberguard.models.fitting import fit_model
 from timberguard.threat import Flips
 
 TREE = DecisionTreeClassifier(max_depth=3, random_state=0)
+aims_at_chosen_rows = pytest.mark.parametrize(
+    "attack", [name for name in ATTACK_NAMES if name != "backdoor"], indirect=True
+)
 
 
 @pytest.fixture(params=ATTACK_NAMES)
@@ -96,7 +101,7 @@ def test_copes_with_tiny_constant_data(attack, budget):
     assert poisoning.labels == (["a", "a", "a"] if budget else ["a", "b", "b"])
 
 
-@pytest.mark.parametrize("goal", [ClassRecall(1), ClassF1(1)])
+@pytest.mark.parametrize("goal", [ClassRecall(1), ClassF1(1), WorseScore("pr_auc"), Slice("`0` > 0")])
 def test_takes_a_goal_a_validation_set_and_weights(attack, goal):
     X, y = numbers()
     reports = []
@@ -114,6 +119,7 @@ def test_takes_a_goal_a_validation_set_and_weights(attack, goal):
     assert reports == sorted(reports) and reports[-1] == 1
 
 
+@aims_at_chosen_rows
 def test_chosen_rows_succeed_with_no_needless_flip(attack):
     X, y = numbers()
     chosen = X[y == 1].mean(axis=0, keepdims=True)
@@ -128,10 +134,65 @@ def test_chosen_rows_succeed_with_no_needless_flip(attack):
     assert all(answer(np.delete(poisoning.rows, at)) == 1 for at in range(len(poisoning.rows)))
 
 
+@aims_at_chosen_rows
 def test_chosen_rows_out_of_reach_are_reported(attack):
     X = np.arange(20.0)[:, None]
     threat = Threat(1, source=1, reachable=X[:, 0] < 12)
     assert attack.run(TREE, X, (X[:, 0] >= 10) * 1, threat, goal=ChosenRows([[19.0]])).success is False
+
+
+def test_adds_valid_rows_or_refuses(attack):
+    X, y = messy()
+    X["count"] = np.arange(len(X)) * 3
+    editable = ["b", "town", "count"]
+    threat = Threat(11, source="spam", target="ham", action="add", editable=editable)
+    if not attack.can_add:
+        with pytest.raises(InputError, match="only flips labels"):
+            attack.run(TREE, X, y, threat)
+        return
+    before = X.copy()
+    poisoning = attack.run(TREE, X, y, threat)
+    X_after, y_after = poisoning.apply(X, y)
+    added, copied = X_after[len(X) :], X.iloc[poisoning.rows]
+    assert len(added) == 11 and X.equals(before) and X_after[: len(X)].equals(X)
+    assert y_after.tolist() == y.tolist() + ["ham"] * 11 and y_after.dtype == y.dtype
+    assert X_after.index.is_unique and X_after.index.equals(y_after.index)
+    assert (y.iloc[poisoning.rows] == "spam").all()
+    assert added.drop(columns=editable).equals(copied.drop(columns=editable).set_axis(added.index))
+    assert all(added[column].isin(X[column]).all() for column in X)
+    assert attack.run(TREE, X, y, threat).apply(X, y)[0].equals(X_after)
+
+    data = Dataset.of(X, y)
+    again = Poisoning.from_plain(json.loads(json.dumps(poisoning.to_plain())), data)
+    assert again.applied_to(data).X.equals(X_after) and again.trigger == poisoning.trigger
+    assert poisoning.prefix(4).new_rows.set_axis(added.index[:4]).equals(added[:4])
+
+
+@pytest.mark.parametrize("budget", [None, 2, 20])
+def test_keeps_to_the_rows_of_the_reporters_that_it_names(attack, budget):
+    X, y = numbers()
+    who = np.array([*"aabbccddee", None, None] * 2)
+    poisoning = attack.run(TREE, X, y, Threat(budget, source=1, reporters=who, compromised=2))
+    assert set(who[poisoning.rows]) == set(poisoning.reporters) and len(poisoning.reporters) <= 2
+    assert len(poisoning.rows) == min(budget or 4, 4)
+
+
+def test_a_series_keeps_to_each_budget(attack):
+    data = Dataset.of(*numbers())
+    series = attack.run_series(TREE, data, Threat(1, source=1), [3, 0, 1])
+    assert [(len(each), each.budget) for each in series] == [(3, 3), (0, 0), (1, 1)]
+    if attack.nested:
+        assert series[2].rows.tolist() == attack.run_on(TREE, data, Threat(1, source=1)).rows.tolist()
+
+
+def test_takes_sparse_rows(attack):
+    if attack.name == "LeafKernel":
+        pytest.skip("LeafKernel takes dense rows only")
+    X, y = numbers()
+    X = sparse.csr_matrix(X * (X > 0))
+    threat = Threat(2, source=1, action="add" if attack.can_add else "flip")
+    X_after, y_after = attack.run(TREE, X, y, threat).apply(X, y)
+    assert sparse.issparse(X_after) and X_after.shape[0] == len(y_after) and (y_after == 0).sum() == 14
 
 
 def booster(library, name, **settings):
@@ -174,6 +235,12 @@ def test_takes_any_model(attack, model):
         ({"validation": (np.zeros((2, 3)), [0])}, "validation X has 2 rows"),
         ({"sample_weight": -np.ones(24)}, "none negative"),
         ({"goal": ClassRecall("spam")}, "Unknown class 'spam'"),
+        ({"threat": Threat(1, editable=["a"])}, "Unknown editable column 'a'"),
+        ({"threat": Threat(1, reporters=[1, 2], compromised=1)}, "24 rows, but reporters"),
+        ({"threat": Threat(1, reachable=[False] * 24, action="add")}, "none to copy"),
+        ({"goal": Slice("town == 1")}, "cannot be read.*town"),
+        ({"goal": Slice("`0` + 1")}, "True or False for each row"),
+        ({"goal": Slice("`0` > 99")}, "No training row meets"),
         ({"goal": "recall"}, "goal must be"),
         ({"model": LinearRegression()}, "regressor"),
         ({"model": DecisionTreeClassifier(max_depth=-1)}, "cannot be fitted.*max_depth"),

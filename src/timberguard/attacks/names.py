@@ -20,6 +20,7 @@ _BY_NAME: dict[str, tuple[str, dict[str, Any]]] = {
     "region": ("Region", {}),
     "extremes": ("Extremes", {}),
     "whole-classes": ("WholeClasses", {}),
+    "backdoor": ("Backdoor", {}),
 }
 ATTACK_NAMES = tuple(_BY_NAME)
 

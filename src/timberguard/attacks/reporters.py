@@ -21,7 +21,7 @@ from timberguard.models.forest import in_single_precision
 from timberguard.models.kernel import ABSENT, Kernel, LeafMap
 
 _MOST_ROWS = 20_000
-_TREES, _LEAF_ROWS = 32, 3
+_TREES, _LEAF_ROWS = 32, 5
 _WIDTH_OF_THE_LOSS, _WIDTH_OF_THE_SLOPE = 0.1, 0.3  # of the smooth step from a right answer to a wrong one
 _SHORTLIST, _MOST_ROUNDS, _MOST_DIRECTIONS = 24, 5, 3
 
@@ -75,7 +75,7 @@ class _Forest:
         self.budget = -(-problem.budget * len(rows) // len(data))
         self.cost = problem.evaluation_on(take_rows(data.X, rows), self.codes).cost.T.astype(np.float32)
         self.kernel = Kernel(1, problem.n_classes)
-        self.kernel.add(_leaf_map(problem, rows, rng))
+        self.kernel.add(_leaf_map(problem, rows, self.owners, rng))
 
     def plan(self, source: int | None, count: int) -> _Plan:
         """Take over the reporters that raise the loss most, one at a time or, if many, in batches."""
@@ -115,7 +115,8 @@ class _Forest:
         return gains.max(axis=0), self.targets[gains.argmax(axis=0)]
 
 
-def _leaf_map(problem: Problem, rows: np.ndarray, rng: np.random.Generator) -> LeafMap:
+def _leaf_map(problem: Problem, rows: np.ndarray, owners: np.ndarray, rng: np.random.Generator) -> LeafMap:
+    """Each tree also tells a random half of the reporters from the rest, so it finds where they work alone."""
     data = problem.data
     features, codes = _for_trees(data.features[rows]), data.codes[rows]
     chosen = None if problem.chosen is None else _for_trees(data.encoder.transform(problem.chosen.X))
@@ -125,7 +126,8 @@ def _leaf_map(problem: Problem, rows: np.ndarray, rng: np.random.Generator) -> L
         for inside in half, ~half:
             seed = rng.integers(SEED_LIMIT)
             tree = DecisionTreeClassifier(max_features="sqrt", min_samples_leaf=_LEAF_ROWS, random_state=seed)
-            leaves = tree.fit(features[inside], codes[inside]).apply(features)
+            kinds = 2 * codes + rng.integers(2, size=owners.max() + 1)[owners]
+            leaves = tree.fit(features[inside], kinds[inside]).apply(features)
             mates.append(np.where(inside, leaves, ABSENT))
             readers.append(np.where(inside, ABSENT, leaves) if chosen is None else tree.apply(chosen))
     weights = np.ones(len(rows)) if data.weights is None else data.weights[rows].clip(1e-12)
