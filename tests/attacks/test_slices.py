@@ -76,8 +76,8 @@ def test_without_test_rows_the_flips_are_of_the_whole_table_and_keep_to_the_thre
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_rules_go_as_deep_as_yes_or_no_columns_need(container):
-    bits = np.random.default_rng(0).integers(2, size=(800, 16))
-    table = weak_slices(TREE, container(bits), bits[:, 0], Threat(30, source=1), n_slices=1, random_state=0)
+    bits = np.random.default_rng(0).integers(2, size=(2400, 10))
+    table = weak_slices(TREE, container(bits), bits[:, 0], Threat(60, source=1), n_slices=1, random_state=0)
     assert table["rule"][0].count("and") >= 3
     assert pd.DataFrame(bits).eval(table["rule"][0])[table["rows"][0]].all()
 

@@ -21,7 +21,7 @@ from timberguard.models.forest import in_single_precision
 from timberguard.models.kernel import ABSENT, Kernel, LeafMap
 
 _MOST_ROWS = 20_000
-_TREES, _LEAF_ROWS = 32, 5
+_TREES, _LEAF_ROWS = 32, 3
 _WIDTH_OF_THE_LOSS, _WIDTH_OF_THE_SLOPE = 0.1, 0.3  # of the smooth step from a right answer to a wrong one
 _SHORTLIST, _MOST_ROUNDS, _MOST_DIRECTIONS = 24, 5, 3
 
@@ -116,17 +116,17 @@ class _Forest:
 
 
 def _leaf_map(problem: Problem, rows: np.ndarray, owners: np.ndarray, rng: np.random.Generator) -> LeafMap:
-    """Each tree also tells a random half of the reporters from the rest, so it finds where they work alone."""
+    """Half of the trees also tell some reporters from the rest, and so find where those work alone."""
     data = problem.data
     features, codes = _for_trees(data.features[rows]), data.codes[rows]
     chosen = None if problem.chosen is None else _for_trees(data.encoder.transform(problem.chosen.X))
     mates, readers = [], []
-    for _ in range(_TREES // 2):
+    for pair in range(_TREES // 2):
+        kinds = 2 * codes + pair % 2 * rng.integers(2, size=owners.max() + 1)[owners]
         half = rng.permutation(len(rows)) % 2 == 0
         for inside in half, ~half:
             seed = rng.integers(SEED_LIMIT)
             tree = DecisionTreeClassifier(max_features="sqrt", min_samples_leaf=_LEAF_ROWS, random_state=seed)
-            kinds = 2 * codes + rng.integers(2, size=owners.max() + 1)[owners]
             leaves = tree.fit(features[inside], kinds[inside]).apply(features)
             mates.append(np.where(inside, leaves, ABSENT))
             readers.append(np.where(inside, ABSENT, leaves) if chosen is None else tree.apply(chosen))
