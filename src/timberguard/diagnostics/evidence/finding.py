@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-FALSE_ALARMS = 0.01
-"""The share of honest tables on which one kind of evidence may raise an alarm, if its model holds."""
+FALSE_ALARMS = 0.02
+"""The share of honest tables on which time, or trusted rows, may raise an alarm."""
 
 
 class Outcome(StrEnum):

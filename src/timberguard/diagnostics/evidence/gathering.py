@@ -1,0 +1,50 @@
+"""Every kind of evidence that a table allows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from timberguard.data import Dataset
+from timberguard.diagnostics.evidence.finding import Evidence, Outcome
+from timberguard.diagnostics.evidence.onset import time_evidence
+from timberguard.diagnostics.evidence.reporters import reporter_evidence
+from timberguard.diagnostics.evidence.trusted import trusted_evidence
+from timberguard.diagnostics.peers import Peers
+
+
+def gather(
+    data: Dataset,
+    peers: Peers,
+    *,
+    trusted: Dataset | None = None,
+    source: int | None = None,
+    target: int | None = None,
+    seed: int,
+) -> list[Evidence]:
+    """`source` and `target` are class codes: the user's claim of the way in which flips run."""
+    if np.count_nonzero(data.counts) + (trusted is not None) < 2 or len(data.classes) < 2:
+        return []
+    found = []
+    if data.reporters is not None:
+        found.append(reporter_evidence(data, peers))
+    if data.times is not None:
+        found.append(time_evidence(data, peers, seed))
+    if trusted is not None:
+        found.append(trusted_evidence(data, trusted, seed))
+    return [_as_claimed(evidence, data, source, target) for evidence in found]
+
+
+def _as_claimed(evidence: Evidence, data: Dataset, source: int | None, target: int | None) -> Evidence:
+    """Only flips in the named direction are repaired, and a change in that direction is no drift."""
+    fits = np.ones(len(data), dtype=bool)
+    if source is not None:
+        fits &= evidence.likely == source
+    if target is not None:
+        fits &= data.codes == target
+    claimed = replace(evidence, chance=evidence.chance * fits)
+    is_main = np.square(claimed.chance).sum() > np.square(evidence.chance).sum() / 2
+    if evidence.outcome == Outcome.POISONED:
+        return claimed
+    if evidence.found and source is not None and is_main and evidence.kind in ("time", "trusted"):
+        return replace(claimed, outcome=Outcome.POISONED)
+    return evidence

@@ -1,0 +1,83 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from timberguard import rate_reporters
+from timberguard.errors import InputError
+
+
+def crowd(rows, size, seed=1):
+    return np.char.add("r", np.random.default_rng(seed).integers(size, size=rows).astype(str)).astype(object)
+
+
+def accused(*arguments, **settings):
+    ratings = rate_reporters(*arguments, random_state=0, **settings)
+    return set(ratings.index[ratings["accused"]])
+
+
+def test_colluders_are_accused_and_their_flips_found(payments, evidence_of):
+    X, y = payments(1200)
+    who = crowd(1200, 12)
+    flipped = np.isin(who, ["r1", "r2", "r3"]) & (y == "fraud") & (X["age"] > 35)
+    who[::10] = None
+    found = evidence_of("reporters", X, np.where(flipped, "fine", y), reporters=who)
+    assert (found.outcome, set(found.details["accused"])) == ("poisoned", {"r1", "r2", "r3"})
+    assert (found.chance[flipped & pd.notna(who)] > 0.5).mean() > 0.8
+    assert (found.chance[~np.isin(who, ["r1", "r2", "r3"])] < 1 / 3).all()
+    worst = json.loads(json.dumps(found.to_plain()))["details"]["reporters"][0]
+    assert (worst["source"], worst["target"]) == ("fraud", "fine")
+    assert worst["estimated_wrong"] == pytest.approx(flipped[who == worst["reporter"]].sum(), rel=0.3)
+
+
+def test_specialists_are_not_accused(payments):
+    X, y = payments(1200)
+    who = crowd(1200, 12)
+    who[(y == "fraud") & (np.arange(1200) % 3 == 0)] = "reports only fraud"
+    who[(X["amount"] - 0.3).abs() < 0.15] = "takes the hard cases"
+    odd = (X["age"] < 30) & (X["amount"] < -0.5)
+    who[odd], y[odd] = "knows an odd corner", "fraud"
+    assert accused(X, y, who) == set()
+
+
+def test_one_liar_stands_out_among_many_small_reporters(payments):
+    X, y = payments(1500)
+    who = crowd(1500, 700)
+    flipped = np.flatnonzero(X["amount"] > 1.2)[:10]
+    who[flipped], y[flipped] = "liar", "fine"
+    assert accused(X, y, who) == {"liar"}
+
+
+def test_votes_on_an_item_count_where_features_say_nothing():
+    rng = np.random.default_rng(0)
+    item, who = np.divmod(np.arange(600), 6)
+    y = np.where(who == 4, rng.integers(3, size=600), rng.integers(3, size=100)[item])
+    assert accused(rng.random((100, 2))[item], y, who) == {4}
+    assert accused(rng.random((600, 2)), y, who, groups=item) == {4}
+
+
+def test_a_slip_that_is_repeated_is_one_slip(payments):
+    X, y = payments(500)
+    slip = X["amount"].argmax()
+    y[slip] = "fine"
+    rows = np.append(np.arange(500), [slip] * 40)
+    assert accused(X.iloc[rows], y[rows], crowd(500, 8)[rows]) == set()
+
+
+def test_of_two_reporters_neither_is_accused(payments):
+    X, y = payments(400)
+    who = np.arange(400) % 2
+    assert accused(X, (y == "fraud") ^ who.astype(bool), who) == set()
+
+
+def test_the_order_of_rows_does_not_matter(payments):
+    (X, y), who = payments(300), crowd(300, 7)
+    forwards = rate_reporters(X, y, who, random_state=0)
+    pd.testing.assert_frame_equal(forwards, rate_reporters(X[::-1], y[::-1], who[::-1], random_state=0))
+
+
+@pytest.mark.parametrize("who", [None, [None] * 50, ["a"] * 49, "annotator"])
+def test_bad_reporters_are_refused(payments, who):
+    with pytest.raises(InputError, match="reporters"):
+        rate_reporters(*payments(50), who)
