@@ -4,11 +4,13 @@ import sys
 import pytest
 import skops.io
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
-from timberguard.cli.models import NAMED_MODELS, load_model
+from timberguard.cli.models import NAMED_MODELS, fit_arguments, load_model
 from timberguard.cli.options import ModelOptions
 from timberguard.errors import InputError
 
@@ -26,7 +28,7 @@ def test_the_default_is_a_seeded_default_forest():
 @pytest.mark.parametrize("name", NAMED_MODELS)
 def test_every_named_model_takes_settings_and_the_seed(name):
     settings = load(name, "max_depth=3", seed=7).get_params()
-    assert (settings["max_depth"], settings["random_state"]) == (3, 7)
+    assert (settings["max_depth"], settings.get("random_state") or settings["random_seed"]) == (3, 7)
 
 
 def test_settings_get_their_types():
@@ -90,3 +92,30 @@ def test_a_pickle_needs_its_flag(tmp_path):
     with pytest.raises(InputError, match="--allow-pickle"):
         load(tmp_path / "model.pkl")
     assert load(tmp_path / "model.pkl", allow_pickle=True).max_depth == 4
+
+
+def test_a_skops_file_cannot_name_a_folder_of_pickles(tmp_path):
+    cache = str(tmp_path / "cache")
+    steps = make_pipeline(FunctionTransformer(), DecisionTreeClassifier(), memory=cache)
+    grid = [{"memory": [cache]}, {"decisiontreeclassifier": [steps]}]
+    skops.io.dump(GridSearchCV(steps, grid, cv=2), tmp_path / "model.skops")
+    load(tmp_path / "model.skops").fit(X, Y)
+    assert [path.name for path in tmp_path.iterdir()] == ["model.skops"]
+
+
+def test_a_fitted_tree_in_a_grid_is_not_let_through(tmp_path):
+    frozen = FrozenEstimator(DecisionTreeClassifier().fit(X, Y))
+    search = GridSearchCV(make_pipeline(DecisionTreeClassifier()), {"decisiontreeclassifier": [frozen]})
+    skops.io.dump(search, tmp_path / "model.skops")
+    with pytest.raises(InputError, match=r"frozen model\. If you trust it"):
+        load(tmp_path / "model.skops")
+
+
+def test_fit_arguments_are_values_or_come_from_a_module(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    (tmp_path / "my_fit.py").write_text("def arguments():\n    return {'callbacks': [print]}\n")
+    given = fit_arguments(["eval_metric=auc", "cat_features=[0, 2]", "my_fit:arguments"])
+    assert given == {"eval_metric": "auc", "cat_features": [0, 2], "callbacks": [print]}
+    with pytest.raises(InputError, match="not a dict"):
+        fit_arguments(["builtins:list"])

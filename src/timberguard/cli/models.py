@@ -1,14 +1,17 @@
-"""The model that --model and --param describe."""
+"""The model that --model and --param describe, and the arguments that --fit gives it."""
 
 import ast
+import re
 import sys
+from collections.abc import Sequence
 from importlib import import_module
+from inspect import signature
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 from timberguard.cli.options import ModelOptions
-from timberguard.errors import InputError, import_extra, unknown
+from timberguard.errors import InputError, first_line, import_extra, unknown
 
 NAMED_MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "tree": ("timberguard.models.forest", "TreeClassifier", {}),
@@ -19,8 +22,9 @@ NAMED_MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "hist-gb": ("sklearn.ensemble", "HistGradientBoostingClassifier", {}),
     "xgboost": ("xgboost", "XGBClassifier", {"enable_categorical": True}),
     "lightgbm": ("lightgbm", "LGBMClassifier", {"verbose": -1, "n_jobs": 0}),  # 0 heeds the limit on threads
+    "catboost": ("catboost", "CatBoostClassifier", {}),
 }
-_EXTRAS = {"xgboost", "lightgbm"}
+_EXTRAS = {"xgboost", "lightgbm", "catboost"}
 _PICKLE_SUFFIXES = {".pkl", ".pickle", ".joblib"}
 # skops doubts fitted trees, since predicting with a forged one reads stray memory. Cloning discards them.
 _HARMLESS_TYPES = {
@@ -36,23 +40,72 @@ _HARMLESS_TYPES = {
     "lightgbm.sklearn.LGBMClassifier",
     "numpy.dtype",
 }
+_LIGHTGBM_SETTINGS = {"early_stopping_round", "early_stopping_rounds", "is_unbalance", "scale_pos_weight"}
+_IMPORT_PATH = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
 def load_model(options: ModelOptions, seed: int) -> Any:
-    """The user's model with its settings. A random_state that it leaves open becomes the seed."""
+    """The user's model with its settings. The seeds that it leaves open follow from `seed`."""
     from sklearn.base import is_regressor
 
+    from timberguard.models.fitting import unfitted
+    from timberguard.models.parts import can_predict, final_step
+    from timberguard.models.seeds import seeded
+
     model = _find(options)
-    has_methods = all(hasattr(model, method) for method in ("fit", "predict", "get_params"))
-    if not has_methods or (hasattr(model, "__sklearn_tags__") and is_regressor(model)):
+    has_methods = hasattr(model, "fit") and can_predict(model) and hasattr(model, "get_params")
+    if not has_methods or (
+        hasattr(final_step(model), "__sklearn_tags__") and is_regressor(final_step(model))
+    ):
         raise InputError(f"{options.name} gives a {type(model).__name__}, not a scikit-learn classifier.")
-    for name, value in map(_parse_setting, options.param or []):
-        if name not in model.get_params():
-            raise unknown("parameter", name, sorted(model.get_params()))
-        model.set_params(**{name: value})
-    open_seeds = [n for n, v in model.get_params().items() if n.endswith("random_state") and v is None]
-    return model.set_params(**dict.fromkeys(open_seeds, seed))
+    # CatBoost takes no setting once it is fitted, and the user's module may use its model again.
+    model = unfitted(model)
+    for name, value in (_parse_setting("--param", text) for text in options.param or []):
+        _set(model, name, value)
+    return seeded(model, seed, keep_fixed=True)
+
+
+def fit_arguments(texts: Sequence[str] | None) -> dict[str, Any]:
+    """The arguments for the model's `fit`. A text is NAME=VALUE, or package.module:name of a dict."""
+    arguments: dict[str, Any] = {}
+    for text in texts or []:
+        if not _IMPORT_PATH.fullmatch(text.strip()):
+            arguments.update([_parse_setting("--fit", text)])
+        elif isinstance(found := _from_factory(text.strip()), dict):
+            arguments.update(found)
+        else:
+            raise InputError(f"--fit {text} gives a {type(found).__name__}, not a dict of arguments.")
+    return arguments
+
+
+def import_object(name: str) -> Any:
+    """What `package.module:name` stands for. The working folder is searched too."""
+    # Last on the path, so that a file in the working folder cannot stand in for an installed package.
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        return resolve_name(name)
+    except Exception as error:  # the user's own code can fail in any way
+        raise InputError(f"Cannot load {name}: {type(error).__name__}: {first_line(error)}") from error
+
+
+def _set(model: Any, name: str, value: Any) -> None:
+    from timberguard.models.parts import booster_of
+
+    known = model.get_params()
+    owner, _, setting = name.rpartition("__")
+    part = known.get(owner) if owner else model
+    names = set(
+        known
+    )  # CatBoost lists only the settings that it was given, and LightGBM only the usual ones.
+    if booster_of(part) == "catboost":
+        names |= {name.removesuffix(setting) + each for each in signature(type(part)).parameters}
+    elif booster_of(part) == "lightgbm" and setting in _LIGHTGBM_SETTINGS:
+        names.add(name)
+    if name not in names:
+        raise unknown("parameter", name, sorted(names))
+    model.set_params(**{name: value})
 
 
 def _find(options: ModelOptions) -> Any:
@@ -77,17 +130,18 @@ def _find(options: ModelOptions) -> Any:
 
 def _from_skops(path: Path, trusted: list[str]) -> Any:
     import skops.io
-    from sklearn.base import clone
     from sklearn.frozen import FrozenEstimator
+
+    from timberguard.models.parts import copy_of, parts
+    from timberguard.models.settling import drop_caches
 
     found = skops.io.get_untrusted_types(file=path)
     if others := sorted(set(found) - _HARMLESS_TYPES - set(trusted)):
         flags = " ".join(f"--trust {name}" for name in others)
         raise InputError(f"{path} holds types that could run code. If you trust them, add: {flags}")
-    model = clone(skops.io.load(path, trusted=found))
-    if set(found) - set(trusted) and any(
-        isinstance(part, FrozenEstimator) for part in [model, *model.get_params().values()]
-    ):
+    model = copy_of(skops.io.load(path, trusted=found))
+    drop_caches(model)
+    if set(found) - set(trusted) and any(isinstance(part, FrozenEstimator) for _, part in parts(model)):
         raise InputError(
             f"{path} holds a frozen model. If you trust it, add --trust {' --trust '.join(found)}"
         )
@@ -103,16 +157,17 @@ def _from_pickle(path: Path, allowed: bool) -> Any:
 
 
 def _from_factory(name: str) -> Any:
-    # Last on the path, so that a file in the working folder cannot stand in for an installed package.
-    sys.path.append(str(Path.cwd()))
-    found = resolve_name(name)
-    return found() if callable(found) else found
+    found = import_object(name)
+    try:
+        return found() if callable(found) else found
+    except Exception as error:
+        raise InputError(f"Cannot load {name}: {type(error).__name__}: {first_line(error)}") from error
 
 
-def _parse_setting(text: str) -> tuple[str, Any]:
+def _parse_setting(option: str, text: str) -> tuple[str, Any]:
     name, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
-        raise InputError(f"--param needs NAME=VALUE, such as max_depth=20, not {text!r}.")
+        raise InputError(f"{option} needs NAME=VALUE, not {text!r}.")
     try:
         return name, _WORDS[value.lower()] if value.lower() in _WORDS else ast.literal_eval(value)
     except (ValueError, SyntaxError, TypeError):

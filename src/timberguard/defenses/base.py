@@ -19,7 +19,11 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, LabelCoding, as_rows
 from timberguard.errors import InputError
-from timberguard.models.fitting import FittedModel, fit_model, own_seed, resolve_seed
+from timberguard.models.cost import Size, fit_seconds
+from timberguard.models.fitted import FittedModel
+from timberguard.models.fitting import fit_model
+from timberguard.models.parts import copy_of, rebuilt
+from timberguard.models.seeds import resolve_seed, seeded
 
 
 class Defense(MetaEstimatorMixin, ClassifierMixin, BaseEstimator, ABC):
@@ -89,22 +93,24 @@ class Defense(MetaEstimatorMixin, ClassifierMixin, BaseEstimator, ABC):
         check_is_fitted(self)
         return self.classes_[self._predict_codes(self._check_features(X, reset=False))]
 
+    def cost(self, size: Size) -> float:
+        """Rough CPU seconds for one fit."""
+        return fit_seconds(self._base_model(), size)
+
     @abstractmethod
     def _fit(self, data: Dataset) -> None: ...
 
     def _fit_model(
         self, part: Dataset, seed: int | None = None, encoder: FeatureEncoder | None = None
     ) -> FittedModel:
-        """Fit a copy of the estimator. Without `seed` it keeps its own, or gets the defense's."""
+        """Fit a copy of the estimator. Without `seed` its seeds stay, and the defense fills open ones."""
         model = self._base_model()
-        if seed is None and own_seed(model) is None:
-            seed = self.seed_
+        if seed is None:
+            model = seeded(model, self.seed_, keep_fixed=True)
         return self._fitter(model, part, seed=seed, encoder=encoder)
 
     def _probabilities(self, X: Any) -> NDArray[np.float64]:
-        probabilities = np.zeros((X.shape[0], len(self.classes_)))
-        probabilities[:, self._codes_of(self.model_.classes_)] = self.model_.predict_proba(X)
-        return probabilities
+        return self.model_.probabilities(X)
 
     def _predict_codes(self, X: Any) -> NDArray[np.intp]:
         if hasattr(self, "model_"):  # The model may have a threshold of its own.
@@ -118,7 +124,13 @@ class Defense(MetaEstimatorMixin, ClassifierMixin, BaseEstimator, ABC):
         return DecisionTreeClassifier() if self.estimator is None else self.estimator
 
     def _check_features(self, X: Any, *, reset: bool) -> Any:
-        return validate_data(self, as_rows(X), reset=reset, skip_check_array=True)
+        rows = as_rows(X)
+        if rows.ndim == 1:  # Documents have no columns to check.
+            return rows
+        return validate_data(self, rows, reset=reset, skip_check_array=True)
+
+    def __sklearn_clone__(self) -> Self:
+        return rebuilt(self, copy_of)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -12,6 +12,7 @@ from timberguard.data import Dataset
 from timberguard.defenses.base import Defense, check_share, counted_rows
 from timberguard.diagnostics.geometry import nearest_neighbours, unit_features
 from timberguard.errors import check_count
+from timberguard.models.cost import Size
 
 _NEIGHBOURS_AT_ONCE = 12
 # Under each table's encoder, which all its labellings share and which ends with it.
@@ -48,6 +49,9 @@ class KNNSanitizer(Defense):
         self.threshold = threshold
         self.n_rounds = n_rounds
 
+    def cost(self, size: Size) -> float:
+        return 0.01 + neighbour_seconds(size) + super().cost(size)
+
     def _fit(self, data: Dataset) -> None:
         check_count("n_neighbors", self.n_neighbors)
         check_count("n_rounds", self.n_rounds)
@@ -63,6 +67,10 @@ class KNNSanitizer(Defense):
         before, after = data.labels.decode(data.codes[rows]), data.labels.decode(codes[rows])
         self.changes_ = pd.DataFrame({"row": rows, "label": before, "new_label": after}, data.index[rows])
         self.model_ = self._fit_model(data.relabelled(codes))
+
+
+def neighbour_seconds(size: Size) -> float:
+    return size.rows * min(size.rows, 10_000) * (3e-9 + 6e-11 * size.features)
 
 
 def _neighbours(data: Dataset, rows: NDArray[np.intp], k: int) -> NDArray[np.intp]:

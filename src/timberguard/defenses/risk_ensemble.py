@@ -12,13 +12,14 @@ from timberguard.data import Dataset
 from timberguard.data.hashing import hash_parts, row_hashes
 from timberguard.defenses import routing as routes
 from timberguard.defenses.base import check_share
+from timberguard.defenses.knn_sanitizer import neighbour_seconds
 from timberguard.defenses.voting import VotingDefense, rows_by_part
 from timberguard.diagnostics.band_rules import BandRules
 from timberguard.diagnostics.geometry import Points, unit_features
 from timberguard.diagnostics.indicators import Risks, boundary, neighborhood, position
 from timberguard.diagnostics.scan import scan
-from timberguard.encoding import as_table
 from timberguard.errors import InputError, check_count, unknown
+from timberguard.models.cost import Size, fit_seconds
 
 Indicator = str | Callable[[Any, Any], ArrayLike]
 
@@ -96,11 +97,16 @@ class RiskEnsemble(VotingDefense):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    def cost(self, size: Size) -> float:
+        rating = 0.02 + neighbour_seconds(size) + 2e-7 * size.rows * size.features * size.classes
+        member = fit_seconds(self._base_model(), size.with_rows(size.rows / self.n_estimators))
+        return rating + self.n_estimators * member
+
     def _fit(self, data: Dataset) -> None:
         self._check_parameters()
         if self.routing == "hash":
             findings, self.caught_ = {}, np.zeros(len(data), dtype=bool)
-            part = hash_parts(row_hashes(as_table(data.X)), self.n_estimators)
+            part = hash_parts(row_hashes(data.X), self.n_estimators)
         else:
             values, flags = self._assess(data)
             risk = routes.aggregate(flags, self.aggregation)

@@ -44,6 +44,15 @@ def as_table(X: Any) -> pd.DataFrame | np.ndarray:
     return dense(rows)
 
 
+def with_columns(rows: Any, names: list[Any] | None) -> Any:
+    """A frame with the training columns, in their order. Rows without names go by position."""
+    if names is None or not isinstance(rows, pd.DataFrame) or rows.columns.tolist() == names:
+        return rows
+    if absent := [name for name in names if name not in rows.columns]:
+        raise InputError(f"X lacks the column {absent[0]!r}, which the training rows had.")
+    return rows[names]
+
+
 def library_of(rows: Any) -> str | None:
     """The library, such as Polars, from whose frame `as_rows` made these rows or their whole."""
     return rows.attrs.get(_LIBRARY) if isinstance(rows, pd.DataFrame) else None

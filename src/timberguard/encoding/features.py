@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from timberguard.encoding.columns import Category, Quantity, learn_column
-from timberguard.encoding.containers import as_rows, as_table
+from timberguard.encoding.containers import as_rows, as_table, with_columns
 from timberguard.encoding.memory import check_table_fits, dense
 from timberguard.encoding.sparse import largest_sizes, learn_documents, read_documents, read_sparse
 from timberguard.errors import InputError, unknown
@@ -106,13 +106,7 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
             if self._vectorizer is None:
                 raise InputError("X must be a table of rows and columns, as the training rows were.")
             return table
-        if isinstance(table, pd.DataFrame) and self._names is not None:
-            if table.columns.tolist() == self._names:
-                return table
-            absent = [name for name in self._names if name not in table.columns]
-            if absent:
-                raise InputError(f"X lacks the column {absent[0]!r}, which the training rows had.")
-            table = table[self._names]
+        table = with_columns(table, self._names)
         if table.shape[1] != self.n_features_in_:
             raise InputError(
                 f"X has {table.shape[1]} features, but the model is expecting "

@@ -1,57 +1,58 @@
-"""Fit a copy of any scikit-learn style classifier on any table and any labels."""
+"""Fit a copy of any scikit-learn style classifier as its owner would, on any table and any labels."""
 
 import warnings
-from collections.abc import Iterator
-from copy import deepcopy
-from dataclasses import dataclass
-from inspect import signature
-from numbers import Integral
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn import config_context
-from sklearn.base import clone, is_regressor
-from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier, is_regressor
+from sklearn.frozen import FrozenEstimator
 
 from timberguard.data import Dataset
-from timberguard.encoding import FeatureEncoder, LabelCoding
-from timberguard.errors import InputError
+from timberguard.encoding import FeatureEncoder
+from timberguard.errors import InputError, first_line
+from timberguard.models.arguments import fit_arguments, request_unclaimed, uses_routing
+from timberguard.models.fitted import FittedModel
+from timberguard.models.forms import NamedGaps, catboosts_on_the_table, forms
+from timberguard.models.parts import (
+    booster_of,
+    can_predict,
+    copy_of,
+    final_step,
+    is_defense,
+    is_estimator,
+    parts,
+    rebuilt,
+    settings,
+)
+from timberguard.models.seeds import SEED_LIMIT, own_seed, resolve_seed, seed_following, set_seeds
+from timberguard.models.settling import settle
+from timberguard.models.stopping import (
+    EvaluationSet,
+    fit_stopping,
+    reachable_booster,
+    stops_early,
+    with_evaluation_rows,
+)
+from timberguard.models.targets import needs_codes, rename_class_weights
 
-# Half of what NumPy takes: LightGBM's seed is a signed 32-bit integer.
-SEED_LIMIT = 2**31 - 1
+__all__ = [
+    "SEED_LIMIT",
+    "FittedModel",
+    "check_model",
+    "final_step",
+    "fit_model",
+    "own_seed",
+    "resolve_seed",
+    "seed_following",
+    "shared_encoder",
+    "unfitted",
+]
+
 _TRIAL_ROWS_PER_CLASS = 100
-
-
-@dataclass(frozen=True, eq=False)
-class FittedModel:
-    """A fitted model that takes the user's table and answers in the user's labels."""
-
-    estimator: Any
-    """The fitted clone, or None if the training rows held one class."""
-    classes_: NDArray[Any]
-    encoder: Any = None
-    """What turns the table into the estimator's input, or None if it takes the table as it is."""
-    coded: bool = False
-    """Whether the estimator was given positions in `classes_` instead of labels."""
-
-    def predict(self, X: Any, *, prepared: bool = False) -> NDArray[Any]:
-        if self.estimator is None:
-            return self.classes_.repeat(np.shape(X)[0])
-        predicted = np.ravel(self.estimator.predict(X if prepared else self.prepare(X)))
-        return self.classes_[predicted.astype(np.intp)] if self.coded else predicted
-
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """A column per class in `classes_`. A model without probabilities gives its prediction 1."""
-        if hasattr(self.estimator, "predict_proba"):
-            return self.estimator.predict_proba(self.prepare(X))
-        return (self.predict(X)[:, None] == self.classes_).astype(np.float64)
-
-    def prepare(self, X: Any) -> Any:
-        """The table in the form that `estimator` was fitted on."""
-        return X if self.encoder is None else self.encoder.transform(X)
+_LIBRARIES = ("sklearn.", "imblearn.", "xgboost.", "lightgbm.", "catboost.", "timberguard.")
 
 
 def fit_model(
@@ -62,61 +63,59 @@ def fit_model(
     encoder: FeatureEncoder | None = None,
     validation: Dataset | None = None,
 ) -> FittedModel:
-    """Fit a clone of `model`, on the raw table if it takes that and on an encoding if not.
+    """Fit a copy of `model`, on the raw table if it takes that and on an encoding if not.
 
-    `seed` replaces every `random_state` in the model. `encoder` is one from `shared_encoder`.
-    Raises InputError if no form of the table fits.
+    `seed` replaces the model's seeds, as `seeded` does. `encoder` is one from `shared_encoder`. A model that
+    stops early does so on `validation`, or else on a share of `data`. Raises InputError if no form fits.
     """
-    X, sample_weight, labels = data.X, data.weights, LabelCoding(data.labels.decode(data.codes))
-    classes = labels.classes
-    if len(classes) == 1:
-        return FittedModel(None, classes)
+    template, absent = unfitted(model), tuple(np.flatnonzero(data.counts == 0).tolist())
+    shell = FittedModel(None, data.classes, absent=absent)
+    if len(shell.present) == 1:
+        return shell
+    if seed is not None:
+        set_seeds(template, seed)
+    if is_defense(template):
+        return replace(shell, estimator=template.fit_on(data, validation))
 
-    template = _clone(model)
-    params = template.get_params()
-    coded = _needs_codes(template, params, classes)
-    template.set_params(**_seed_params(params, seed), **_class_weight_params(params, classes, coded))
-    template.set_params(**_thread_params(template, params))
-    if hasattr(template, "fit_on"):
-        return FittedModel(template.fit_on(data, validation), classes)
-    targets = labels.codes if coded else classes[labels.codes]
-    weights = {} if sample_weight is None else {_weight_keyword(template): np.asarray(sample_weight)}
-    arguments = {**weights, **data.fit_params}
-    if hasattr(final_step(template), "fit_on"):
-        prefix = _weight_keyword(template).removesuffix("sample_weight")
-        arguments |= {prefix + role: getattr(data, role) for role in ("groups", "times", "reporters")}
+    shell = replace(shell, coded=needs_codes(template, shell.classes_))
+    rename_class_weights(template, shell.classes_, shell.coded)
+    settle(template, data.fit_params)
+    held = None
+    if stops_early(reachable_booster(template), data.fit_params):
+        data, held = with_evaluation_rows(data, validation, own_seed(reachable_booster(template)) or 0)
+    elif any(
+        stops_early(part, data.fit_params) for _, part in parts(template, lambda part: not is_defense(part))
+    ):
+        template = _stopping_alone(template, data)
 
     failures: list[Exception] = []
-    for form in _encoders(template, params, X) if encoder is None else [encoder]:
-        features = X
-        if form is not None:
-            features = form.fit_transform(X) if encoder is None else form.transform(X)
-        estimator = clone(template) if failures else template
+    for form in forms(template, data.X) if encoder is None else [encoder]:
         try:
-            with config_context(enable_metadata_routing=False):
-                estimator.fit(features, targets, **arguments)
+            features = form.fit_transform(data.X) if encoder is None else form.transform(data.X)
+            fitted = replace(shell, estimator=copy_of(template), encoder=form)
+            _fit(fitted, features, data, held)
         except MemoryError:
             raise
         except Exception as failure:  # Each library refuses a table with an error type of its own.
             failures.append(failure)
         else:
-            return FittedModel(estimator, classes, form, coded)
+            return fitted
     # A model made of others is built for the raw table. Any other fails on it for a reason that we mend.
-    cause = failures[0] if _is_composite(params) else failures[-1]
-    raise InputError(f"{type(model).__name__} cannot be fitted: {_first_line(cause)}") from cause
+    cause = failures[0] if len(list(parts(template))) > 1 else failures[-1]
+    raise InputError(f"{type(model).__name__} cannot be fitted: {first_line(cause)}") from cause
 
 
 def shared_encoder(model: Any, X: Any) -> FeatureEncoder | None:
     """The encoder for fits of `model` on many parts of X, if it is sure to need one. No label is read."""
-    rawest = next(_encoders(model, _clone(model).get_params(), X))
+    rawest = next(forms(unfitted(model), X))
     return rawest.fit(X) if isinstance(rawest, FeatureEncoder) else None
 
 
 def check_model(model: Any, data: Dataset) -> None:
-    """Refuse a model that cannot be cloned, fitted or asked to predict, by a trial on a few rows."""
-    _clone(model)
-    if hasattr(model, "__sklearn_tags__") and is_regressor(model):
-        raise InputError(f"{type(model).__name__} is a regressor. A classifier is needed.")
+    """Refuse a model that cannot be copied, fitted or asked to predict, by a trial on a few rows."""
+    unfitted(model)
+    if hasattr(final_step(model), "__sklearn_tags__") and is_regressor(final_step(model)):
+        raise InputError(f"{type(final_step(model)).__name__} is a regressor. A classifier is needed.")
     codes = pd.Series(data.codes)
     few = np.flatnonzero(codes.groupby(codes).cumcount() < _TRIAL_ROWS_PER_CLASS)
     try:
@@ -128,148 +127,121 @@ def check_model(model: Any, data: Dataset) -> None:
         _try_model(model, data)
 
 
-def resolve_seed(random_state: Any) -> int:
-    """An integer seed: the one given, one drawn from a NumPy generator, or a fresh one for None."""
-    if isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32:
-        return int(random_state)
-    if random_state is None or isinstance(random_state, np.random.Generator | np.random.RandomState):
-        return int(np.random.default_rng(random_state).integers(SEED_LIMIT))
-    raise InputError(f"A seed is None or a whole number from 0 to {2**32 - 1}, not {random_state!r}.")
+def _fit(fitted: FittedModel, features: Any, data: Dataset, held: Dataset | None) -> None:
+    estimator, routes = fitted.estimator, uses_routing(fitted.estimator, data)
+    arguments = fit_arguments(estimator, data, routes)
+    if isinstance(fitted.encoder, NamedGaps) and fitted.encoder.text:
+        _name_categories(
+            estimator, tuple(features.columns.get_indexer(fitted.encoder.text).tolist()), arguments
+        )
+    if estimator is reachable_booster(estimator) and isinstance(arguments.get("eval_set"), list):
+        arguments["eval_set"] = [_like_the_training_rows(fitted, pair) for pair in arguments["eval_set"]]
+    targets = _targets(fitted, data.labels.decode(data.codes))
+    with config_context(enable_metadata_routing=routes):
+        if routes:
+            request_unclaimed(estimator, list(arguments))
+        if held is None:
+            estimator.fit(features, targets, **arguments)
+            return
+        per_row = {name.rpartition("__")[2]: value for name, value in held.fit_params.items()}
+        rows = _like_the_training_rows(fitted, (held.X, held.labels.decode(held.codes)))
+        evaluation = EvaluationSet(*rows, per_row | {"sample_weight": held.weights})
+        fit_stopping(estimator, features, targets, arguments, evaluation)
 
 
-def own_seed(model: Any) -> int | None:
-    """The model's seed, if every `random_state` in it is fixed."""
-    params = model.get_params() if hasattr(model, "get_params") else {}
-    seeds = [params[name] for name in _seed_params(params, 0)]
-    return int(seeds[-1]) if seeds and all(isinstance(seed, Integral) for seed in seeds) else None
+def _targets(fitted: FittedModel, labels: Any) -> np.ndarray:
+    return np.searchsorted(fitted.classes_, np.asarray(labels)) if fitted.coded else np.asarray(labels)
 
 
-def seed_following(model: Any, random_state: Any) -> int:
-    """`random_state` as an integer. For None: the model's seed, that of its last fit, or else a fresh one."""
-    last = final_step(model)
-    choices = random_state, own_seed(model), getattr(last, "seed_", None), getattr(last, "random_state", None)
-    # Drawing from a generator would change it, and it may be the caller's.
-    return resolve_seed(deepcopy(next((choice for choice in choices if choice is not None), None)))
+def _like_the_training_rows(fitted: FittedModel, pair: Any) -> Any:
+    return (fitted.prepare(pair[0]), _targets(fitted, pair[1])) if isinstance(pair, tuple) else pair
 
 
-def final_step(model: Any) -> Any:
-    """The classifier at the end of a Pipeline, or the model itself."""
-    return final_step(model.steps[-1][1]) if isinstance(model, Pipeline) else model
+def _name_categories(model: Any, columns: tuple[int, ...], arguments: dict[str, Any]) -> None:
+    """CatBoost must be told which columns hold categories."""
+    for part in catboosts_on_the_table(model):
+        given = settings(part).keys() | {name.rpartition("__")[2] for name in arguments}
+        if not given & {"cat_features", "text_features"}:
+            part.set_params(cat_features=columns)
 
 
-class _TextAsCategories:
-    """Turns a frame's text columns into pandas categories, which the boosters split on natively."""
+class StoppingAlone(ClassifierMixin, BaseEstimator):
+    """A booster that cuts its own evaluation set, for wrappers that cannot hand it one."""
 
-    def fit_transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        text = X.select_dtypes(["object", "string", "category"])
-        self.categories = {name: text[name].astype("category").cat.categories for name in text}
-        return self.transform(X)
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
 
-    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        X = X.copy(deep=False)
-        for name, categories in self.categories.items():
-            X[name] = X[name].astype("category").cat.set_categories(categories)
-        return X
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
+        data = Dataset.of(X, y, sample_weight=sample_weight, fit_params=fit_params)
+        self.model_, self.classes_ = fit_model(self.estimator, data), data.classes
+        return self
 
+    def predict(self, X: Any) -> np.ndarray:
+        return self.model_.predict(X)
 
-def _encoders(model: Any, params: dict[str, Any], X: Any) -> Iterator[Any]:
-    """The forms of the table to offer the model, the rawest first."""
-    takes_missing = hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.allow_nan
-    # What these take is known. They may fit raw rows, and then refuse a later one with a gap or a word.
-    is_known = type(model).__module__.startswith("sklearn.") and not _is_composite(params)
-    if not is_known or (takes_missing and not _has_text(X)):
-        yield None
-    takes_categories = not is_known or params.get("categorical_features") is not None
-    if takes_categories and isinstance(X, pd.DataFrame) and X.columns.is_unique and _has_text(X):
-        yield _TextAsCategories()
-    if takes_missing or not is_known:
-        yield FeatureEncoder()
-    if not takes_missing:
-        yield FeatureEncoder(impute=True)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.model_.predict_proba(X)
+
+    def set_params(self, **params: Any) -> Self:
+        """A grid names the booster's settings, and a wrapper names them as `get_params` gives them."""
+        self.estimator.set_params(**{name.removeprefix("estimator__"): params[name] for name in params})
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        return self.estimator.__sklearn_tags__()
 
 
-def _has_text(X: Any) -> bool:
-    dtypes = X.dtypes if isinstance(X, pd.DataFrame) else [getattr(X, "dtype", np.dtype(object))]
-    of_values = (each.categories.dtype if isinstance(each, pd.CategoricalDtype) else each for each in dtypes)
-    return any(dtype.kind in "OU" for dtype in of_values)
+def _stopping_alone(value: Any, data: Dataset) -> Any:
+    if stops_early(value, data.fit_params):
+        return StoppingAlone(value)
+    return (
+        value
+        if booster_of(value) or is_defense(value)
+        else rebuilt(value, lambda inner: _stopping_alone(inner, data))
+    )
 
 
-def _is_composite(params: dict[str, Any]) -> bool:
-    return any("__" in name for name in params)
-
-
-def _clone(model: Any) -> Any:
+def unfitted(model: Any) -> Any:
+    """An unfitted copy of a classifier that a refit can change."""
     name = type(model).__name__
     if isinstance(model, type):
         raise InputError(f"The model is a class. Pass an instance: {model.__name__}().")
-    if not (hasattr(model, "fit") and hasattr(model, "predict")):
+    if not (hasattr(model, "fit") and can_predict(model)):
         raise InputError(f"{name} is not a classifier: it needs the methods fit and predict.")
+    if not is_estimator(model):
+        raise InputError(f"{name} cannot be cloned: it needs the method get_params.")
+    # A transformer may well be trained in advance, and may hold a classifier to choose its features.
+    for _, part in parts(model, lambda part: can_predict(part) or not hasattr(part, "transform")):
+        is_frozen = isinstance(part, FrozenEstimator) and is_classifier(part)
+        if is_frozen or (isinstance(cv := getattr(part, "cv", None), str) and cv == "prefit"):
+            raise InputError(
+                f"{name} is or holds a frozen classifier. No label can change that, so it would look immune. "
+                "Give the model as it is before training."
+            )
     try:
-        return clone(model)
+        return copy_of(model)
     except (TypeError, RuntimeError, AttributeError) as error:
-        raise InputError(f"{name} cannot be cloned: {_first_line(error)}") from error
-
-
-def _needs_codes(model: Any, params: dict[str, Any], classes: NDArray[Any]) -> bool:
-    """XGBoost takes only 0, 1, 2...; scikit-learn takes text and whole numbers; a defense takes any label."""
-    if type(final_step(model)).__module__.startswith("timberguard.defenses."):
-        return False
-    parts = [model, *params.values()]
-    if any(base.__module__.startswith("xgboost.") for part in parts for base in type(part).__mro__):
-        return True
-    if classes.dtype.kind == "f":
-        return bool((classes % 1).any())
-    return classes.dtype.kind not in "iub" and not all(isinstance(label, str) for label in classes)
-
-
-def _seed_params(params: dict[str, Any], seed: int | None) -> dict[str, int]:
-    if seed is None:
-        return {}
-    return {name: int(seed) for name in params if name.rpartition("__")[2] == "random_state"}
-
-
-def _thread_params(model: Any, params: dict[str, Any]) -> dict[str, int]:
-    """LightGBM's n_jobs=None takes every core, even in a worker. With 0 it heeds OpenMP's limit."""
-    parts = {"": model} | {f"{name}__": part for name, part in params.items()}
-    return {
-        f"{prefix}n_jobs": 0
-        for prefix, part in parts.items()
-        if type(part).__module__.startswith("lightgbm.") and params.get(f"{prefix}n_jobs", 0) is None
-    }
-
-
-def _class_weight_params(params: dict[str, Any], classes: NDArray[Any], coded: bool) -> dict[str, Any]:
-    """Class weights for the classes that these rows hold, under the names that the model will see."""
-    seen_as = dict(zip(classes.tolist(), range(len(classes)) if coded else classes.tolist(), strict=True))
-    return {
-        name: {new: weights.get(label, 1.0) for label, new in seen_as.items()}
-        for name, weights in params.items()
-        if name.rpartition("__")[2] == "class_weight"
-        and isinstance(weights, dict)
-        and weights.keys() & seen_as.keys()
-    }
-
-
-def _weight_keyword(model: Any) -> str:
-    if isinstance(model, Pipeline):
-        name, last = model.steps[-1]
-        return f"{name}__{_weight_keyword(last)}"
-    parameters = signature(model.fit).parameters.values()
-    if not any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters):
-        raise InputError(f"{type(model).__name__} does not take sample weights.")
-    return "sample_weight"
+        raise InputError(f"{name} cannot be cloned: {first_line(error)}") from error
 
 
 def _try_model(model: Any, data: Dataset) -> None:
     with warnings.catch_warnings(action="ignore"):
-        fitted = fit_model(model, data, seed=0)
-        try:
-            predicted = fitted.predict(data.X)
-        except Exception as error:
-            raise InputError(f"{type(model).__name__} cannot predict: {_first_line(error)}") from error
-    if not pd.Index(predicted).isin(fitted.classes_).all():
-        raise InputError(f"{type(model).__name__} is not a classifier: it predicts values that are no label.")
+        answers = _trial_answers(model, data)
+        if all(type(part).__module__.startswith(_LIBRARIES) for _, part in parts(model)):
+            return
+        shifted = data.relabelled(np.roll(np.arange(len(data.classes)), 1)[data.codes])
+        if np.ptp(answers, axis=0).any() and np.array_equal(answers, _trial_answers(model, shifted)):
+            raise InputError(
+                f"{type(model).__name__} answers the same whatever labels it is fitted on, as if frozen, "
+                "so it would look immune. Its fit must learn from y."
+            )
 
 
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__
+def _trial_answers(model: Any, data: Dataset) -> np.ndarray:
+    fitted = fit_model(model, data, seed=0)
+    try:
+        return np.column_stack([fitted.predict_codes(data.X), fitted.scores(data.X)])
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{type(model).__name__} cannot predict: {first_line(error)}") from error

@@ -18,8 +18,11 @@ from timberguard.engine.flips import Evaluated, FlipEngine
 from timberguard.engine.learner import Learner
 from timberguard.engine.stores import Resources
 from timberguard.errors import InputError
-from timberguard.models.fitting import FittedModel, final_step, fit_model, own_seed, resolve_seed
+from timberguard.models.fitted import FittedModel
+from timberguard.models.fitting import fit_model
 from timberguard.models.forest import EngineClassifier, ForestClassifier, TreeClassifier, in_single_precision
+from timberguard.models.parts import final_step
+from timberguard.models.seeds import own_seed, resolve_seed
 
 # A booster's shallow trees add up to a deep model, so its own depth and tree count do not carry over.
 _GENERAL_FOREST = {"n_estimators": 15, "max_depth": 20, "criterion": "entropy", "bootstrap": False}
@@ -99,10 +102,4 @@ def closest_forest(model: Any) -> EngineClassifier:
 
 def through_steps(fitted: FittedModel | None, X: Any) -> Any:
     """The rows as the end of a Pipeline gets them."""
-    if fitted is None:
-        return X
-    step, X = fitted.estimator, fitted.prepare(X)
-    while isinstance(step, Pipeline):
-        X = step[:-1].transform(X) if len(step) > 1 else X
-        step = step[-1]
-    return X
+    return X if fitted is None else fitted.through_steps(X)

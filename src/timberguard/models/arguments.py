@@ -1,0 +1,122 @@
+"""The arguments of a model's `fit`, each under the name that takes it to the part that needs it."""
+
+from copy import deepcopy
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+
+from timberguard.data import Dataset
+from timberguard.errors import InputError
+from timberguard.models.parts import final_step, is_defense, is_search, is_splitter, parts, settings
+
+
+def uses_routing(model: Any, data: Dataset) -> bool:
+    """Whether the fit needs metadata routing: the user's parts ask for it, or nothing else works.
+
+    The global switch is not read, so that every process decides alike.
+    """
+    if is_defense(final_step(model)):
+        return False
+    inner = [part for _, part in parts(model)][1:]
+    if any(map(_has_requests, inner)) or _has_requests(settings(model).get("scoring")):
+        return True
+    if data.groups is not None and _splits_by_group(model) and not _searches_by_group(model):
+        return True
+    last = _end_of_the_line(model)[1]
+    hides_its_steps = any(isinstance(part, Pipeline) for _, part in parts(last)) and "estimators" in settings(
+        last
+    )
+    needs_it = hides_its_steps or isinstance(last, FixedThresholdClassifier | TunedThresholdClassifierCV)
+    has_arguments = data.weights is not None or bool(data.fit_params)
+    return bool(settings(model).get("transform_input")) or (needs_it and has_arguments)
+
+
+def fit_arguments(model: Any, data: Dataset, routes: bool) -> dict[str, Any]:
+    """An argument that names no step goes to the final classifier."""
+    prefix, last = ("", model) if routes else _end_of_the_line(model)
+    given = dict(data.fit_params)
+    if data.weights is not None:
+        parameters = signature(last.fit).parameters.values()
+        if not any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters):
+            raise InputError(f"{type(last).__name__} does not take sample weights.")
+        given["sample_weight"] = data.weights
+    if is_defense(last):
+        roles = {"groups": data.groups, "times": data.times, "reporters": data.reporters}
+        given |= {role: values for role, values in roles.items() if values is not None}
+    arguments = {
+        # Callbacks remember their last run.
+        name if "__" in name else prefix + name: deepcopy(value) if name.endswith("callbacks") else value
+        for name, value in given.items()
+    }
+    if data.groups is not None and not is_defense(last) and _splits_by_group(model):
+        arguments[("" if routes else _steps_prefix(model)) + "groups"] = _without_gaps(data.groups)
+    return arguments
+
+
+def request_unclaimed(model: Any, names: list[str]) -> None:
+    """Unless the user says otherwise, classifiers and scorers get an argument, and transformers do not."""
+    for _, part in parts(model):
+        if isinstance(scoring := settings(part).get("scoring"), str) and hasattr(part, "cv"):
+            part.set_params(scoring=get_scorer(scoring))
+        for consumer in (part, settings(part).get("scoring")):
+            requests = get_routing_for_object(consumer)
+            for method in ("fit", "score") if isinstance(requests, MetadataRequest) else ():
+                said = getattr(requests, method).requests
+                if unclaimed := [name for name in names if said.get(name, False) is None]:
+                    is_wanted = consumer is not part or is_classifier(part)
+                    getattr(consumer, f"set_{method}_request")(**dict.fromkeys(unclaimed, is_wanted))
+
+
+def _has_requests(part: Any) -> bool:
+    scoring = settings(part).get("scoring")
+    requests = getattr(part, "__dict__", {}).get("_metadata_request")
+    if isinstance(requests, MetadataRequest) and any(
+        wish is not None for method in (requests.fit, requests.score) for wish in method.requests.values()
+    ):
+        return True
+    return scoring is not None and _has_requests(scoring)
+
+
+def _end_of_the_line(model: Any) -> tuple[str, Any]:
+    """The prefix that takes an argument through Pipelines and searches, and the part at which it arrives."""
+    prefix, last = _steps_prefix(model), final_step(model)
+    if not is_search(last):
+        return prefix, last
+    further, last = _end_of_the_line(last.estimator)
+    return prefix + further, last
+
+
+def _steps_prefix(model: Any) -> str:
+    return f"{model.steps[-1][0]}__{_steps_prefix(model.steps[-1][1])}" if isinstance(model, Pipeline) else ""
+
+
+def _splits_by_group(model: Any) -> bool:
+    return any(_takes_groups(part) for _, part in parts(model))
+
+
+def _searches_by_group(model: Any) -> bool:
+    """Whether the only splitter that wants groups is the final search's, which gets them without routing."""
+    last = final_step(model)
+    return is_search(last) and [part for _, part in parts(model) if _takes_groups(part)] == [last.cv]
+
+
+def _takes_groups(part: Any) -> bool:
+    if not is_splitter(part):
+        return False
+    is_the_users_own = not type(part).__module__.startswith("sklearn.")
+    return is_the_users_own or bool(get_routing_for_object(part).consumes("split", ["groups"]))
+
+
+def _without_gaps(groups: np.ndarray) -> np.ndarray:
+    """A row without a group is a group of its own."""
+    if not pd.isna(groups).any():
+        return groups
+    codes = pd.factorize(groups)[0]
+    return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)

@@ -1,0 +1,106 @@
+"""The estimators and splitters that a user's set-up is made of, and unfitted copies of it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection._search import BaseSearchCV
+from sklearn.pipeline import Pipeline
+
+_BOOSTERS = ("xgboost", "lightgbm", "catboost")
+# What `set_output` and `set_fit_request` leave on an estimator, beside its settings.
+_KEPT_BY_CLONE = ("_sklearn_output_config", "_metadata_request")
+
+
+def parts(
+    value: Any, enters: Callable[[Any], bool] | None = None, path: str = ""
+) -> Iterator[tuple[str, Any]]:
+    """Each estimator and splitter with its path, outer ones first, the candidates in a grid included.
+
+    What a frozen estimator holds is left out, as it is shared with the user's own. So is what a part holds
+    that fails `enters`.
+    """
+    if is_estimator(value) or is_splitter(value):
+        yield path, value
+        if is_splitter(value) or isinstance(value, FrozenEstimator) or (enters and not enters(value)):
+            return
+        value = settings(value)
+    if isinstance(value, Mapping):
+        for name, inner in value.items():
+            yield from parts(inner, enters, f"{path}/{name}")
+    elif isinstance(value, list | tuple | set) or (isinstance(value, np.ndarray) and value.dtype == object):
+        for position, inner in enumerate(np.ravel(value) if isinstance(value, np.ndarray) else value):
+            yield from parts(inner, enters, f"{path}/{position}")
+
+
+def settings(part: Any) -> dict[str, Any]:
+    """An estimator's own parameters, or a splitter's attributes."""
+    return part.get_params(deep=False) if is_estimator(part) else getattr(part, "__dict__", {})
+
+
+def is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+def can_predict(value: Any) -> bool:
+    """Some wrappers offer `predict` only once they are fitted, and some only by way of what they hold."""
+    return hasattr(type(value), "predict") or hasattr(value, "predict")
+
+
+def is_splitter(value: Any) -> bool:
+    return hasattr(value, "get_n_splits") and not isinstance(value, type)
+
+
+def is_defense(value: Any) -> bool:
+    return hasattr(type(value), "fit_on")
+
+
+def is_search(value: Any) -> bool:
+    return isinstance(value, BaseSearchCV)
+
+
+def booster_of(part: Any) -> str | None:
+    """ "xgboost", "lightgbm" or "catboost" for their estimators and subclasses of them."""
+    libraries = (kind.__module__.partition(".")[0] for kind in type(part).__mro__)
+    return next((name for name in libraries if name in _BOOSTERS and hasattr(part, "fit")), None)
+
+
+def final_step(model: Any) -> Any:
+    """The classifier at the end of a Pipeline, or the model itself."""
+    return final_step(model.steps[-1][1]) if isinstance(model, Pipeline) else model
+
+
+def has_transformers(model: Any) -> bool:
+    return any(isinstance(part, Pipeline) and len(part.steps) > 1 for _, part in parts(model))
+
+
+def transformed(pipeline: Any, X: Any) -> Any:
+    """Rows through a fitted Pipeline's steps but the last. Samplers act on training rows only."""
+    for _, step in pipeline.steps[:-1]:
+        if hasattr(step, "transform") and not hasattr(step, "fit_resample"):
+            X = step.transform(X)
+    return X
+
+
+def copy_of(value: Any) -> Any:
+    """scikit-learn's `clone`, which also works on CatBoost: that fails its checks on any list or dict."""
+    if any(booster_of(part) == "catboost" for _, part in parts(value)):
+        return rebuilt(value, copy_of)
+    return clone(value, safe=False)
+
+
+def rebuilt(value: Any, convert: Callable[[Any], Any]) -> Any:
+    """A new estimator or container, holding what `convert` makes of each thing that this one holds."""
+    if isinstance(value, dict):
+        return {name: convert(inner) for name, inner in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(convert, value))
+    if not is_estimator(value) or isinstance(value, FrozenEstimator):
+        return clone(value, safe=False)
+    twin = type(value)(**rebuilt(settings(value), convert))
+    for name in vars(value).keys() & _KEPT_BY_CLONE:
+        setattr(twin, name, deepcopy(getattr(value, name)))
+    return twin

@@ -1,0 +1,123 @@
+"""Boosters that stop early, and the evaluation set that they need."""
+
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+
+from timberguard.data import Dataset
+from timberguard.data.split import split
+from timberguard.errors import InputError
+from timberguard.models.parts import booster_of, final_step, is_search, settings, transformed
+
+EVALUATION_SHARE = 0.2
+_SWITCHES = {
+    "xgboost": ("early_stopping_rounds",),
+    "lightgbm": ("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change"),
+    "catboost": ("early_stopping_rounds", "od_wait", "od_type", "od_pval", "use_best_model"),
+}
+_EVALUATION_NAMES = {
+    "xgboost": {"sample_weight": "sample_weight_eval_set", "base_margin": "base_margin_eval_set"},
+    "lightgbm": {"sample_weight": "eval_sample_weight", "init_score": "eval_init_score"},
+}
+
+
+class EvaluationSet(NamedTuple):
+    X: Any
+    y: np.ndarray
+    per_row: dict[str, Any]
+    """Weights and the like, under the names that they have for training rows."""
+
+
+def stops_early(part: Any, fit_params: Mapping[str, Any]) -> bool:
+    """Whether this is a booster that is set to stop early, and has no evaluation set from the user."""
+    library = booster_of(part)
+    if library is None:
+        return False
+    given = settings(part) | {name.rpartition("__")[2]: value for name, value in fit_params.items()}
+    if given.get("eval_set") is not None or given.get("eval_X") is not None:
+        return False
+    by_callback = any(
+        "EarlyStop" in kind.__name__ for each in given.get("callbacks") or [] for kind in type(each).__mro__
+    )
+    return by_callback or any(given.get(name) not in (None, 0, -1) for name in _SWITCHES[library])
+
+
+def reachable_booster(model: Any) -> Any:
+    """The part that an evaluation set can be handed to: the final step, or what a final search tunes."""
+    last = final_step(model)
+    return last.estimator if is_search(last) else last
+
+
+def with_evaluation_rows(data: Dataset, validation: Dataset | None, seed: int) -> tuple[Dataset, Dataset]:
+    """The rows to fit on and those to stop on: the validation rows, or else a share of the training rows."""
+    if validation is not None:
+        return data, validation.take(
+            np.isin(validation.labels.decode(validation.codes), data.classes[data.counts > 0])
+        )
+    is_held = np.zeros(len(data), dtype=bool)
+    with suppress(InputError):  # If all rows are one unit, the next step takes some of each class.
+        is_held[split(data, EVALUATION_SHARE, seed).held] = True
+    for code in np.flatnonzero(data.counts):
+        rows = np.flatnonzero(data.codes == code)
+        if (
+            is_held[rows].all() or not is_held[rows].any()
+        ):  # Both sides need the class, the training side most.
+            is_held[rows] = np.arange(len(rows)) % round(1 / EVALUATION_SHARE) == 1
+    return data.take(~is_held), data.take(is_held) if is_held.any() else data
+
+
+def fit_stopping(model: Any, X: Any, y: Any, arguments: dict[str, Any], evaluation: EvaluationSet) -> None:
+    """Fit with an evaluation set that passes through a Pipeline's fitted transformers."""
+    if not isinstance(model, Pipeline):
+        with warnings.catch_warnings():
+            # LightGBM 4.7 prefers eval_X and eval_y, but does not encode the labels in those.
+            warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
+            model.fit(
+                X, y, **_evaluation_arguments(reachable_booster(model), arguments, evaluation) | arguments
+            )
+        return
+    name, last = model.steps[-1]
+    tap = _Tap(last)
+    model.steps = [*model.steps[:-1], (name, tap)]
+    model.fit(X, y, **arguments)
+    model.steps[-1] = name, last
+    fit_stopping(last, *tap.given_, evaluation._replace(X=transformed(model, evaluation.X)))
+
+
+class _Tap(BaseEstimator):
+    """Sits in for a Pipeline's last step, and keeps what that would have been given."""
+
+    def __init__(self, step: Any) -> None:
+        self.step = step
+
+    def fit(self, X: Any, y: Any, **arguments: Any) -> Self:
+        self.given_ = X, y, arguments
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        return self.step.get_metadata_routing()
+
+
+def _evaluation_arguments(
+    booster: Any, arguments: dict[str, Any], evaluation: EvaluationSet
+) -> dict[str, Any]:
+    library, (X, y, per_row) = booster_of(booster), evaluation
+    if library == "catboost":
+        from catboost import Pool
+
+        given = settings(booster) | arguments
+        kinds = {name: given.get(name) for name in ("cat_features", "text_features", "embedding_features")}
+        kinds = {name: list(columns) for name, columns in kinds.items() if columns is not None}
+        return {
+            "eval_set": Pool(
+                X, y, weight=per_row.get("sample_weight"), baseline=per_row.get("baseline"), **kinds
+            )
+        }
+    names = _EVALUATION_NAMES[str(library)]
+    extras = {new: [per_row[name]] for name, new in names.items() if per_row.get(name) is not None}
+    return {"eval_set": [(X, y)], **extras, **({"verbose": False} if library == "xgboost" else {})}
