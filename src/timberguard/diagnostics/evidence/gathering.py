@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from timberguard.data import Dataset
+from timberguard.diagnostics.evidence.backdoor import backdoor_evidence
 from timberguard.diagnostics.evidence.finding import Evidence, Outcome
 from timberguard.diagnostics.evidence.onset import time_evidence
 from timberguard.diagnostics.evidence.reporters import reporter_evidence
@@ -22,7 +23,7 @@ def gather(
     seed: int,
 ) -> list[Evidence]:
     """`source` and `target` are class codes: the user's claim of the way in which flips run."""
-    if np.count_nonzero(data.counts) + (trusted is not None) < 2 or len(data.classes) < 2:
+    if len(data.classes) < 2:
         return []
     found = []
     if data.reporters is not None:
@@ -31,6 +32,7 @@ def gather(
         found.append(time_evidence(data, peers, seed))
     if trusted is not None:
         found.append(trusted_evidence(data, trusted, seed))
+    found.append(backdoor_evidence(data, peers, seed))
     return [_as_claimed(evidence, data, source, target) for evidence in found]
 
 
