@@ -6,7 +6,7 @@ reporters are compared by the out-of-bag loss of a quick forest, whose votes are
 
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -46,7 +46,7 @@ def of_the_worst(problem: Problem) -> np.ndarray:
     owners = problem.threat.owners(len(problem.data))[0]
     forest, sizes = _Forest(problem, owners), np.bincount(problem.codes[problem.eligible])
     # Flips in opposite directions can cancel, so each large class is also tried alone.
-    sources = lowest(-sizes, min(_MOST_DIRECTIONS, np.count_nonzero(sizes))).tolist()
+    sources = lowest(-sizes, min(_MOST_DIRECTIONS, int(np.count_nonzero(sizes)))).tolist()
     directions = [None, *sources] if len(sources) > 1 else [None]
     plan = max(
         (forest.plan(source, problem.threat.compromised) for source in directions), key=lambda p: p.loss
@@ -134,7 +134,7 @@ def _leaf_map(problem: Problem, rows: np.ndarray, owners: np.ndarray, rng: np.ra
     return LeafMap(np.array(mates, dtype=np.int32), np.array(readers, dtype=np.int32), weights)
 
 
-def _for_trees(features: np.ndarray) -> np.ndarray:
+def _for_trees(features: Any) -> Any:
     """scikit-learn's trees take gaps only in a dense table."""
     if not sparse.issparse(features):
         return in_single_precision(features)

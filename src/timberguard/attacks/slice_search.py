@@ -128,8 +128,9 @@ class _Cuts:
 
 def _best(choices: list[_Choice], cuts: list[_Cuts], count: int) -> list[Candidate]:
     """The cuts of most merit. Of those that give the same rows, one is kept."""
-    merits, best = np.array([choice.merits for choice in choices]), {}
-    for at in lowest(-merits.ravel(), min(2 * count, np.count_nonzero(merits))).tolist():
+    merits = np.array([choice.merits for choice in choices])
+    best: dict[bytes, Candidate] = {}
+    for at in lowest(-merits.ravel(), min(2 * count, int(np.count_nonzero(merits)))).tolist():
         parent, axis = divmod(at, merits.shape[1])
         candidate = cuts[parent].narrowed(axis, choices[parent].counts[axis])
         best.setdefault(candidate.members.tobytes(), candidate)

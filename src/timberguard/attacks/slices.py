@@ -197,7 +197,8 @@ def _propose(problem: Problem, clean: FittedModel, n_slices: int) -> list[_Propo
     sources = np.unique(problem.codes[problem.eligible]).tolist()
     width = max(2, _BEAM // max(1, len(sources) // 2))
     rated = [each for source in sources for each in _rate(problem, clean, source, width)]
-    proposals, taken = [], np.zeros(len(problem.data), dtype=bool)
+    proposals: list[_Proposal] = []
+    taken = np.zeros(len(problem.data), dtype=bool)
     for _, rows, candidate, source, target in sorted(rated, key=lambda each: -each[0]):
         if len(proposals) < n_slices and taken[rows].mean() <= _MOST_OVERLAP:
             taken[rows] = True

@@ -47,7 +47,8 @@ def _cheapest(marks: list[Mark], uses: np.ndarray, n_columns: int, problem: Prob
     if not problem.threat.adds:  # Flips need rows to fall on: about as many as the budget.
         sizes = sizes + problem.budget * np.array([len(mark.rivals) < problem.budget for mark in marks])
     columns = np.array([mark.column for mark in marks])
-    costs, chosen = (sizes + _PER_MARK) * uses, []
+    costs = (sizes + _PER_MARK) * uses
+    chosen: list[int] = []
     in_common = np.ones(len(problem.data), dtype=bool)
     while len(chosen) < n_columns and np.isfinite(costs).any():
         shared = np.array([in_common[mark.rivals].sum() for mark in marks]) if chosen else 0

@@ -119,7 +119,7 @@ class Threat:
 
     def owners(self, n_rows: int) -> tuple[np.ndarray, list[Any]]:
         """Each row's reporter as a number from 0, and the ids that the numbers stand for."""
-        numbers, ids = pd.factorize(checked_ids("reporters", self.reporters, n_rows), use_na_sentinel=False)  # type: ignore[arg-type]
+        numbers, ids = pd.factorize(checked_ids("reporters", self.reporters, n_rows), use_na_sentinel=False)
         return numbers, [None if pd.isna(each) else each for each in ids.tolist()]
 
     def reporters_of(self, flips: Flips, data: Dataset) -> tuple[Any, ...]:
