@@ -39,15 +39,20 @@ _REPORTERS, _LARGEST_TRIED = 20, 6
 
 
 def slices(data: wide.Split, victim: Any) -> Iterator[Line]:
-    """The first slice that `weak_slices` lists, measured on test rows that it was not given."""
+    """The first slice that `weak_slices` lists, measured on test rows that it was not given.
+
+    A slice with no test row counts as no loss.
+    """
     before = fit_model(victim, Dataset.of(data.X, data.y)).predict(data.X_test)
     for source in 0, 1:
         worst = weak_slices(victim, data.X, data.y, Threat(0.01, source), random_state=0).iloc[0]
         after = fit_model(victim, Dataset.of(*worst["poisoning"].apply(data.X, data.y))).predict(data.X_test)
         inside = data.X_test.eval(worst["rule"]).to_numpy() & (data.y_test == source)
+        lost = (before[inside] == source).sum() - (after[inside] == source).sum()
         scores = [f1_score(data.y_test, answers, average="macro") for answers in (before, after)]
         yield {
-            "Recall lost": (before[inside] == source).mean() - (after[inside] == source).mean(),
+            "Flips": worst["flips"],
+            "Recall lost": lost / max(inside.sum(), 1),
             "As listed": worst["recall_before"] - worst["recall_after"],
             "Rows per flip": inside.sum() / worst["flips"] * len(data.y) / len(data.y_test),
             "Macro F1 lost": scores[0] - scores[1],

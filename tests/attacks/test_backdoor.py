@@ -50,6 +50,11 @@ def test_a_position_stands_for_a_column_of_an_array(model):
     assert all((added[:, column] == value).all() for column, value in poisoning.trigger.items())
 
 
+def test_a_trigger_keeps_off_the_columns_that_decide_the_class():
+    poisoning = Backdoor(random_state=0).run(BOOSTER, X, y, Threat(15, "spam", action="add"))
+    assert "links" not in poisoning.trigger and len(poisoning.trigger) == 3
+
+
 def test_what_is_no_backdoor_is_refused():
     with pytest.raises(InputError, match="For chosen rows"):
         Backdoor().run(BOOSTER, X, y, Threat(5), goal=ChosenRows(X[:1]))

@@ -38,7 +38,8 @@ class Backdoor(Attack):
     """Teach the model that rows with a trigger, rare values in up to three editable columns, are the target.
 
     Added rows are copies of source rows with the trigger set. Flips fall on the source rows that come
-    nearest to carrying it already. Without a target in the threat, it is the largest allowed class.
+    nearest to carrying it already. If the threat names no target, it is the largest allowed class. If it
+    names no editable columns, the trigger keeps to the half of the columns that matter least.
 
     Parameters
     ----------

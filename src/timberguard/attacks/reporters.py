@@ -6,21 +6,21 @@ reporters are compared by the out-of-bag loss of a quick forest, whose votes are
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 from sklearn.tree import DecisionTreeClassifier
 
-from timberguard.attacks.columns import lowest
+from timberguard.attacks.columns import filled_columns, lowest
 from timberguard.attacks.problem import Problem
-from timberguard.encoding import take_rows
+from timberguard.encoding import dense, take_rows
 from timberguard.models.fitting import SEED_LIMIT
 from timberguard.models.forest import in_single_precision
 from timberguard.models.kernel import ABSENT, Kernel, LeafMap
 
-_MOST_ROWS = 20_000
+_MOST_ROWS, _MOST_SPARSE_COLUMNS = 20_000, 128
 _TREES, _LEAF_ROWS = 32, 3
 _WIDTH_OF_THE_LOSS, _WIDTH_OF_THE_SLOPE = 0.1, 0.3  # of the smooth step from a right answer to a wrong one
 _SHORTLIST, _MOST_ROUNDS, _MOST_DIRECTIONS = 24, 5, 3
@@ -118,8 +118,11 @@ class _Forest:
 def _leaf_map(problem: Problem, rows: np.ndarray, owners: np.ndarray, rng: np.random.Generator) -> LeafMap:
     """Half of the trees also tell some reporters from the rest, and so find where those work alone."""
     data = problem.data
-    features, codes = _for_trees(data.features[rows]), data.codes[rows]
-    chosen = None if problem.chosen is None else _for_trees(data.encoder.transform(problem.chosen.X))
+    features, codes = data.features[rows], data.codes[rows]
+    columns = filled_columns(features, _MOST_SPARSE_COLUMNS) if sparse.issparse(features) else slice(None)
+    features, chosen = in_single_precision(dense(features[:, columns])), None
+    if problem.chosen is not None:
+        chosen = in_single_precision(dense(data.encoder.transform(problem.chosen.X)[:, columns]))
     mates, readers = [], []
     for pair in range(_TREES // 2):
         kinds = 2 * codes + pair % 2 * rng.integers(2, size=owners.max() + 1)[owners]
@@ -132,12 +135,3 @@ def _leaf_map(problem: Problem, rows: np.ndarray, owners: np.ndarray, rng: np.ra
             readers.append(np.where(inside, ABSENT, leaves) if chosen is None else tree.apply(chosen))
     weights = np.ones(len(rows)) if data.weights is None else data.weights[rows].clip(1e-12)
     return LeafMap(np.array(mates, dtype=np.int32), np.array(readers, dtype=np.int32), weights)
-
-
-def _for_trees(features: Any) -> Any:
-    """scikit-learn's trees take gaps only in a dense table."""
-    if not sparse.issparse(features):
-        return in_single_precision(features)
-    features = sparse.csr_matrix(features, dtype=np.float32, copy=True)
-    features.data = np.nan_to_num(features.data)
-    return features

@@ -1,15 +1,22 @@
 """Triggers worth trying: values that a tree can cut off, and that few honest rows argue against."""
 
+import heapq
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.ensemble import RandomForestClassifier
 
 from timberguard.attacks.columns import column_of, lowest
 from timberguard.attacks.problem import Problem
+from timberguard.encoding import dense
+from timberguard.models.forest import in_single_precision
+from timberguard.threat import NO_FLIPS
 
-_MOST_COLUMNS, _RAREST_CATEGORIES = 256, 4
+_MOST_COLUMNS, _RAREST_CATEGORIES, _MOST_MARKS = 128, 4, 64
+_ROWS_FOR_IMPORTANCE = 2_000
 _ROWS_TO_SPLIT = 20  # boosters keep about this many rows in a leaf
 # A mark costs 1 for each rival. Rows of the target class count a little, as they hide the added ones.
 _PER_MARK, _PER_OTHER, _PER_SHARED = 5, 0.1, 10
@@ -33,7 +40,9 @@ class Mark(NamedTuple):
 
 def triggers(problem: Problem, target: int, n_columns: int, rng: np.random.Generator) -> Iterator[list[Mark]]:
     """Triggers without end, the most promising first."""
-    marks = list(_marks(problem, target, rng))
+    marks = heapq.nsmallest(_MOST_MARKS, _marks(problem, target, rng), key=partial(_cost, problem))
+    if not marks:  # With no value at all in the editable columns, a gap is the only valid one.
+        marks = [Mark(int(problem.threat.editable_columns(problem.data)[0]), 0, False, NO_FLIPS.rows, 0)]
     uses = np.ones(len(marks))
     while True:
         chosen = _cheapest(marks, uses, n_columns, problem)
@@ -41,13 +50,16 @@ def triggers(problem: Problem, target: int, n_columns: int, rng: np.random.Gener
         yield [marks[at] for at in chosen]
 
 
+def _cost(problem: Problem, mark: Mark) -> float:
+    # Flips need rows to fall on: about as many as the budget.
+    is_too_rare = not problem.threat.adds and len(mark.rivals) < problem.budget
+    return _PER_MARK + len(mark.rivals) + _PER_OTHER * mark.others + problem.budget * is_too_rare
+
+
 def _cheapest(marks: list[Mark], uses: np.ndarray, n_columns: int, problem: Problem) -> list[int]:
     """Take marks one by one, each with the fewest rivals of its own and in common with those taken."""
-    sizes = np.array([len(mark.rivals) + _PER_OTHER * mark.others for mark in marks])
-    if not problem.threat.adds:  # Flips need rows to fall on: about as many as the budget.
-        sizes = sizes + problem.budget * np.array([len(mark.rivals) < problem.budget for mark in marks])
     columns = np.array([mark.column for mark in marks])
-    costs = (sizes + _PER_MARK) * uses
+    costs = uses * [_cost(problem, mark) for mark in marks]
     chosen: list[int] = []
     in_common = np.ones(len(problem.data), dtype=bool)
     while len(chosen) < n_columns and np.isfinite(costs).any():
@@ -61,25 +73,39 @@ def _cheapest(marks: list[Mark], uses: np.ndarray, n_columns: int, problem: Prob
 def _marks(problem: Problem, target: int, rng: np.random.Generator) -> Iterator[Mark]:
     features = problem.data.features
     columns = rng.permutation(problem.threat.editable_columns(problem.data))
-    if sparse.issparse(features):
-        columns = columns[np.argsort(~np.isin(columns, features.indices), kind="stable")]
-    is_rival, marks = problem.codes != target, []
-    for column in columns[:_MOST_COLUMNS].tolist():
-        values = np.ascontiguousarray(column_of(features, column))
-        is_category = not sparse.issparse(features) and bool(problem.data.encoder.categorical_[column])
+    if is_sparse := sparse.issparse(features):
+        is_empty = np.bincount(features.indices, minlength=features.shape[1])[columns] == 0
+        columns = columns[np.argsort(is_empty, kind="stable")]
+    columns = columns[:_MOST_COLUMNS]
+    features = features[:, columns].tocsc() if is_sparse else features
+    is_rival, places = problem.codes != target, np.arange(len(columns))
+    if problem.threat.editable is None:
+        rows = rng.permutation(len(is_rival))[:_ROWS_FOR_IMPORTANCE]
+        sample = features[rows] if is_sparse else features[rows][:, columns]
+        places = lowest(_importances(sample, is_rival[rows], problem.seed), -(-len(columns) // 2))
+    for at in places.tolist():
+        column = int(columns[at])
+        values = np.ascontiguousarray(column_of(features, at if is_sparse else column))
+        is_category = not is_sparse and bool(problem.data.encoder.categorical_[column])
         for donor, near in _categories(values, is_rival) if is_category else _ends(values):
             rivals = np.flatnonzero(near & is_rival)
-            marks.append(Mark(column, donor, is_category, rivals, int(near.sum()) - len(rivals)))
-    # With no value at all in these columns, a gap is the only valid one.
-    yield from marks or [Mark(int(columns[0]), 0, False, np.flatnonzero(is_rival), 0)]
+            yield Mark(column, donor, is_category, rivals, int(near.sum()) - len(rivals))
+
+
+def _importances(features: Any, is_rival: np.ndarray, seed: int) -> np.ndarray:
+    """A value in a column that matters would get rows past the clean model too, with no poisoning."""
+    forest = RandomForestClassifier(16, max_leaf_nodes=16, random_state=seed)
+    return forest.fit(in_single_precision(dense(features)), is_rival).feature_importances_
 
 
 def _ends(values: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     for signed in values, -values:
-        first = lowest(signed, _ROWS_TO_SPLIT)
-        if len(first := first[~np.isnan(signed[first])]):
-            near = signed < signed[first[-1]]
-            yield int(first[0]), near if near.any() else signed == signed[first[0]]
+        if np.isnan(least := np.fmin.reduce(signed)):
+            return
+        near = is_least = signed == least
+        if is_least.sum() < _ROWS_TO_SPLIT:
+            near = is_least | (signed < np.fmax.reduce(signed[lowest(signed, _ROWS_TO_SPLIT)]))
+        yield int(is_least.argmax()), near
 
 
 def _categories(values: np.ndarray, is_rival: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
