@@ -6,14 +6,17 @@ import numpy as np
 
 from timberguard.data import Dataset
 from timberguard.defenses.base import Defense
-from timberguard.diagnostics.scan import repair_actions, scan
-from timberguard.errors import unknown
-
-ACTIONS = ("auto", "relabel", "drop")
+from timberguard.diagnostics.scan import repair_actions, scan_dataset, scan_seconds
+from timberguard.diagnostics.scan.result import check_action
+from timberguard.diagnostics.scan.table import trusted_rows
+from timberguard.models.cost import Size, fit_seconds
 
 
 class LabelRepair(Defense):
     """Fit a classifier after undoing the flips that `scan` finds. Without evidence, nothing changes.
+
+    `fit` takes the evidence that `scan` takes: `reviewed`, `reporters`, `times`, `trusted` and
+    `probabilities`.
 
     Parameters
     ----------
@@ -48,15 +51,19 @@ class LabelRepair(Defense):
         self.action = action
         self.random_state = random_state
 
-    def _fit(self, data: Dataset) -> None:
-        if self.action not in ACTIONS:
-            raise unknown("action", self.action, ACTIONS)
-        labels = data.labels.decode(data.codes)
-        suspects = scan(data.X, labels, self.source, self.target, random_state=self.seed_)
-        actions = repair_actions(suspects, self.action)
-        self.suspects_ = suspects.assign(action=actions.to_numpy())
+    def cost(self, size: Size) -> float:
+        return scan_seconds(size) + fit_seconds(self._base_model(), size)
+
+    def _fit(
+        self, data: Dataset, *, reviewed: Any = None, trusted: Any = None, probabilities: Any = None
+    ) -> None:
+        check_action(self.action)
+        evidence = {"reviewed": reviewed, "trusted": trusted_rows(data, trusted), "probabilities": probabilities}
+        found = scan_dataset(data, source=self.source, target=self.target, seed=self.seed_, **evidence)
+        suspects = found.table()
+        actions = repair_actions(suspects, self.action).to_numpy()
+        self.suspects_ = suspects.assign(action=actions)
         self.relabelled_ = np.flatnonzero(actions == "relabel")
         self.dropped_ = np.flatnonzero(actions == "drop")
-        self.caught_ = (actions != "keep").to_numpy()
-        codes = np.where(actions == "relabel", data.labels.encode(suspects["likely_label"]), data.codes)
-        self.model_ = self._fit_model(data.relabelled(codes).take(actions != "drop"))
+        self.caught_ = actions != "keep"
+        self.model_ = self._fit_model(found.repaired(self.action))

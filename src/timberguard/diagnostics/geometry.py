@@ -5,7 +5,7 @@ Every function takes complete, scaled numbers, as `unit_features` gives them, an
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -136,10 +136,15 @@ def _keep_nearest(best: Neighbours, queries: NDArray[np.intp], found: Neighbours
 def _repeatable() -> Iterator[None]:
     """One thread, as scikit-learn's ties and rounding depend on their number. Rough fits are good enough."""
     with (
-        thread_pools().limit(limits=1),
+        one_thread(),
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
     ):
         yield
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """Sums are taken in one order, whatever the number of cores."""
+    return thread_pools().limit(limits=1)
 
 
 @cache

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from timberguard.diagnostics.geometry import thread_pools
+from timberguard.diagnostics.geometry import one_thread
 from timberguard.diagnostics.peers.calibration import fit_blend
 from timberguard.diagnostics.peers.forest import LeafSmoother
 from timberguard.diagnostics.peers.kernel import Floats, KernelSmoother
@@ -31,7 +31,7 @@ class Peers:
     def __init__(self, X: Any, codes: NDArray[np.intp], n_classes: int, seed: int) -> None:
         rng = np.random.default_rng(seed)
         self.n_classes = n_classes
-        with thread_pools().limit(limits=1):  # Sums in one order, whatever the number of cores.
+        with one_thread():
             self.points, self.item, self.origins = place(X)
             shape = len(self.points), n_classes
             commonest = sparse.csr_array((np.ones(len(codes)), (self.item, codes)), shape).toarray().argmax(1)
@@ -51,7 +51,7 @@ class Peers:
         """
         shares = np.eye(self.n_classes, dtype=np.float32)[labels] if labels.ndim == 1 else labels
         weights = np.ones(len(shares), np.float32) if teachers is None else np.asarray(teachers, np.float32)
-        with thread_pools().limit(limits=1):
+        with one_thread():
             if apart is None:
                 views = self.views(*self._by_item(shares, weights))[:, self.item]
             else:

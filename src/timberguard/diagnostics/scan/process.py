@@ -1,0 +1,51 @@
+"""A Gaussian-process classifier, fitted by expectation propagation (Rasmussen and Williams 2006, 3.6)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.special import expit, log_ndtr
+
+_LOGISTIC_VARIANCE = 8 / np.pi
+"""That of the normal distribution which best stands in for the logistic one."""
+_SWEEPS = 15
+_DAMPING = 0.4
+
+
+class Posterior(NamedTuple):
+    """With k the prior covariance of a point with the observed ones, its mean rises by `k @ weights`.
+
+    Its variance falls by the squares of `k @ whitening`.
+    """
+
+    weights: np.ndarray
+    whitening: np.ndarray
+
+
+def fit_process(covariance: np.ndarray, means: np.ndarray, outcomes: np.ndarray) -> Posterior:
+    """For log-odds with this prior, and a yes or no seen at each point."""
+    signs, identity = np.where(outcomes, 1, -1), np.eye(len(means))
+    precisions, pulls = np.zeros((2, len(means)))  # Each observation acts as a normal one with these.
+    centres, variances = means, covariance.diagonal()
+    for _ in range(_SWEEPS):
+        # Take each observation out, put its true likelihood in, and match the mean and the variance.
+        spread = 1 / (1 / variances - precisions)
+        centre = (centres / variances - pulls) * spread
+        scale = np.sqrt(spread + _LOGISTIC_VARIANCE)
+        z = signs * centre / scale
+        hazard = np.exp(-np.square(z) / 2 - log_ndtr(z)) / np.sqrt(2 * np.pi)
+        new_spread = spread - np.square(spread / scale) * hazard * (z + hazard)
+        new_pulls = (centre + signs * spread * hazard / scale) / new_spread - centre / spread
+        precisions += (1 - _DAMPING) * ((1 / new_spread - 1 / spread).clip(1e-6) - precisions)
+        pulls += (1 - _DAMPING) * (new_pulls - pulls)
+        root = linalg.cholesky(covariance + np.diag(1 / precisions), check_finite=False)
+        whitening = linalg.solve_triangular(root, identity, check_finite=False)
+        weights = whitening @ (whitening.T @ (pulls / precisions - means))
+        centres = means + covariance @ weights
+        variances = covariance.diagonal() - np.square(covariance @ whitening).sum(axis=1)
+    return Posterior(weights.astype(np.float32), whitening.astype(np.float32))
+
+
+def mean_chance(means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """The chance of a yes, for uncertain log-odds."""
+    return expit(means / np.sqrt(1 + variances / _LOGISTIC_VARIANCE))
