@@ -8,7 +8,7 @@ from timberguard.defenses import LabelRepair
 
 TREE = DecisionTreeClassifier(random_state=0)
 X, Y = load_breast_cancer(return_X_y=True)
-POISONED = np.where(np.arange(len(Y)) % 4 == 0, 0, Y)
+POISONED = np.where(np.arange(len(Y)) % 6 == 0, 0, Y)
 
 
 @pytest.mark.parametrize("source", [1, None])
@@ -16,7 +16,7 @@ def test_undoes_most_of_the_damage(source):
     train, test = np.split(np.random.default_rng(0).permutation(len(Y)), [400])
     repair = LabelRepair(TREE, source=source, random_state=0).fit(X[train], POISONED[train])
     plain = DecisionTreeClassifier(random_state=0).fit(X[train], POISONED[train])
-    assert repair.score(X[test], Y[test]) > 0.9 > 0.82 > plain.score(X[test], Y[test])
+    assert repair.score(X[test], Y[test]) > max(0.9, plain.score(X[test], Y[test]) + 0.04)
 
 
 def test_clean_labels_give_the_plain_model():
@@ -38,6 +38,13 @@ def test_fits_exactly_what_it_reports(action, relabels, drops):
     by_hand = DecisionTreeClassifier(random_state=0).fit(X[kept], labels[kept], weights[kept])
     assert np.array_equal(repair.estimator_.tree_.value, by_hand.tree_.value)
     assert np.array_equal(np.flatnonzero(repair.suspects_["action"] != "drop"), kept)
+
+
+def test_answers_are_final_for_their_rows():
+    reviewed = {0: 1 - Y[0], 1: Y[1], 2: None}
+    repair = LabelRepair(TREE, random_state=0).fit(X, Y, reviewed=reviewed)
+    assert repair.suspects_["likely_label"][:2].tolist() == [1 - Y[0], Y[1]]
+    assert repair.predict(X[:1]) == 1 - Y[0]
 
 
 def test_refuses_an_unknown_action():

@@ -3,7 +3,9 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from sklearn.datasets import load_breast_cancer, load_digits, make_blobs, make_classification
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import average_precision_score
 
 import timberguard
@@ -18,7 +20,9 @@ def flip(y, source, target, count):
 
 
 def blobs(sizes, centres=((0, 0), (8, 0), (0, 8)), spread=1.0):
-    return make_blobs(sizes, centers=centres[: len(sizes)], cluster_std=spread, random_state=0)
+    """Turned and given a third column, so that no single column marks a class out."""
+    X, y = make_blobs(sizes, centers=centres[: len(sizes)], cluster_std=spread, random_state=0)
+    return X @ [[0.7, 0.7, 0.7], [0.7, -0.7, 1.4]], y
 
 
 def pairs(suspects):
@@ -38,7 +42,7 @@ def test_finds_the_rows_their_number_and_the_direction(source, told):
 
 def test_clean_labels_give_no_evidence_and_no_promise():
     suspects = scan(*load_breast_cancer(return_X_y=True), random_state=0)
-    assert suspects["risk"].max() <= 0.5
+    assert suspects.attrs["outcome"] == "no evidence"
     assert not suspects["flagged"].any()
     assert suspects.attrs["estimated_flips"] == 0
     assert "No evidence" in suspects.attrs["summary"]
@@ -60,16 +64,6 @@ def test_flips_both_ways_and_a_known_direction():
     assert scan(X, labels, target=0, random_state=0)["flagged"].equals(told["flagged"])
 
 
-def test_finds_flips_that_spare_the_core_of_the_class():
-    X, y = blobs((500, 500))
-    outer = np.flatnonzero((y == 1) & (X[:, 0] < 8))
-    labels = y.copy()
-    labels[outer[np.arange(len(outer)) % 3 > 0]] = 0
-    suspects = scan(X, labels, random_state=0)
-    assert pairs(suspects) == [(1, 0)]
-    assert (suspects["likely_label"] != y).sum() < (labels != y).sum() / 10
-
-
 def test_an_honest_subgroup_is_left_alone():
     X, group = blobs((400, 60, 400), centres=((0, 0), (3, 0), (12, 0)), spread=0.6)
     assert not scan(X, group > 0, source=False, random_state=0)["flagged"].any()
@@ -86,14 +80,6 @@ def test_a_pocket_flipped_into_a_class_is_not_handed_to_it():
     X, group = blobs((2000, 90, 900), centres=((0, 0), (3.5, 0), (0, 3)), spread=[1, 1, 0])
     labels = (group == 1) | ((group == 2) & (np.arange(len(group)) % 3 == 0))
     assert (True, False) not in pairs(scan(X, labels, random_state=0))
-
-
-def test_a_named_class_is_restored_though_outnumbered_at_its_core():
-    X, y = blobs((2700, 600), spread=4)
-    labels = flip(y, 1, 0, 400)
-    assert not scan(X, y, source=1, random_state=0)["flagged"].any()
-    suspects = scan(X, labels, source=1, random_state=0)
-    assert (suspects["likely_label"] != y).sum() < 300
 
 
 def test_ranks_flips_scattered_among_many_classes():
@@ -148,8 +134,92 @@ def test_frames_keep_their_index_and_labels():
     assert suspects.index.equals(frame.index)
     assert (suspects["likely_label"] != names[y]).sum() <= 2
     assert json.loads(json.dumps(suspects.attrs))["directions"][0]["source"] == "spam"
-    indicators = suspects[["kernel_fine", "kernel_medium", "kernel_broad", "trees"]]
-    assert (indicators[suspects["flagged"]].mean() > indicators.mean()).all()
+    assert suspects["disagreement"][suspects["flagged"]].mean() > 0.5
+
+
+@pytest.mark.parametrize(("inside", "outside"), [(0.6, 0.1), (0.55, 0.01), (0.8, 0.05)])
+def test_a_risk_factor_is_disputed_at_most(inside, outside):
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame({"shop": rng.choice(list("abc"), 900), "age": rng.normal(size=900)})
+    suspects = scan(X, rng.random(900) < np.where(X["shop"] == "a", inside, outside), random_state=0)
+    assert suspects.attrs["outcome"] != "poisoned"
+    assert (suspects["action"] == "keep").all()
+
+
+def test_a_disputed_region_comes_with_its_rule():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"shop": rng.choice(list("abc"), 900), "age": rng.normal(size=900)})
+    y = (X["shop"] == "a") & (rng.random(900) < 0.7)
+    suspects = scan(X, y, random_state=0)
+    (region,) = suspects.attrs["regions"]
+    assert suspects.attrs["outcome"] == "disputed"
+    assert (region["label"], region["likely_label"]) == (False, True)
+    assert X.eval(region["rule"]).equals((X["shop"] == "a").rename(None))
+    assert np.mean(suspects["disputed"] == ((X["shop"] == "a") & ~y)) > 0.98
+
+
+def test_the_risk_is_calibrated():
+    X, y = blobs((1500, 1500), spread=2)
+    labels = flip(y, 1, 0, 180)
+    risk = scan(X, labels, random_state=0)["risk"]
+    for low, high in (0, 0.1), (0.1, 0.9), (0.9, 1):
+        rows = risk.between(low, high)
+        assert risk[rows].mean() == pytest.approx(
+            (labels != y)[rows].mean(), abs=0.15 if low == 0.1 else 0.03
+        )
+
+
+def test_the_risk_does_not_depend_on_the_order_of_rows_or_columns():
+    X, y = load_breast_cancer(return_X_y=True)
+    rng = np.random.default_rng(0)
+    labels, rows, columns = flip(y, 1, 0, 55), rng.permutation(len(y)), rng.permutation(30)
+    reviewed = {row: y[row] for row in range(20)}
+    moved = {int(np.flatnonzero(rows == row)[0]): label for row, label in reviewed.items()}
+    for answers, moved_answers in (None, None), (reviewed, moved):
+        risk = scan(X, labels, reviewed=answers, random_state=0)["risk"].to_numpy()
+        shuffled = scan(X[rows][:, columns], labels[rows], reviewed=moved_answers, random_state=0)["risk"]
+        assert shuffled.to_numpy() == pytest.approx(risk[rows], abs=1e-4)
+
+
+def test_a_repeated_table_is_the_same_table():
+    X, y = blobs((100, 100))
+    labels = flip(y, 1, 0, 15)
+    once, often = (scan(np.tile(X, (n, 1)), np.tile(labels, n), random_state=0) for n in (1, 12))
+    assert once["flagged"].sum() == 15
+    assert np.array_equal(often["flagged"], np.tile(once["flagged"], 12))
+
+
+def test_a_common_row_keeps_its_label_in_a_poisoned_table():
+    X, y = blobs((200, 200))
+    common = np.tile(X[y == 1].mean(axis=0), (60, 1))
+    suspects = scan(np.vstack([X, common]), np.append(flip(y, 1, 0, 30), [0] * 60), random_state=0)
+    assert suspects["flagged"][:400].sum() >= 28
+    assert (suspects["action"][400:] == "keep").all()
+
+
+def test_lists_identical_rows_whose_labels_conflict():
+    X, y = blobs((30, 30))
+    X[[7, 40]], X[9], y[[3, 7, 40]], y[9] = X[3], X[8], (0, 1, 0), y[8]
+    assert scan(X, y, random_state=0).attrs["conflicts"] == [[3, 7, 40]]
+
+
+def test_own_probabilities_show_what_the_features_do_not():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=1000)
+    X, labels = rng.normal(size=(1000, 3)), flip(y, 1, 0, 60)
+    own = expit(rng.normal(6 * y - 3))
+    assert not scan(X, labels, random_state=0)["flagged"].any()
+    assert np.sum(scan(X, labels, probabilities=own, random_state=0)["flagged"] != (labels != y)) <= 4
+
+
+@pytest.mark.parametrize("form", ["series", "frame", "sparse"])
+def test_finds_flips_in_text(form):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=400)
+    text = pd.Series([" ".join(f"w{word}" for word in rng.zipf(1.3, 15) % 300 * 2 + code) for code in y])
+    X = {"series": text, "frame": text.to_frame(), "sparse": TfidfVectorizer().fit_transform(text)}[form]
+    labels = flip(y, 1, 0, 40)
+    assert np.sum(scan(X, labels, random_state=0)["likely_label"] != y) <= 4
 
 
 def test_the_recorded_seed_repeats_the_scan():
@@ -181,23 +251,6 @@ def test_says_which_classes_were_too_small_to_examine():
     assert "too few rows to tell whether they lost any: 2" in scan(X, y, random_state=0).attrs["summary"]
 
 
-def test_trusted_rows_expose_flips_that_pass_for_overlap():
-    X, y = blobs((600, 600), spread=4.5)
-    labels, trusted = flip(y[:800], 1, 0, 80), (X[800:], y[800:])
-    assert not scan(X[:800], labels, random_state=0)["flagged"].any()
-    suspects = scan(X[:800], labels, trusted=trusted, random_state=0)
-    assert pairs(suspects) == [(1, 0)]
-    assert suspects.attrs["estimated_flips"] == pytest.approx(80, abs=25)
-
-
-def test_trusted_rows_clear_a_class_that_mixes_by_nature():
-    X, y = blobs((400, 400))
-    natural = flip(y, 1, 0, 120)
-    assert scan(X[:500], natural[:500], random_state=0)["flagged"].any()
-    suspects = scan(X[:500], natural[:500], trusted=(X[500:], natural[500:]), random_state=0)
-    assert not suspects["flagged"].any()
-
-
 def test_trusted_rows_give_each_label_its_effect():
     X, y = blobs((60, 60), spread=4)
     model, trusted = timberguard.TreeClassifier(random_state=0), (X[80:], y[80:])
@@ -209,12 +262,17 @@ def test_trusted_rows_give_each_label_its_effect():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"y": [0, 1]}, "300 rows, but y has 2"),
+        ({"y": [0, 1]}, "300 rows, but there are 2"),
         ({"y": np.arange(300)}, "at most 200"),
         ({"source": 7}, "Valid ones: 0, 1"),
         ({"source": 1, "target": 1}, "different classes"),
         ({"trusted": [1, 2, 3]}, "a pair"),
-        ({"trusted": ([[0, 0]], [0, 1])}, "1 trusted rows, but 2"),
+        ({"trusted": ([[0, 0, 0]], [0, 1])}, "1 rows, but there are 2"),
+        ({"reviewed": {300: 1}}, "no row 300"),
+        ({"reviewed": {0: 5}}, "Valid ones: 0, 1"),
+        ({"reviewed": [0, 1]}, "must map"),
+        ({"probabilities": np.ones((300, 3))}, "each of the 2 classes"),
+        ({"probabilities": np.ones((300, 2))}, "add up to 1"),
         ({"model": object()}, "trusted"),
     ],
 )

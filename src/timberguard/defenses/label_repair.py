@@ -58,7 +58,11 @@ class LabelRepair(Defense):
         self, data: Dataset, *, reviewed: Any = None, trusted: Any = None, probabilities: Any = None
     ) -> None:
         check_action(self.action)
-        evidence = {"reviewed": reviewed, "trusted": trusted_rows(data, trusted), "probabilities": probabilities}
+        evidence = {
+            "reviewed": reviewed,
+            "trusted": trusted_rows(data, trusted),
+            "probabilities": probabilities,
+        }
         found = scan_dataset(data, source=self.source, target=self.target, seed=self.seed_, **evidence)
         suspects = found.table()
         actions = repair_actions(suspects, self.action).to_numpy()

@@ -38,17 +38,22 @@ def place(X: Any) -> Placement:
     encoder = FeatureEncoder()
     values = encoder.fit_transform(table)
     item, rows, columns = content_order(values)
-    blocks = []
+    blocks, texts = list[Points](), set[int]()
     for position in columns:
         column = values[rows, position]
         if not encoder.categorical_[position]:
             blocks.append(_numbers(column))
         elif _is_prose(text := _column(table, position).iloc[rows]):
+            texts.add(len(blocks))
             blocks.append(_words(text))
         else:
             blocks.append(_indicators(column))
     del values
-    origins = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
+    # Each topic of a text counts as a column of its own.
+    starts = [
+        np.arange(block.shape[1]) < (block.shape[1] if at in texts else 1) for at, block in enumerate(blocks)
+    ]
+    origins = np.concatenate(starts).cumsum() - 1
     return Placement(np.hstack(blocks), item, origins)
 
 

@@ -2,8 +2,8 @@
 
 A gambler bets, on each draw, that the repair in force at the time got that row right. If m labels are
 still wrong today, then at least so many were wrong at each draw as follows from m and from what has changed
-since. The bets are fair or worse at those numbers, so by Ville's inequality the gambler's wealth *ever* reaches
-1 / alpha with a chance of at most alpha. Each m at which it does is ruled out, however often one looks.
+since. The bets are fair or worse at those numbers, so by Ville's inequality the gambler's wealth *ever*
+reaches 1 / alpha with a chance of at most alpha. Each m at which it does is ruled out.
 """
 
 from bisect import bisect_left

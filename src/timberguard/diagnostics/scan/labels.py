@@ -67,14 +67,15 @@ class GivenLabels:
         """Each row's chance of each true class, from its item's, and from its copies if they are many."""
         return (truth + self._trust_in_copies * (self.shares - truth)).clip(1e-12)[self.item]
 
-    def posterior(self, truth: Floats, rates: np.ndarray) -> Floats:
-        """Bayes' rule: (rows, true classes), where `rates[k, j]` is the chance that class k gets label j."""
-        joint = self.by_row(truth) * rates.T.astype(np.float32)[self.codes]
-        return joint / joint.sum(axis=1, keepdims=True)
+    def suspicion(
+        self, truth: Floats, rates: np.ndarray, directions: np.ndarray
+    ) -> tuple[np.ndarray, NDArray[np.intp]]:
+        """Each row's chance of a flip in one of these directions, and the class that it then came from.
 
-    def suspicion(self, posterior: Floats, directions: np.ndarray) -> tuple[np.ndarray, NDArray[np.intp]]:
-        """Each row's chance of a flip in one of these directions, and the class that it then came from."""
-        flips = posterior * directions.T[self.codes]
+        By Bayes' rule, where `rates[k, j]` is the chance that a row of class k gets the label j.
+        """
+        joint = self.by_row(truth) * rates.T.astype(np.float32)[self.codes]
+        flips = joint / joint.sum(axis=1, keepdims=True) * directions.T[self.codes]
         chance = flips.sum(axis=1, dtype=np.float64).clip(0, 1)
         return chance, np.where(chance > 0, flips.argmax(axis=1), self.codes)
 

@@ -115,7 +115,9 @@ class Lesson:
         labels, codes, rows = self._labels, self._labels.codes, np.arange(len(self._labels.codes))
         truth = labels.by_row(self._blend.probabilities(views))
         # Directions in which errors were found gain on the others. Those that the user ruled out keep 1%.
-        directions = (np.where(labels.allowed, 1, 0.01) + 2 * self._errors) * ~np.eye(len(labels.allowed), dtype=bool)
+        directions = (np.where(labels.allowed, 1, 0.01) + 2 * self._errors) * ~np.eye(
+            len(labels.allowed), dtype=bool
+        )
         directions = (directions / directions.max(axis=0).clip(1)).T.astype(np.float32)[codes]
         odds = (truth * directions).sum(axis=1) / truth[rows, codes]
         # A flipped region hides its own class from the peers, so every class keeps a chance.

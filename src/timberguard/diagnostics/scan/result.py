@@ -154,7 +154,7 @@ class ScanResult:
             return NO_EVIDENCE
         if self.outcome == Outcome.DISPUTED:
             rows = f"{self.disputed.sum():,} rows are" if self.regions else "The labels are"
-            return f"{rows} disputed: that could be an attack or the truth. Nothing is changed, so re-check some."
+            return f"{rows} disputed: an attack, or the truth. Nothing is changed, so re-check some."
         if not self.directions:
             return f"Some labels look flipped. Rows to drop: {self.dropped.sum():,}."
         first = self.directions[0]

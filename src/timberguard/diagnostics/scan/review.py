@@ -65,7 +65,9 @@ class Review:
     ) -> None:
         data, seed = Dataset.of(X, y, times=times, reporters=reporters), resolve_seed(random_state)
         known = {"trusted": trusted_rows(data, trusted), "probabilities": probabilities, "keep": keep}
-        self._open(data, reviewed, first, draws, source=source, target=target, seed=seed, progress=progress, **known)
+        self._open(
+            data, reviewed, first, draws, source=source, target=target, seed=seed, progress=progress, **known
+        )
 
     @classmethod
     def of(
@@ -107,8 +109,8 @@ class Review:
         told = len(self._answers)
         share = n if at_random else max((told + n) // _RANDOM_EVERY - told // _RANDOM_EVERY, n - _MOST_AIMED)
         drawn = self._draw(share)
-        named = pd.unique(self._without(np.append(self._first, self._unchecked_regions()), drawn))
-        asked = np.append(named[: n - len(drawn)], drawn)
+        named = pd.unique(self._without(np.append(self._first, self._unchecked_regions()), ()))
+        asked = pd.unique(np.append(named[: n - len(drawn)], drawn))
         if len(asked) == n:
             return asked
         rng, free = np.random.default_rng([self.seed, told]), self._without(self._order, asked)
@@ -145,7 +147,7 @@ class Review:
         if len(self._answers) == len(self._scanner.data):
             return "Every row has an answer."
         if self.done:
-            return "More answers are unlikely to change the repair. Random checks would still tighten the bound."
+            return "More answers are unlikely to change the repair. Random checks still tighten the bound."
         if len(self._answers) <= 2 * _RECENT_ANSWERS:
             return "Go on: there are too few answers to tell whether more will help."
         return f"Go on: the last {_RECENT_ANSWERS} answers changed {self._recent_changes():,} labels."
@@ -192,7 +194,7 @@ class Review:
         return np.array(waiting[:count], np.intp)
 
     def _unchecked_regions(self) -> Rows:
-        """The most suspect row of each kind of evidence, if none of the rows that it suspects has an answer."""
+        """The top suspect of each kind of evidence, if none of its suspects has an answer."""
         rows = []
         for found in self._scanner.evidence:
             top = self._order[found.chance[self._order].argmax()]
@@ -230,7 +232,10 @@ def simulate_review(
 
 def _checked_draws(draws: Any, answered: list[int], n_rows: int) -> list[Draw]:
     checked = [Draw(int(row), int(after)) for row, after in draws]
-    rows, turns = checked_rows([draw.row for draw in checked], n_rows), {row: at for at, row in enumerate(answered)}
+    rows, turns = (
+        checked_rows([draw.row for draw in checked], n_rows),
+        {row: at for at, row in enumerate(answered)},
+    )
     fits = all(0 <= after <= turns.get(row, len(answered)) for row, after in checked)
     if not fits or len(set(rows)) < len(rows):
         raise InputError("draws does not fit reviewed. Pass both as the review gave them, in their order.")

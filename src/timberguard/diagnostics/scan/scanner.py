@@ -47,10 +47,10 @@ class Scanner:
         with one_thread():
             self.labels = labels = GivenLabels(scanned, source, target, probabilities, seed)
             report(1, 3)
-            self.evidence = scattered_flips(labels)[:1]
+            inside = scattered_flips(labels)
             report(2, 3)
             outside = gather(scanned, labels.peers, trusted=trusted, source=source, target=target, seed=seed)
-            self.evidence = [*self.evidence, *outside]
+            self.evidence = [inside, *outside]
             report(3, 3)
         self.before = _joined(self.evidence)
 
@@ -117,7 +117,9 @@ class Scanner:
         outcome = Outcome.POISONED if wrong else Outcome.NO_EVIDENCE
         summary = f"Labels re-checked: {len(answers):,}, of which {wrong:,} were wrong."
         details = {"answers": len(answers), "wrong": wrong, "cannot_tell": untold}
-        return [Evidence("answers", outcome, summary, np.zeros(len(codes)), codes, details)] if answers else []
+        return (
+            [Evidence("answers", outcome, summary, np.zeros(len(codes)), codes, details)] if answers else []
+        )
 
     def _regions(self, found: Evidence, mask: np.ndarray) -> list[Region]:
         """The disputed rows, by direction, the most first."""
