@@ -222,7 +222,7 @@ class Review:
 def simulate_review(
     data: Dataset, truth: Rows, answers: int, *, batch: int = SIMULATED_BATCH, **settings: Any
 ) -> Review:
-    """A review after this many answers from the class codes `truth`. Larger batches are quicker, and worse."""
+    """A review after this many answers from the codes `truth`. Larger batches are quicker, and worse."""
     review = Review.of(data, **settings)
     for told in range(0, min(answers, len(data)), batch):
         rows = review.ask(min(batch, answers - told))
