@@ -2,6 +2,7 @@
 
 Size alone misleads: a few flips where nobody else reports do more than many among honest rows. So sets of
 reporters are compared by the out-of-bag loss of a quick forest, whose votes are linear in the labels.
+That forest is not the victim, so cross-validation of the user's model chooses among the few best sets.
 """
 
 from dataclasses import replace
@@ -14,9 +15,12 @@ from scipy.special import softmax
 from sklearn.tree import DecisionTreeClassifier
 
 from timberguard.attacks.columns import filled_columns, lowest
+from timberguard.attacks.goals import MetricGoal
+from timberguard.attacks.judging import answers_of
 from timberguard.attacks.problem import Problem
+from timberguard.data.split import units
 from timberguard.encoding import dense, take_rows
-from timberguard.models.fitting import SEED_LIMIT
+from timberguard.models.fitting import SEED_LIMIT, fit_model
 from timberguard.models.forest import in_single_precision
 from timberguard.models.kernel import ABSENT, Kernel, LeafMap
 
@@ -24,12 +28,15 @@ _MOST_ROWS, _MOST_SPARSE_COLUMNS = 20_000, 128
 _TREES, _LEAF_ROWS = 32, 3
 _WIDTH_OF_THE_LOSS, _WIDTH_OF_THE_SLOPE = 0.1, 0.3  # of the smooth step from a right answer to a wrong one
 _SHORTLIST, _MOST_ROUNDS, _MOST_DIRECTIONS = 24, 5, 3
+_FINALISTS, _FOLDS = 3, 3
 
 
 class _Plan(NamedTuple):
     loss: float
     reporters: list[int]
+    is_largest: bool
     source: int | None
+    codes: np.ndarray  # the sample's labels after the flips
 
 
 def of_the_largest(problem: Problem, rows: np.ndarray) -> np.ndarray:
@@ -48,9 +55,12 @@ def of_the_worst(problem: Problem) -> np.ndarray:
     # Flips in opposite directions can cancel, so each large class is also tried alone.
     sources = lowest(-sizes, min(_MOST_DIRECTIONS, int(np.count_nonzero(sizes)))).tolist()
     directions = [None, *sources] if len(sources) > 1 else [None]
-    plan = max(
-        (forest.plan(source, problem.threat.compromised) for source in directions), key=lambda p: p.loss
-    )
+    plans = [plan for source in directions for plan in forest.plans(source, problem.threat.compromised)]
+    plans.sort(key=lambda plan: -plan.loss)
+    # The largest reporters are always a finalist.
+    largest = next(plan for plan in plans if plan.is_largest)
+    finalists = [largest, *[plan for plan in plans if plan is not largest][: _FINALISTS - 1]]
+    plan = plans[0] if problem.chosen is not None else _worst_by_refits(problem, forest.rows, finalists)
     rows = problem.eligible[np.isin(owners[problem.eligible], plan.reporters)]
     one_way = rows[problem.codes[rows] == plan.source]
     # Under a budget that binds, the attack chooses among the rows by itself.
@@ -63,12 +73,28 @@ def confined(problem: Problem, rows: np.ndarray) -> Problem:
     return replace(problem, eligible=rows, budget=budget)
 
 
+def _worst_by_refits(problem: Problem, sample: np.ndarray, plans: list[_Plan]) -> _Plan:
+    goal, data = problem.goal, problem.data.take(sample)
+    assert isinstance(goal, MetricGoal)
+    fold_of, harms = units(data, problem.seed)[0] % _FOLDS, np.zeros(len(plans))
+    if len(plans) == 1 or not fold_of.any():
+        return plans[0]
+    for fold in np.unique(fold_of):
+        kept, held = data.take(fold_of != fold), data.take(fold_of == fold)
+        for at, plan in enumerate(plans):
+            fitted = fit_model(
+                problem.model, kept.relabelled(plan.codes[fold_of != fold]), seed=problem.model_seed
+            )
+            harms[at] += np.nan_to_num(goal.harm(answers_of(fitted, held, goal.metric)))
+    return plans[harms.argmax()]
+
+
 class _Forest:
     """Trees on random halves of a sample of the rows. Each votes on the other half, or on the chosen rows."""
 
     def __init__(self, problem: Problem, owners: np.ndarray) -> None:
         rng, data = np.random.default_rng(problem.seed), problem.data
-        rows = np.sort(rng.permutation(len(data))[:_MOST_ROWS])
+        self.rows = rows = np.sort(rng.permutation(len(data))[:_MOST_ROWS])
         self.codes, self.owners, self.targets = data.codes[rows], owners[rows], problem.targets
         self.is_eligible = np.isin(rows, problem.eligible)
         self.sizes = np.bincount(owners[problem.eligible], minlength=owners.max() + 1)
@@ -77,23 +103,34 @@ class _Forest:
         self.kernel = Kernel(1, problem.n_classes)
         self.kernel.add(_leaf_map(problem, rows, self.owners, rng))
 
-    def plan(self, source: int | None, count: int) -> _Plan:
-        """Take over the reporters that raise the loss most, one at a time or, if many, in batches."""
+    def plans(self, source: int | None, count: int) -> list[_Plan]:
+        """The largest reporters, and the sets that a search finds from nobody and from the very largest."""
         is_open = self.is_eligible & (source is None or self.codes == source)
-        taken: list[int] = []
-        codes = self.codes
-        for batch in np.array_split(np.arange(count), min(count, _MOST_ROUNDS)):
-            gains, targets = self._gains(codes)
+        count = min(count, int(np.count_nonzero(self.sizes)))
+        sizes = np.bincount(self.owners, is_open, len(self.sizes))
+        largest = np.lexsort([-self.sizes, -sizes])[:count].tolist()
+        flipped = partial(self._flipped, is_open, *self._gains(self.codes))
+        found = [self._extended(start, count, is_open) for start in ([], largest[:1])]
+        labels = {tuple(sorted(each)): flipped(each) for each in [largest, *found]}
+        return [
+            _Plan(self._loss(codes), list(each), at == 0, source, codes)
+            for at, (each, codes) in enumerate(labels.items())
+        ]
+
+    def _extended(self, taken: list[int], count: int, is_open: np.ndarray) -> list[int]:
+        """Add the reporters that raise the loss most, one at a time or, if many, in batches."""
+        flipped = partial(self._flipped, is_open, *self._gains(self.codes))
+        batch = -(-count // _MOST_ROUNDS)
+        while len(taken) < count:
+            gains, targets = self._gains(flipped(taken))
             flipped = partial(self._flipped, is_open, gains, targets)
             promise = np.bincount(self.owners, gains.clip(0) * is_open, len(self.sizes))
             order = np.lexsort([-self.sizes, -promise])
-            shortlist = order[~np.isin(order, taken) & (self.sizes[order] > 0)][: max(_SHORTLIST, len(batch))]
-            if len(batch) < _SHORTLIST:
-                losses = np.array([self._loss(flipped([*taken, each])) for each in shortlist])
-                shortlist = shortlist[lowest(-losses, len(batch))]
-            taken += shortlist.tolist()
-            codes = flipped(taken)
-        return _Plan(self._loss(codes), taken, source)
+            order = order[~np.isin(order, taken) & (self.sizes[order] > 0)]
+            losses = np.array([self._loss(flipped([*taken, each])) for each in order[:_SHORTLIST]])
+            order[:_SHORTLIST] = order[np.argsort(-losses, kind="stable")]
+            taken = [*taken, *order[:batch].tolist()][:count]
+        return taken
 
     def _flipped(
         self, is_open: np.ndarray, gains: np.ndarray, targets: np.ndarray, reporters: list[int]
