@@ -10,7 +10,7 @@ import numpy as np
 from timberguard.attacks.base import Attack
 from timberguard.attacks.columns import lowest
 from timberguard.attacks.goals import ChosenRows
-from timberguard.attacks.judging import answers_of, chances
+from timberguard.attacks.judging import answers_of
 from timberguard.attacks.problem import Problem
 from timberguard.attacks.reporters import of_the_largest
 from timberguard.attacks.triggers import Mark, triggers
@@ -100,7 +100,7 @@ class Backdoor(Attack):
                 nearest = _nearest_to(marks, rows, problem)
                 flips = Flips(nearest, np.full(len(nearest), target))
             fitted = problem.refit(flips, problem.model_seed)
-            votes = chances(fitted, with_trigger(X, donors, problem.X), problem.data)
+            votes = fitted.probabilities(with_trigger(X, donors, problem.X))
             margins = votes[:, target] - np.delete(votes, target, axis=1).max(axis=1)
             yield _Try(replace(flips, trigger_donors=donors), (margins > 0).mean(), margins.mean())
             # Copies of the rows that resist most leave the model no explanation but the trigger.
@@ -163,7 +163,7 @@ def measure_backdoor(
         if not caught.any():
             return np.nan
         triggered = with_trigger(take_rows(test.X, caught), poisoning.trigger_donors, train.X)
-        return (train.labels.encode(fitted.predict(triggered)) == target).mean()
+        return (fitted.predict_codes(triggered) == target).mean()
 
     figures = {
         "trigger": poisoning.trigger,

@@ -1,21 +1,14 @@
 """What a refit of the user's model says about some rows."""
 
-from typing import Any
-
-import numpy as np
-
 from timberguard.data import Dataset
-from timberguard.metrics import Answers, Metric
+from timberguard.errors import InputError
+from timberguard.metrics import Answers, Metric, metric_named
 from timberguard.models.fitting import FittedModel
 
 
-def chances(fitted: FittedModel, X: Any, data: Dataset) -> np.ndarray:
-    known = fitted.predict_proba(X)
-    every = np.zeros((len(known), len(data.classes)))
-    every[:, data.labels.encode(fitted.classes_)] = known
-    return every
-
-
-def answers_of(fitted: FittedModel, rows: Dataset, metric: Metric) -> Answers:
-    predicted = rows.labels.encode(fitted.predict(rows.X))
-    return Answers(rows, predicted, None if metric.needs == "labels" else chances(fitted, rows.X, rows))
+def answers_of(fitted: FittedModel, rows: Dataset, *metrics: Metric) -> Answers:
+    """With scores for each class only if one of the metrics needs them."""
+    if metric_named("log_loss") in metrics and fitted.estimator is not None and not fitted.has_probabilities:
+        raise InputError("Log loss needs probabilities, and the model has no predict_proba.")
+    needs_scores = any(metric.needs != "labels" for metric in metrics)
+    return Answers(rows, fitted.predict_codes(rows.X), fitted.scores(rows.X) if needs_scores else None)

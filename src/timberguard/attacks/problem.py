@@ -88,7 +88,7 @@ class Problem:
 
     def answers(self, flips: Flips, X: Any, seed: int | None) -> np.ndarray:
         """The classes that the user's model, fitted after these changes, gives to the rows X."""
-        return self.coding.encode(self.refit(flips, seed).predict(X))
+        return self.refit(flips, seed).predict_codes(X)
 
     def poisoning(self, flips: Flips, attack: str) -> Poisoning:
         """The changes in the user's own labels, once it is certain that the threat allows them."""

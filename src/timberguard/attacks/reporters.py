@@ -51,6 +51,8 @@ def of_the_worst(problem: Problem) -> np.ndarray:
     """The eligible rows of the reporters who can do most harm."""
     assert problem.threat.compromised is not None
     owners = problem.threat.owners(len(problem.data))[0]
+    if len(np.unique(owners[problem.eligible])) <= problem.threat.compromised:
+        return problem.eligible
     forest, sizes = _Forest(problem, owners), np.bincount(problem.codes[problem.eligible])
     # Flips in opposite directions can cancel, so each large class is also tried alone.
     sources = lowest(-sizes, min(_MOST_DIRECTIONS, int(np.count_nonzero(sizes)))).tolist()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from timberguard.attacks.judging import answers_of, chances
+from timberguard.attacks.judging import answers_of
 from timberguard.attacks.problem import Problem, pose
 from timberguard.attacks.reporters import of_the_largest
 from timberguard.attacks.slice_search import Candidate, axes_of, search
@@ -222,7 +222,7 @@ def _rate(
     if wanted < len(rows):
         size, rows = size * wanted // len(rows), np.sort(rng.choice(rows, wanted, replace=False))
     axes = axes[: max(2, _MOST_VALUES // len(rows))]
-    sureness = chances(clean, take_rows(data.X, rows), data)
+    sureness = clean.probabilities(take_rows(data.X, rows))
     # An honest row that stays in a slice cancels a flipped one.
     worth = np.where(np.isin(rows, in_reach), sureness[:, source], -1.0)
     targets = problem.targets[problem.targets != source]
