@@ -1,6 +1,7 @@
 import importlib
 import pickle
 import sys
+import threading
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
-from timberguard.runner import fingerprint as module
 from timberguard.runner.fingerprint import fingerprint
 
 
@@ -58,16 +58,52 @@ def test_settings_and_inline_functions_of_a_model_count():
     assert len({fingerprint(model(2, 1)), fingerprint(model(3, 1)), fingerprint(model(2, 2))}) == 3
 
 
-def test_the_source_of_a_users_own_class_counts(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import own_parts.inner\ndef step(): return own_parts.inner.pick()",
+        "from own_parts import pick\nclass step:\n    def fit(self): return pick()",
+        "def step():\n    from own_parts.inner import pick\n    return pick()",
+        "import importlib\nstep = lambda: importlib.import_module('own_parts').pick()",
+        "import functools, own_parts\n@functools.cache\ndef step(): return own_parts.pick()",
+    ],
+)
+def test_code_that_the_users_code_calls_counts(source, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
-    digests = set()
-    for body in ("depth = 1", "depth = 22"):
-        (tmp_path / "own_model.py").write_text(f"class Model:\n    {body}\n")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (tmp_path / "own_model.py").write_text(source)
+    (tmp_path / "own_parts").mkdir()
+    (tmp_path / "own_parts/__init__.py").write_text("from .inner import pick")
+    digests = []
+    for column in (1, 1, 2):
+        (tmp_path / "own_parts/inner.py").write_text(f"def pick(): return {column}")
         importlib.invalidate_caches()
-        module._origin.cache_clear()
-        digests.add(fingerprint(importlib.import_module("own_model").Model()))
-        del sys.modules["own_model"]
-    assert len(digests) == 2
+        cycle = [importlib.import_module("own_model").step]
+        cycle.append(cycle)
+        digests.append((fingerprint(cycle[0]), fingerprint(cycle)))
+        for name in ("own_model", "own_parts", "own_parts.inner"):
+            sys.modules.pop(name, None)
+    assert digests[0] == digests[1] and not set(digests[1]) & set(digests[2])
+
+
+def test_what_a_notebook_redefines_counts_but_not_a_tally_or_a_lock():
+    notebook = {"__name__": "__main__", "lock": threading.Lock()}
+    exec(
+        "calls, COLUMNS = [], [0]\n"
+        "def pick(): return COLUMNS\n"
+        "class Model:\n"
+        "    def fit(self):\n"
+        "        with lock: calls.append(pick())",
+        notebook,
+    )
+    model = notebook["Model"]()
+    digests = [fingerprint(model)]
+    model.fit()
+    assert fingerprint(model) == digests[0]
+    for edit in ("COLUMNS = [1]", "def pick(): return COLUMNS * 2"):
+        exec(edit, notebook)
+        digests.append(fingerprint(model))
+    assert len(set(digests)) == 3
 
 
 def test_a_value_that_contains_itself_still_has_one():

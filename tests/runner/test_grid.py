@@ -3,11 +3,15 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
+import threading
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
+from sklearn import config_context
 
 from tests.runner import work
 from timberguard.errors import InputError
@@ -146,3 +150,40 @@ def has_ended(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+@pytest.mark.parametrize("hang", [work.sleep, work.spin])
+@pytest.mark.parametrize("n_jobs", [None, 1])
+def test_a_hanging_cell_ends_at_the_deadline_in_this_process(n_jobs, hang):
+    runner, before = Runner(n_jobs), (dict(os.environ), work.threads(DATA), threading.active_count())
+    runner.deadline = time.monotonic() + 1
+    done, hung, late = runner.run([*work.draws(1), Cell("hung", hang), work.draws(2)[1]], DATA)
+    assert (done.error, hung.error, late.error) == (None, "The time ran out.", "The time ran out.")
+    assert (dict(os.environ), work.threads(DATA)) == before[:2]
+    assert hang is work.sleep or threading.active_count() <= before[2]
+
+
+def test_workers_map_the_data_once_keep_it_and_are_stopped_at_the_deadline(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(work.Counted, "reads", 0)
+    data = {"visits": 0, "array": np.arange(1000), "counted": work.Counted()}
+    with Runner(n_jobs=2) as runner, config_context(transform_output="pandas"):
+        visits = [values(runner.run([Cell("visit", work.visit, {"number": n})], data))[0] for n in range(3)]
+        assert visits == [[count, False, 499_500, "pandas"] for count in (1, 2, 3)]
+        assert work.Counted.reads == 2 and len(list(tmp_path.glob("*/*"))) == 1
+
+        runner.deadline = time.monotonic() + 1
+        (hung,) = runner.run([Cell("hung", work.hang_once, {"marker": str(tmp_path / "pid")})], data)
+        assert hung.error == "The time ran out."
+        assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
+    assert not list(tmp_path.glob("timberguard-*"))
+
+
+def test_forgetting_starts_afresh_and_spares_other_files(tmp_path):
+    log, notes = tmp_path / "log", tmp_path / "notes.json"
+    notes.touch()
+    with Runner(store=tmp_path) as runner:
+        runner.run(work.draws(2, log), DATA)
+        runner.forget()
+        runner.run(work.draws(2, log), DATA)
+    assert runs(log) == 4 and notes.exists()

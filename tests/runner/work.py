@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from sklearn import get_config
 from threadpoolctl import threadpool_info
 
 from timberguard.runner import Cell
@@ -49,3 +50,28 @@ def threads(data):
 
     pools = [pool["num_threads"] for pool in threadpool_info()]
     return max(*pools, cpu_count(), effective_n_jobs(-1))
+
+
+def sleep(data):
+    time.sleep(600)
+
+
+def spin(data):
+    while True:
+        time.sleep(0.01)
+
+
+def visit(data, number):
+    """How many cells have used this very copy of the data, and whether its array is the process's own."""
+    data["visits"] += 1
+    return data["visits"], data["array"].flags.owndata, data["array"].sum(), get_config()["transform_output"]
+
+
+class Counted:
+    """Counts how often it is read for a fingerprint or a worker."""
+
+    reads = 0
+
+    def __reduce__(self):
+        Counted.reads += 1
+        return int, ()

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,9 +41,17 @@ class Outcome:
         return self.value
 
 
+Finishing = Generator[tuple[str, Outcome], None, None]
+"""Cells' keys and outcomes, in the order in which they end."""
+
+
 def failure(cell: Cell, error: BaseException) -> Outcome:
     cause = " ".join(str(error).split())
     return Outcome(cell.name, error=f"{type(error).__name__}: {cause}")
+
+
+def out_of_time(cell: Cell) -> Outcome:
+    return Outcome(cell.name, error="The time ran out.")
 
 
 def execute(cell: Cell, shared_data: Any, clock: Callable[[], float] = time.process_time) -> Outcome:

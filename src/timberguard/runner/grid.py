@@ -3,29 +3,35 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from joblib import effective_n_jobs
+from sklearn import get_config
 
 from timberguard.errors import InputError
-from timberguard.runner.cells import Cell, Outcome
+from timberguard.runner.cells import Cell, Outcome, out_of_time
 from timberguard.runner.cluster import Cluster
-from timberguard.runner.fingerprint import code_version, fingerprint
+from timberguard.runner.code import code_version, installed_version
+from timberguard.runner.fingerprint import fingerprint
 from timberguard.runner.local import LocalWorkers, ThisProcess
+from timberguard.runner.shared import Shared
 from timberguard.runner.store import Store
 
 Progress = Callable[[int, int], None]
+
+_MOST_SHARED = 4
 
 
 class Runner:
     """Runs cells, and never the same one twice.
 
     Inside a `with` block it keeps its workers, its hold on the store and the values that it has seen from
-    one `run` to the next. Blocks nest, so a function that is handed a runner can open one of its own.
+    one `run` to the next. Shared data is read and sent once in a block, so it must not change there.
+    Blocks nest, so a function that is handed a runner can open one of its own.
 
     Args:
         n_jobs: Cores, each running one cell at a time on one thread; -1 for all. With None, cells run in
@@ -36,7 +42,7 @@ class Runner:
         progress: Called with the cells done and their total, in each `run`.
 
     Attributes:
-        deadline: A reading of `time.monotonic`. Cells that are still to finish after it fail as unfinished.
+        deadline: A reading of `time.monotonic`. Cells that have not finished by then fail, running or not.
     """
 
     def __init__(
@@ -58,6 +64,7 @@ class Runner:
         self.deadline = math.inf
         self._store = None if store is None else Store(Path(store))
         self._finished: dict[str, Outcome] = {}
+        self._shared: list[Shared] = []
         self._depth = 0
 
     def __enter__(self) -> "Runner":
@@ -68,6 +75,7 @@ class Runner:
                 self._workers = self._start_workers()
                 resources.callback(self._workers.close)
                 resources.callback(self._finished.clear)
+                resources.callback(self._shared.clear)
                 self._resources = resources.pop_all()
         self._depth += 1
         return self
@@ -80,27 +88,41 @@ class Runner:
     def run(self, cells: Iterable[Cell], shared_data: Any = None) -> list[Outcome]:
         """Each cell's outcome, in the order given. Cells start in that order too: put long ones first."""
         cells = list(cells)
-        context = code_version(), fingerprint(shared_data)
-        keys = [fingerprint((context, cell.function, sorted(cell.arguments.items()))) for cell in cells]
         with self:
+            shared, installed = self._share(shared_data), self._store and installed_version()
+            context = fingerprint((code_version(), installed, get_config(), shared.digest))
+            keys = [fingerprint((context, cell.function, sorted(cell.arguments.items()))) for cell in cells]
             outcomes = {key: known for key in keys if (known := self._recall(key))}
             missing = {key: cell for key, cell in zip(keys, cells, strict=True) if key not in outcomes}
             total = len(outcomes) + len(missing)
             self._report(len(outcomes), total)
-            for key, outcome in self._compute(missing, shared_data):
+            for key, outcome in self._compute(missing, shared):
                 outcomes[key] = outcome
                 self._report(len(outcomes), total)
         return [replace(outcomes[key], name=cell.name) for key, cell in zip(keys, cells, strict=True)]
 
-    def _compute(self, cells: dict[str, Cell], shared_data: Any) -> Iterator[tuple[str, Outcome]]:
-        left, finishing = dict(cells), self._workers.run(cells, shared_data)
-        while left and time.monotonic() < self.deadline:
-            key, outcome = next(finishing)
-            del left[key]
-            self._remember(key, outcome)
-            yield key, outcome
+    def forget(self) -> None:
+        """Start afresh: drop every finished cell, the stored ones too."""
+        self._finished.clear()
+        if self._store is not None:
+            with self._store if self._depth == 0 else ExitStack():
+                self._store.clear()
+
+    def _share(self, value: Any) -> Shared:
+        shared = next((each for each in self._shared if each.value is value), None) or Shared(value)
+        self._shared[:] = [shared, *(each for each in self._shared if each is not shared)][:_MOST_SHARED]
+        self._workers.keep_only({each.digest for each in self._shared})
+        return shared
+
+    def _compute(self, cells: dict[str, Cell], shared: Shared) -> Iterator[tuple[str, Outcome]]:
+        left = dict(cells)
+        if left and time.monotonic() < self.deadline:
+            with closing(self._workers.run(cells, shared, self.deadline)) as finishing:
+                for key, outcome in finishing:
+                    self._remember(key, outcome, left.pop(key))
+                    yield key, outcome
         for key, cell in left.items():
-            yield key, Outcome(cell.name, error="The time ran out.")
+            yield key, out_of_time(cell)
 
     def _start_workers(self) -> Cluster | LocalWorkers | ThisProcess:
         if self.scheduler is not None or self.client is not None:
@@ -113,8 +135,9 @@ class Runner:
             return self._finished.get(key)
         return self._store.load(key)
 
-    def _remember(self, key: str, outcome: Outcome) -> None:
-        self._finished[key] = outcome
+    def _remember(self, key: str, outcome: Outcome, cell: Cell) -> None:
+        if outcome != out_of_time(cell):  # The deadline may move.
+            self._finished[key] = outcome
         # A failure is not stored: its cause may be gone by the next run.
         if self._store is not None and outcome.error is None:
             self._store.save(key, outcome)

@@ -10,6 +10,8 @@ from filelock import FileLock, Timeout
 from timberguard.errors import InputError
 from timberguard.runner.cells import Outcome
 
+_KEY_LENGTH = 64
+
 
 class WriteError(InputError):
     """A result cannot be written, so there is no point in computing more."""
@@ -61,6 +63,11 @@ class Store:
             return Outcome(**json.loads((self.folder / f"{key}.json").read_bytes()))
         except (OSError, ValueError, TypeError):
             return None
+
+    def clear(self) -> None:
+        """Remove the outcomes, and no other file that the folder may hold."""
+        for path in self.folder.glob("[0-9a-f]" * _KEY_LENGTH + ".json"):
+            path.unlink()
 
     def save(self, key: str, outcome: Outcome) -> None:
         write_atomically(self.folder / f"{key}.json", json.dumps(asdict(outcome)))

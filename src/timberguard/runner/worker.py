@@ -1,52 +1,100 @@
-"""What runs inside a worker process, on this machine or on a cluster."""
+"""Running one cell: on one thread, for a limited time, under the caller's scikit-learn settings."""
 
+import contextvars
+import ctypes
+import math
 import os
-import pickle
-import signal
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from joblib import parallel_config
-from threadpoolctl import threadpool_limits
+from sklearn import config_context
+from threadpoolctl import ThreadpoolController
 
-from timberguard.runner.cells import Cell, Outcome, execute
+from timberguard.runner.cells import Cell, Outcome, execute, out_of_time
 
 _CORE_COUNT = "LOKY_MAX_CPU_COUNT"  # how LightGBM and joblib count cores
 ONE_THREAD = dict.fromkeys([_CORE_COUNT, "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+_SECONDS_TO_STOP = 0.2
 
 
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Hold the libraries that models use to one thread, in a process that is the user's own."""
-    before = os.environ.get(_CORE_COUNT)
-    os.environ[_CORE_COUNT] = "1"
-    try:
-        with threadpool_limits(1), parallel_config(backend="sequential"):
+class _ProcessLimits:
+    """The limits that hold for a whole process. The last cell to end puts back what the first one found."""
+
+    def __init__(self) -> None:
+        self._lock, self._cells, self._undo = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def held(self, pools: ThreadpoolController) -> Iterator[None]:
+        with self._lock:
+            if not self._cells:
+                before = os.environ.get(_CORE_COUNT)
+                os.environ[_CORE_COUNT] = "1"
+                self._undo.callback(os.environ.update, {} if before is None else {_CORE_COUNT: before})
+                self._undo.callback(os.environ.pop, _CORE_COUNT, None)
+                self._undo.enter_context(pools.select(user_api="blas").limit(limits=1))
+            self._cells += 1
+        try:
             yield
+        finally:
+            with self._lock:
+                self._cells -= 1
+                if not self._cells:
+                    self._undo.close()
+
+
+_LIMITS = _ProcessLimits()
+
+
+def run_cell(
+    cell: Cell,
+    shared_data: Any,
+    config: dict[str, Any],
+    *,
+    on_one_thread: bool = True,
+    seconds: float = math.inf,
+    clock: Callable[[], float] = time.process_time,
+) -> Outcome:
+    """`config` is scikit-learn's, which neither another thread nor another process inherits."""
+    pools = ThreadpoolController() if on_one_thread else None
+
+    def call() -> Outcome:
+        with config_context(**config), ExitStack() as limits:
+            if pools is not None:  # These two hold for the thread that sets them.
+                limits.enter_context(pools.select(user_api="openmp").limit(limits=1))
+                limits.enter_context(parallel_config(backend="sequential"))
+            return execute(cell, shared_data, clock)
+
+    with ExitStack() if pools is None else _LIMITS.held(pools):
+        return call() if seconds == math.inf else _within(seconds, call) or out_of_time(cell)
+
+
+def _within(seconds: float, call: Callable[[], Outcome]) -> Outcome | None:
+    """A call that takes too long is left behind, and ends as soon as it next runs Python code."""
+    ended: list[Outcome | BaseException] = []
+    done = threading.Event()
+
+    def attend() -> None:
+        try:
+            ended.append(call())
+        except BaseException as error:
+            ended.append(error)
+        done.set()
+
+    thread = threading.Thread(target=contextvars.copy_context().run, args=(attend,), daemon=True)
+    thread.start()
+    try:
+        if not done.wait(min(seconds, threading.TIMEOUT_MAX)):
+            return None
     finally:
-        del os.environ[_CORE_COUNT]
-        os.environ.update({} if before is None else {_CORE_COUNT: before})
-
-
-def execute_on_one_thread(cell: Cell, packed_data: bytes) -> Outcome:
-    """Run a cell in a worker, on one core: the other cores have cells of their own."""
-    shared_data = pickle.loads(packed_data)
-    # Unlike `one_thread`, never undone, since the worker's other threads may be running cells too.
-    os.environ.update(ONE_THREAD)
-    threadpool_limits(1)
-    with parallel_config(backend="sequential"):
-        return execute(cell, shared_data, clock=time.thread_time)
-
-
-def follow(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and end when it is killed, rather than compute for nobody."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+        if not done.is_set():
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit)
+            )
+            done.wait(_SECONDS_TO_STOP)
+    if isinstance(ended[0], BaseException):
+        raise ended[0]
+    return ended[0]

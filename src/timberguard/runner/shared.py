@@ -1,0 +1,54 @@
+"""The data that cells share, and how local workers get it: as one file of arrays that all of them map."""
+
+import mmap
+import pickle
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from timberguard.runner.fingerprint import fingerprint
+from timberguard.runner.store import WriteError
+
+_ALIGNMENT = 64
+
+
+class Shared:
+    """Fingerprinted once, however many cells and runs use it."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self.sources: dict[str, str] = {}
+        self.digest = fingerprint(value, self.sources)
+
+
+class Mapped(NamedTuple):
+    """An object whose arrays lie in a file. The pickle that puts it together is sent, never stored."""
+
+    outline: bytes
+    file: Path
+    spans: list[tuple[int, int]]
+
+    @classmethod
+    def write(cls, value: Any, file: Path) -> "Mapped":
+        buffers: list[pickle.PickleBuffer] = []
+        outline, spans = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append), []
+        try:
+            with file.open("wb") as stream:
+                for buffer in buffers:
+                    start = stream.tell()
+                    spans.append((start, start + stream.write(buffer.raw())))
+                    stream.write(bytes(_ALIGNMENT - stream.tell() % _ALIGNMENT))
+        except OSError as error:
+            raise WriteError(
+                f"Cannot write to {file.parent}: {error.strerror}. Set TMPDIR to another folder."
+            ) from error
+        return cls(outline, file, spans)
+
+    def load(self) -> Any:
+        if not self.spans:
+            return pickle.loads(self.outline)
+        with self.file.open("rb") as stream:
+            # A page is copied only if a cell writes to it.
+            content = memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_COPY))
+        return pickle.loads(self.outline, buffers=[content[start:end] for start, end in self.spans])
