@@ -3,7 +3,7 @@
 import hashlib
 import pickle
 from functools import cache, cached_property
-from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
@@ -104,8 +104,8 @@ class _ContentPickler(cloudpickle.Pickler):
             ]
             return *name, value.__bases__, self._used(members, kept)
         names, tallies = names_in([value])
-        enclosed = dict(zip(value.__code__.co_freevars, value.__closure__ or (), strict=True))
-        held = {key: cell.cell_contents for key, cell in enclosed.items()}
+        cells = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
+        held = {key: cell.cell_contents for key, cell in cells if _is_filled(cell)}
         defaults = value.__defaults__, value.__kwdefaults__
         return (
             *name,
@@ -115,7 +115,7 @@ class _ContentPickler(cloudpickle.Pickler):
         )
 
     def _used(self, namespace: dict[str, Any], names: list[str], inside: tuple[Any, ...] = ()) -> list[Any]:
-        """Digests of what these names stand for. Of the user's modules, the members with these names count."""
+        """Digests of what these names stand for. In a module of the user's, the same names count."""
         used: list[Any] = []
         for name, value in ((name, namespace[name]) for name in names if name in namespace):
             if not isinstance(value, ModuleType):
@@ -136,6 +136,14 @@ class _ContentPickler(cloudpickle.Pickler):
     def _note_sources(self, module_name: str | None) -> None:
         if module_name is not None and module_name not in self.sources:
             self.sources.update(sources_behind(module_name))
+
+
+def _is_filled(cell: CellType) -> bool:
+    try:
+        _ = cell.cell_contents
+    except ValueError:
+        return False
+    return True
 
 
 def _function_behind(value: Any) -> Any:
