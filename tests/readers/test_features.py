@@ -58,7 +58,7 @@ def test_dates_that_can_mean_two_things(read_column):
 
 def test_a_word_among_numbers_is_named_with_its_remedies(read_column):
     cells = [*map(str, range(0, 60, 2)), "unknown"]
-    with pytest.raises(InputError, match=r"'x'.*row 30 has 'unknown'.*--missing.*--category"):
+    with pytest.raises(InputError, match=r"'x'.*row 30 \(line 32\) has 'unknown'.*--missing.*--category"):
         read_column(cells)
     assert read_column(cells, missing=["unknown"]).isna().sum() == 1
     assert read_column(cells, category=["x"]).tolist() == cells

@@ -112,7 +112,7 @@ def test_parquet_with_uuids_and_lists(tmp_path):
         pa.table({"uuid": keys, "x": [1, 2], "y": [0, 1], "tags": [[1], []]}), tmp_path / "data.parquet"
     )
     with pytest.raises(InputError, match=r"'tags'.*--drop"):
-        read_table(tmp_path / "data.parquet")
+        read_table(tmp_path / "data.parquet", "y")
     assert read_table(tmp_path / "data.parquet", drop="tags").ids["uuid"].tolist() == list(map(str, keys))
 
 
@@ -174,8 +174,8 @@ def test_quotes_that_enclose_nothing_lose_no_rows(read):
         ("x,y\n", "a.parquet", "Cannot read"),
         ("x,y\n", "a.xlsx", "Cannot read"),
         (gzip.compress(b"x,y\n1,a\n", mtime=0)[:-9], "a.csv.gz", "Cannot read"),
-        ("@relation r\n@attribute x real\n@data\n{0 1}", "a.arff", "Sparse"),
-        ("1 1:1\n0 2000000000:1\n", "a.svm", "5,000 columns"),
+        ("@relation r\n@attribute x real\n@data\n1\nfive", "a.arff", "Line 5 has five"),
+        ("1 1:1\n0 2000000000:1\n", "a.svm", "5,000,000 sparse columns"),
         pytest.param((",".join(map(str, np.ones(5001))) + "\n") * 3, "a.csv", "5,000 columns", id="wide"),
         pytest.param("x,y\n" + "1,0\n" * 10_000_002, "a.csv", "10,000,000 rows", id="tall"),
     ],

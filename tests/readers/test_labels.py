@@ -26,8 +26,8 @@ def test_spellings_of_one_label_are_merged_and_reported(read_labels):
     assert read_labels(labels, case="keep").y.nunique() == 3
 
 
-def test_labels_guarded_against_spreadsheets_read_back(read_labels):
-    assert read_labels(["'+ve", "'-ve", "'tis"]).y.tolist() == ["+ve", "-ve", "'tis"]
+def test_an_apostrophe_is_part_of_a_label(read_labels):
+    assert read_labels(["'+ve", "'-ve", "'tis"]).y.tolist() == ["'+ve", "'-ve", "'tis"]
 
 
 def test_single_letters_in_both_cases_need_a_choice(read_labels):
@@ -39,7 +39,7 @@ def test_single_letters_in_both_cases_need_a_choice(read_labels):
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        (["a", "b", "", "?"], "'y' has no label in row 2 and 1 more"),
+        (["a", "b", "", "?"], "'y' has no label in row 2 .line 4. and 1 more"),
         (["0", "1", "inf"], "infinite value in row 2"),
         (["a", "a"], "only one class"),
         (range(0, 900, 3), "regression target"),

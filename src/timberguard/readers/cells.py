@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,67 +13,73 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from timberguard.errors import InputError
-from timberguard.readers.limits import check_shape
+from timberguard.readers.limits import check_limit, check_shape
 
-_TOTAL = re.compile(r"\s*(grand )?(totals?|sum|summe|gesamt|totaal|totale):?\s*", re.IGNORECASE)
+WRITTEN = pa.large_string()
+"""The type of text that may mean anything. A format that declares its types gives any other."""
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totaal|totale):?", re.IGNORECASE)
 
 
 @dataclass
 class Cells:
-    columns: dict[str, pa.Array]
-    """Text as written, or values of the type that the format gave them."""
+    columns: dict[str, pa.ChunkedArray]
+    """Every column of the file, in its order."""
     lines: np.ndarray
     """The line on which each row starts, from 1."""
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
     has_header: bool = True
-    unnamed: frozenset[str] = frozenset()
+    unnamed: Sequence[str] = ()
+    index: Sequence[str] = ()
+    """The columns that the file declares to be names of rows."""
+    sparse: Any = None
+    """The features of a wide LIBSVM file, which are not among the columns."""
+    first_feature: int = 1
+    quoted: bool = True
+    """Whether quotes enclose cells."""
+    stamp: tuple[int, int] = (0, 0)
+    """The file's size and time of change."""
+
+    def where(self, row: Any) -> str:
+        return f"row {row} (line {self.lines[row]})"
 
 
-def gather(
-    names: Sequence[str] | None, arrays: Sequence[pa.Array], lines: np.ndarray, notes: list[str]
-) -> Cells:
+def gather(names: Sequence[str] | None, arrays: Sequence[Any], lines: np.ndarray, notes: list[str]) -> Cells:
     """Name the columns, and remove the rows that are empty, repeat the header or total the others."""
-    check_shape(len(arrays[0]) if arrays else 0, len(arrays))
+    check_shape(len(lines), len(arrays))
     written = [name.strip() for name, _ in zip_longest(names or [], arrays, fillvalue="")]
-    columns = dict(zip(_distinct(written), map(flat, arrays), strict=False))
-    unnamed = [name for name, text in zip(columns, written, strict=False) if not text]
-    for name in unnamed:
-        if blank(columns[name]).all():
-            del columns[name]
-    for what, find_rows in [("empty", _empty), ("repeated header", _repeated_header), ("totals", _totals)]:
-        if columns and (rows := find_rows(columns)).any():
-            columns = {name: column.filter(~rows) for name, column in columns.items()}
-            lines = lines[~rows]
-            notes.append(f"Skipped {rows.sum():,} {what} row(s).")
-    if not any(map(len, columns.values())):
+    columns = dict(
+        zip(
+            _distinct(written),
+            (pa.chunked_array([a] if isinstance(a, pa.Array) else a) for a in arrays),
+            strict=False,
+        )
+    )
+    cells = Cells(columns, lines, notes, names is not None)
+    cells.unnamed = [name for name, text in zip(columns, written, strict=False) if not text]
+    _skip(cells, "empty", lambda name, column: blank(column))
+    _skip(
+        cells, "repeated header", lambda name, column: _holds(column, "" if name in cells.unnamed else name)
+    )
+    if _ends_in_total(cells):
+        _skip(cells, "totals", lambda name, column: cells.lines == cells.lines[-1])
+    if not len(cells.lines):
         raise InputError("The file has no rows of data.")
-    return Cells(columns, lines, notes, names is not None, frozenset(unnamed if names else ()))
+    for name, column in cells.columns.items():
+        if column.type in (WRITTEN, pa.string()):
+            sizes = np.asarray(pc.binary_length(column).fill_null(0))
+            check_limit("bytes in a cell", sizes.max(), f"Column {name!r}, in {cells.where(sizes.argmax())},")
+    return cells
 
 
-def is_text(column: pa.Array) -> bool:
-    return pa.types.is_large_string(column.type)
-
-
-def as_text(column: pa.Array) -> pa.Array:
-    return column.cast(pa.large_string())
-
-
-def refuse_nested(name: str, column: pa.Array) -> None:
-    if pa.types.is_nested(column.type):
-        raise InputError(f"Column {name!r} holds {column.type} values. Leave it out with --drop.")
-
-
-def blank(column: pa.Array) -> np.ndarray:
+def blank(column: pa.ChunkedArray) -> np.ndarray:
     """Which cells hold nothing."""
-    if is_text(column):
-        return np.asarray(pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(True))
-    return np.asarray(column.is_null(nan_is_null=True))
+    return _holds(column, "") | np.asarray(column.is_null(nan_is_null=True))
 
 
-def flat(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    if column.type in (pa.string(), pa.string_view(), pa.null()):
-        column = as_text(column)
-    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+def _holds(column: pa.ChunkedArray, text: str) -> np.ndarray:
+    if column.type != WRITTEN:
+        return np.zeros(len(column), dtype=bool)
+    return np.asarray(pc.equal(pc.utf8_trim_whitespace(column), text).fill_null(False))
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
@@ -86,30 +93,24 @@ def _distinct(names: Sequence[str]) -> list[str]:
     return distinct
 
 
-def _empty(columns: dict[str, pa.Array]) -> np.ndarray:
-    rows = np.array(True)
-    for column in columns.values():
-        if not (rows := rows & blank(column)).any():
-            break
-    return rows
+def _skip(cells: Cells, what: str, fits: Callable[[str, pa.ChunkedArray], np.ndarray]) -> None:
+    """Remove the rows in which every cell fits."""
+    rows = np.ones(len(cells.lines), dtype=bool)
+    for name, column in cells.columns.items():
+        if not (rows := rows & fits(name, column)).any():
+            return
+    cells.columns = {name: column.filter(~rows) for name, column in cells.columns.items()}
+    cells.lines = cells.lines[~rows]
+    cells.notes.append(f"Skipped {rows.sum():,} {what} row(s).")
 
 
-def _repeated_header(columns: dict[str, pa.Array]) -> np.ndarray:
-    rows = np.array(True)
-    for name, column in columns.items():
-        same = is_text(column) and np.asarray(
-            pc.equal(pc.utf8_trim_whitespace(column), name).fill_null(False)
-        )
-        if not (rows := rows & same).any():
-            break
-    return rows
-
-
-def _totals(columns: dict[str, pa.Array]) -> np.ndarray:
-    """The last row, if it is called a total and one of its numbers is the sum of those above."""
-    rows = np.zeros(len(next(iter(columns.values()))), dtype=bool)
-    if len(rows) > 2 and any(_TOTAL.fullmatch(str(column[-1])) for column in columns.values()):
-        for column in columns.values():
-            numbers = pd.to_numeric(pd.Series(column.to_pylist(), dtype="str"), errors="coerce")
-            rows[-1] |= numbers.iloc[-1] != 0 and np.isclose(numbers.iloc[:-1].sum(), numbers.iloc[-1])
-    return rows
+def _ends_in_total(cells: Cells) -> bool:
+    """Whether the last row is called a total, and one of its numbers is the sum of those above."""
+    columns = cells.columns.values()
+    last = [str(column[-1]).strip() for column in columns if len(column) > 2 and column.type == WRITTEN]
+    numbers = (
+        pd.to_numeric(column.to_pandas().astype("str"), errors="coerce").to_numpy() for column in columns
+    )
+    return any(map(_TOTAL.fullmatch, last)) and any(
+        n[-1] and np.isclose(np.nansum(n[:-1]), n[-1]) for n in numbers
+    )

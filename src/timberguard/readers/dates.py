@@ -5,11 +5,11 @@ import pandas as pd
 from timberguard.errors import InputError
 from timberguard.readers.settings import Settings
 
-_TIME = r"(?:[T ,]+\d\d?:\d\d.*)?"
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_YEAR_FIRST = rf"[12]\d{{3}}[-/.]\d\d?[-/.]\d\d?{_TIME}"
-_NAMED_MONTH = rf"(?:\d\d?[-. ]+{_MONTH}|{_MONTH} \d\d?)[-, ]+(?:\d\d)?\d\d{_TIME}"
-_YEAR_LAST = rf"(?:\d\d?[-/.]\d\d?[-/.][12]\d{{3}}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d){_TIME}"
+_TIME = r"(?:[T ,]{1,3}\d\d?:\d\d.{0,40})?"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_YEAR_FIRST = rf"(?:[12]\d{{3}}|9999)[-/.]\d\d?[-/.]\d\d?{_TIME}"
+_NAMED_MONTH = rf"(?:\d\d?[-. ]{{1,3}}{_MONTH}|{_MONTH} \d\d?)[-, ]{{1,3}}(?:\d\d)?\d\d{_TIME}"
+_YEAR_LAST = rf"(?:\d\d?[-/.]\d\d?[-/.](?:[12]\d{{3}}|9999)|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d){_TIME}"
 
 
 def parse_dates(texts: pd.Series, settings: Settings) -> pd.Series:

@@ -8,56 +8,55 @@ import pandas as pd
 import pyarrow as pa
 
 from timberguard.errors import InputError
-from timberguard.readers.cells import refuse_nested
+from timberguard.readers.cells import Cells
 from timberguard.readers.features import distinct_texts
 from timberguard.readers.limits import LIMITS
 from timberguard.readers.settings import Settings
-from timberguard.readers.spelling import MISSING_AMONG_VALUES, find, folded, missing_among, plain
+from timberguard.readers.spelling import find, folded, missing_among, plain
 
 _MOST_FRACTIONS = 20
-_MOST_SPELLINGS = 10 * LIMITS["classes"]
+_NUMBER = r"(?i)[-+]?([\d.,]+(e[-+]?\d+)?|inf(inity)?)"
 
 
-def read_labels(name: str, column: pa.Array, settings: Settings, notes: list[str]) -> pd.Series:
-    """Whole numbers and booleans keep their type where that loses nothing; other labels are text."""
-    texts, places = _checked_texts(name, column, settings)
-    by_count = [texts[place] for place in np.argsort(-np.bincount(places), kind="stable")]
-    spellings = _spellings(name, list(dict.fromkeys(by_count)), settings)
-    notes += [f"Read the label {text!r} as {usual!r}." for text, usual in spellings.items() if text != usual]
-    classes = pd.Series([spellings[text] for text in texts], dtype="str")
-    _check_class_count(name, classes.drop_duplicates())
-    if pa.types.is_boolean(column.type):
-        classes = classes == "true"
-    elif classes.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
-        classes = classes.astype("int64")
-    return pd.Series(classes.array.take(places), name=name)
-
-
-def read_known_labels(name: str, column: pa.Array, settings: Settings, known: pd.Series) -> pd.Series:
-    """A test file's labels, as the classes of the training labels."""
-    texts, places = _checked_texts(name, column, settings)
-    classes = pd.Series([class_named(text, known) for text in texts], dtype=known.dtype)
-    return pd.Series(classes.array.take(places), name=known.name)
+def read_labels(cells: Cells, name: str, settings: Settings, known: pd.Series | None = None) -> pd.Series:
+    """Whole numbers and booleans keep their type, and others are text. `known` are training labels."""
+    stored = cells.columns[name].type
+    if pa.types.is_nested(stored):
+        raise InputError(f"Column {name!r} holds lists or records, and a label is one class for each row.")
+    texts, places = distinct_texts(cells, name)
+    texts = texts.where(np.bincount(places, minlength=len(texts)) > 0, texts[places[0]])  # unused categories
+    if len(texts) > 10 * LIMITS["classes"]:
+        _check_class_count(name, texts.drop_duplicates(), least=0)
+    is_declared = pa.types.is_dictionary(stored)
+    missing = texts.isna() | texts.isin(
+        settings.missing if is_declared else missing_among(texts, settings.missing)
+    )
+    infinite = texts.str.fullmatch("(?i)[-+]?inf(inity)?") & texts[~missing].str.fullmatch(_NUMBER).all()
+    for what, bad in [("no label", missing), ("an infinite value", infinite)]:
+        if (rows := np.flatnonzero(bad.to_numpy()[places])).size:
+            more = f" and {rows.size - 1:,} more" if rows.size > 1 else ""
+            raise InputError(f"Column {name!r} has {what} in {cells.where(rows[0])}{more}.")
+    if known is not None:
+        classes = pd.Series([class_named(text, known) for text in texts], dtype=known.dtype)
+        return pd.Series(classes.array.take(places), name=name)
+    if not is_declared or settings.case == "merge":
+        by_count = texts.iloc[np.argsort(-np.bincount(places, minlength=len(texts)), kind="stable")]
+        spellings = _spellings(name, by_count.str.strip().unique().tolist(), settings)
+        cells.notes += [
+            f"Read the label {text!r} as {usual!r}." for text, usual in spellings.items() if text != usual
+        ]
+        texts = texts.str.strip().map(spellings)
+    _check_class_count(name, texts.drop_duplicates())
+    if pa.types.is_boolean(stored):
+        texts = texts == "true"
+    elif texts.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
+        texts = texts.astype("int64")
+    return pd.Series(texts.array.take(places), name=name)
 
 
 def class_named(text: str, labels: pd.Series) -> Hashable:
     classes = {str(label): label for label in sorted(labels.unique().tolist())}
     return classes[find("class", text, classes)]
-
-
-def _checked_texts(name: str, column: pa.Array, settings: Settings) -> tuple[list[str], np.ndarray]:
-    refuse_nested(name, column)
-    texts, places = distinct_texts(column)
-    if len(texts) > _MOST_SPELLINGS:
-        _check_class_count(name, texts)
-    missing = texts.isin(missing_among(texts.tolist(), settings.missing))
-    missing |= texts.str.startswith("#") & texts.str.lower().isin(MISSING_AMONG_VALUES)
-    infinite = texts.str.fullmatch("(?i)[-+]?inf(inity)?") & _are_numbers(texts[~missing])
-    for what, bad in [("no label", missing), ("an infinite value", infinite)]:
-        if (rows := np.flatnonzero(bad.to_numpy()[places])).size:
-            more = f" and {rows.size - 1:,} more" if rows.size > 1 else ""
-            raise InputError(f"Column {name!r} has {what} in row {rows[0]}{more} (rows count from 0).")
-    return texts.tolist(), places
 
 
 def _spellings(name: str, texts: list[str], settings: Settings) -> dict[str, str]:
@@ -75,22 +74,14 @@ def _spellings(name: str, texts: list[str], settings: Settings) -> dict[str, str
     return {text: group[0] for group in alike.values() for text in group}
 
 
-def _check_class_count(name: str, classes: pd.Series) -> None:
-    if len(classes) == 1:
+def _check_class_count(name: str, classes: pd.Series, least: int = 2) -> None:
+    count, most = len(classes), LIMITS["classes"]
+    if count < least:
         raise InputError(f"Column {name!r} has only one class, {classes.iloc[0]!r}. At least two are needed.")
-    too_many = len(classes) > LIMITS["classes"]
-    fractions = classes.str.contains(r"[.,]\d*[1-9]").sum()
-    if (too_many or fractions > _MOST_FRACTIONS) and _are_numbers(classes[classes != ""]):
+    are_many = count > most or classes.str.contains(r"[.,]\d*[1-9]").sum() > _MOST_FRACTIONS
+    if are_many and classes[classes != ""].dropna().str.fullmatch(_NUMBER).all():
         raise InputError(
-            f"Column {name!r} has {len(classes):,} different numbers, so it is likely a regression target. "
-            "Name a column of classes with --label."
+            f"Column {name!r} has {count:,} different numbers, so it is likely a regression target."
         )
-    if too_many:
-        raise InputError(
-            f"Column {name!r} has {len(classes):,} classes, and the limit is {LIMITS['classes']}. "
-            "If it is not the label, name that with --label."
-        )
-
-
-def _are_numbers(texts: pd.Series) -> bool:
-    return bool(texts.str.fullmatch(r"(?i)[-+]?([\d.,]+(e[-+]?\d+)?|inf(inity)?)").all())
+    if count > most:
+        raise InputError(f"Column {name!r} has {count:,} classes, and the limit is {most}.")

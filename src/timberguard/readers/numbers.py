@@ -29,7 +29,9 @@ def decimal_mark(columns: Iterable[pa.Array], separator: str | None) -> Literal[
     only_point, only_comma = (point & ~comma).sum(), (comma & ~point).sum()
     if only_point == only_comma == 0:
         return None if separator == ";" else "."
-    return "," if only_comma > only_point else "."
+    if only_comma <= only_point:
+        return "."
+    return None if separator == "," else ","  # among commas, "1,2" is more often a list
 
 
 def parse_numbers(texts: pd.Series, settings: Settings) -> pd.Series:

@@ -18,6 +18,7 @@ class Settings:
     drop: Sequence[str] = ()
     keep: Sequence[str] = ()
     category: Sequence[str] = ()
+    parse: Sequence[str] = ()
     missing: Sequence[str] = ()
     format: Literal["csv", "parquet", "excel", "arff", "libsvm"] | None = None
     header: int | None = None

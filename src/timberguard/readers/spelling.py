@@ -4,17 +4,19 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 
+import pandas as pd
+
 from timberguard.errors import unknown
 
 MISSING = frozenset({"", "?", "na", "n/a", "nan", "null", "<na>", "#n/a", "\\n"})
+MISSING |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 MISSING_AMONG_VALUES = MISSING | {"none", "nat", "-", "--", ".", "\u2013", "\u2014", "n.a.", "missing"}
-MISSING_AMONG_VALUES |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 
 
 def plain(text: str) -> str:
     """The text apart from padding, a closing period, and the ways to write one letter or whole number."""
     text = unicodedata.normalize("NFKC", text).strip().strip("\0\u200b\ufeff")
-    if whole := re.fullmatch(r"\+?(-?\d+)([.,]0{0,2}|\.0+)?", text):
+    if whole := re.fullmatch(r"\+?(-?\d++)([.,]0{0,2}|\.0+)?", text):
         return whole[1]
     return text.removesuffix(".") or text
 
@@ -24,14 +26,16 @@ def folded(text: str) -> str:
     return plain(text).casefold()
 
 
-def missing_among(texts: Collection[str], declared: Iterable[str]) -> set[str]:
+def missing_among(texts: pd.Series, declared: Iterable[str]) -> set[str]:
     """Which of a column's distinct texts stand for no value."""
-    markers = MISSING | {text.strip().casefold() for text in declared}
-    missing = {text for text in texts if text.strip().casefold() in markers}
-    others = [text.strip() for text in texts if text not in missing]
-    if len(others) > 2 and all(len(text) <= 4 and text.isupper() for text in others):
-        missing.discard("NA")  # among EU, APAC and SA, it is a place
-    return missing - {"Na", "Nan"}
+    is_marker = texts.str.strip().str.lower().isin([*MISSING, *(text.strip().lower() for text in declared)])
+    others = texts[~is_marker].dropna()
+    are_codes = len(others) > 2 and others.str.len().max() <= 4 and others.str.isupper().all()
+    return set(texts[is_marker]) - {
+        "Na",
+        "Nan",
+        *["NA"] * int(are_codes),
+    }  # among EU, APAC and SA, it is a place
 
 
 def match(wanted: str, names: Collection[str]) -> str | None:

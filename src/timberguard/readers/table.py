@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,34 +11,34 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from timberguard.readers.cells import flat
+from timberguard.errors import InputError
+from timberguard.readers.cells import WRITTEN, Cells
+from timberguard.readers.features import distinct_texts, read_feature
 from timberguard.readers.labels import class_named
-from timberguard.readers.roles import KEYWORDS, read_role
 from timberguard.readers.settings import Settings
+from timberguard.readers.spelling import missing_among
+
+ROLES = {"group": "groups", "time": "times", "reporter": "reporters", "weight": "sample_weight"}
+"""Each role's option, and its keyword in the library."""
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Every frame here has the same index: each row's position in the file's data, from 0."""
+    """Every frame and series here has the same index: each row's position in the file's data, from 0."""
 
     path: Path
-    X: pd.DataFrame
+    X: Any
+    """A DataFrame, or a sparse matrix for a wide LIBSVM file."""
     y: pd.Series
-    ids: pd.DataFrame
     roles: dict[str, pd.Series]
     """The columns with a role, under the library's keywords: groups, times, reporters, sample_weight."""
-    lines: pd.Series
-    """The line of the file on which each row starts, from 1."""
-    original: pd.DataFrame
-    """Every column as written, in the file's order."""
     kinds: dict[str, str]
     """Each feature's type: number, category, boolean or date."""
     left_out: dict[str, str]
     """The columns that are neither feature nor label, each with the reason."""
-    notes: list[str]
-    """What the reader decided for the user."""
     settings: Settings
-    has_header: bool
+    cells: Cells
+    """The whole file's."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -46,30 +47,58 @@ class Table:
     def label(self) -> str:
         return str(self.y.name)
 
+    @property
+    def notes(self) -> list[str]:
+        """What the reader decided for the user."""
+        return self.cells.notes
+
+    @property
+    def lines(self) -> pd.Series:
+        """The line of the file on which each row starts, from 1."""
+        return pd.Series(self.cells.lines[self.y.index], self.y.index, name="line")
+
+    @cached_property
+    def original(self) -> pd.DataFrame:
+        """Every column as written, in the file's order."""
+        columns = {
+            name: c
+            for name, c in self.cells.columns.items()
+            if name == self.label or name in self.kinds or name in self.left_out
+        }
+        text = dict.fromkeys([WRITTEN, pa.string()], pd.StringDtype(na_value=np.nan))
+        frame = pa.table(columns).to_pandas(types_mapper=lambda type_: text.get(type_, pd.ArrowDtype(type_)))
+        return frame if frame.index.equals(self.y.index) else frame.loc[self.y.index]
+
+    @cached_property
+    def ids(self) -> pd.DataFrame:
+        ids = self.original[[name for name, reason in self.left_out.items() if reason == "id"]]
+        return ids.apply(lambda column: column.str.strip() if column.dtype == "str" else column)
+
     def take(self, positions: ArrayLike) -> Self:
         """The rows at these positions. They keep their place in the file as their index."""
         rows = np.asarray(positions, dtype=np.intp)
-        return replace(
-            self,
-            X=self.X.iloc[rows],
-            y=self.y.iloc[rows],
-            ids=self.ids.iloc[rows],
-            roles={role: values.iloc[rows] for role, values in self.roles.items()},
-            lines=self.lines.iloc[rows],
-            original=self.original.iloc[rows],
-        )
+        roles = {role: values.iloc[rows] for role, values in self.roles.items()}
+        return replace(self, X=getattr(self.X, "iloc", self.X)[rows], y=self.y.iloc[rows], roles=roles)
 
-    def with_role(self, role: str, name: str) -> Self:
-        """The table in which this feature is the group, time, reporter or weight instead."""
-        values = read_role(role, name, flat(pa.array(self.original[name])), self.settings)
-        return replace(
-            self,
-            X=self.X.drop(columns=name),
-            roles=self.roles | {KEYWORDS[role]: values.set_axis(self.y.index)},
-            kinds={feature: kind for feature, kind in self.kinds.items() if feature != name},
-            left_out=self.left_out | {name: role},
-            settings=replace(self.settings, **{role: name}),  # type: ignore[arg-type]
-        )
+    def with_role(self, role: str, name: str, *, keep: bool = False) -> Self:
+        """The table with this column as its group, time, reporter or weight: no feature, unless kept."""
+        if role in ("group", "reporter"):  # as written, so that 007 and 7 are two
+            texts, places = distinct_texts(self.cells, name)
+            values = texts.mask(texts.isin(missing_among(texts, self.settings.missing) - {"NA"})).array.take(
+                places
+            )
+        else:
+            kind, values = read_feature(
+                self.cells, name, self.settings, "number" if role == "weight" else "any"
+            )
+            if kind not in ("number", "date"):
+                raise InputError(f"--time needs a column of dates or numbers, and {name!r} is not one.")
+        roles = self.roles | {ROLES[role]: pd.Series(values, name=name).loc[self.y.index]}
+        table = replace(self, roles=roles, settings=replace(self.settings, **{role: name}))  # type: ignore[arg-type]
+        if keep or name not in self.kinds:
+            return table
+        kinds = {feature: kind for feature, kind in self.kinds.items() if feature != name}
+        return replace(table, X=self.X.drop(columns=name), kinds=kinds, left_out=self.left_out | {name: role})
 
     def class_named(self, text: str | None) -> Hashable | None:
         """The class that a user means by this text, in y's own type. None stays None."""
@@ -97,8 +126,9 @@ class Table:
             "rows": len(self),
             "label": self.label,
             "classes": {str(label): int(n) for label, n in self.y.value_counts().sort_index().items()},
+            "n_features": self.X.shape[1],
             "features": {kind: [name for name in self.kinds if self.kinds[name] == kind] for kind in kinds},
-            "ids": list(self.ids.columns),
+            "ids": [name for name, reason in self.left_out.items() if reason == "id"],
             "left_out": self.left_out,
             "notes": self.notes,
         }

@@ -1,0 +1,81 @@
+"""Spreadsheets."""
+
+import re
+import zipfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from timberguard.errors import InputError
+from timberguard.readers.cells import WRITTEN, Cells, gather
+from timberguard.readers.header import HEAD_LINES, find_head
+from timberguard.readers.limits import check_limit, check_shape
+from timberguard.readers.settings import Settings
+from timberguard.readers.spelling import MISSING_AMONG_VALUES, find, match
+
+
+def read_workbook(path: Path, settings: Settings) -> Cells:
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            check_limit("bytes", sum(member.file_size for member in archive.infolist()))
+    with CalamineWorkbook.from_path(path) as book:
+        names = [about.name for about in book.sheets_metadata if about.visible == SheetVisibleEnum.Visible]
+        names = names if settings.sheet is None else [find("sheet", settings.sheet, book.sheet_names)]
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods") for name in names
+        ]
+        sheet = _only_table(sheets, settings.label)
+        notes = [f"Read the sheet {sheet.name}."] if len(book.sheet_names) > 1 else []
+    settings.sheet = sheet.name
+    check_shape(sheet.total_height, sheet.total_width + 1)
+    rows = sheet.to_python(skip_empty_area=False)
+    head = find_head([list(map(_text, row)) for row in rows[: HEAD_LINES + (settings.header or 0)]], settings)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+        if top >= head.start:  # a cell merged down a column holds for each of its rows
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    columns = [_column(values) for values in zip(*rows[head.start :], strict=True)]
+    return gather(head.names, columns, np.arange(head.start, len(rows)) + 1, notes + head.notes)
+
+
+def _only_table(sheets: list[Any], label: str | None) -> Any:
+    tables = [sheet for sheet in sheets if sheet.height > 2 and sheet.width > 1] or [
+        s for s in sheets if s.height
+    ][:1]
+    if not tables:
+        raise InputError("The workbook is empty: no sheet that was read has any cells.")
+    if len(tables) > 1 and label is not None:
+        tables = [
+            s for s in tables if any(match(label, list(map(_text, row))) for row in s.to_python(nrows=10))
+        ] or tables
+    if len(tables) > 1:
+        names = ", ".join(sheet.name for sheet in tables)
+        raise InputError(f"The workbook has several tables. Choose one with --sheet: {names}.")
+    return tables[0]
+
+
+def _text(value: Any) -> str:
+    """A number as text that is read back the same, whatever the decimal mark of the text around it."""
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value}0" if re.search(r"^-?[1-9]\d{0,2}\.\d{3}$", str(value)) else str(value).removesuffix(".0")
+
+
+def _column(values: Sequence[Any]) -> pa.Array:
+    """The type of the cells if they have one, and otherwise text."""
+    texts = {value.strip().casefold() for value in values if isinstance(value, str)}
+    types = set(map(type, values)) - {str}
+    if types and texts <= MISSING_AMONG_VALUES and (types <= {int, float} or types == {bool}):
+        typed = pa.array([None if isinstance(value, str) else value for value in values])
+        with suppress(pa.ArrowInvalid):
+            return typed if types == {bool} else typed.cast(pa.int64())  # a workbook stores the id 7 as 7.0
+        return typed
+    if not types and any(re.fullmatch(r"0\d++", text) for text in texts):  # stored as text to keep its zeros
+        return pa.array([value or None for value in values], pa.string())
+    return pa.array(list(map(_text, values)), WRITTEN)
