@@ -8,7 +8,6 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -105,12 +104,7 @@ def _skip(cells: Cells, what: str, fits: Callable[[str, pa.ChunkedArray], np.nda
 
 
 def _ends_in_total(cells: Cells) -> bool:
-    """Whether the last row is called a total, and one of its numbers is the sum of those above."""
-    columns = cells.columns.values()
-    last = [str(column[-1]).strip() for column in columns if len(column) > 2 and column.type == WRITTEN]
-    numbers = (
-        pd.to_numeric(column.to_pandas().astype("str"), errors="coerce").to_numpy() for column in columns
-    )
-    return any(map(_TOTAL.fullmatch, last)) and any(
-        n[-1] and np.isclose(np.nansum(n[:-1]), n[-1]) for n in numbers
-    )
+    """Whether the last row alone starts with a word for a total."""
+    first = next((column for column in cells.columns.values() if not blank(column[-1:]).all()), None)
+    word = "" if first is None else str(first[-1]).strip()
+    return bool(_TOTAL.fullmatch(word)) and _holds(first, word).sum() == 1

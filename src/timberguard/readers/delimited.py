@@ -54,7 +54,7 @@ def read_csv(text: bytes, settings: Settings) -> Cells:
         and len(columns[-1].unique()) > 1
         and len(columns[0].unique()) == len(starts)
     ):
-        names.insert(0, "")  # R writes no name over its row names
+        names = ["", *names]  # R writes no name over its row names
     cells = gather(names, columns, starts, head.notes)
     cells.quoted = quoted
     return cells
@@ -87,7 +87,8 @@ def _tidied(text: bytes, separator: bytes) -> tuple[bytes, bool]:
         text = re.sub(rb"(?m)^ | $", b"", re.sub(rb"  ++", b" ", text))
     if b'"' not in text:
         return text, True
-    tidy = re.sub(rb"(?<![^%b]) *+(%b)" % (edge, QUOTED), rb"\1", text) if separator + b' "' in text else text
+    is_padded = separator + b' "' in text or b'\n "' in text
+    tidy = re.sub(rb"(?<![^%b]) *+(%b)" % (edge, QUOTED), rb"\1", text) if is_padded else text
     # A quote that opens a cell and is not properly closed would swallow the rows below.
     sound = rb'(?:[^"]++|(?<=[^%b])"|%b *+(?![^%b])|"[^"\n]*+")*+' % (edge, QUOTED, edge)
     if (end := re.match(sound, tidy).end()) == len(tidy):  # type: ignore[union-attr]
@@ -130,7 +131,9 @@ def _parse(
     except pa.ArrowInvalid:
         if not (odd and holds_data(row := odd[-1])):
             raise InputError(f"A quoted cell is too long: it has more than {_LONGEST_ROW:,} bytes.") from None
-        line = lines.start + (b"\n%b\n" % body).partition(f"\n{row.text}\n".encode())[0].count(b"\n")
+        line = lines.start + b"".join([b"\n", body, b"\n"]).partition(f"\n{row.text}\n".encode())[0].count(
+            b"\n"
+        )
         raise InputError(
             f"Line {line} has {row.actual_columns} cell(s) where the others have {width}: {row.text[:60]!r}."
         ) from None

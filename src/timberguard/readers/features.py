@@ -58,13 +58,13 @@ def read_categories(cells: Cells, name: str, settings: Settings, known: Sequence
     if is_written or settings.case == "merge":
         counts = np.bincount(places, minlength=len(texts))
         spellings = pd.concat([pd.Series(known, dtype="str"), texts.iloc[np.argsort(-counts, kind="stable")]])
-        keys = (
-            spellings.str.lower()
-        )  # Words are one in any letter case. Short codes, such as a and A, are not.
-        is_word = ((keys.str.len() > 2) | (keys == "no")) & (settings.case is None)
-        usual = spellings.groupby(
-            keys.where(is_word | (settings.case == "merge"), spellings).array
-        ).transform("first")
+        keys = spellings if spellings.str.isascii().all() else spellings.str.normalize("NFKC")
+        keys = keys.str.lower().str.removesuffix(".")
+        # Words are one in any letter case. Short codes, such as a and A, are not.
+        merges = (
+            ((keys.str.len() > 2) | (keys == "no")) if settings.case is None else settings.case == "merge"
+        )
+        usual = spellings.groupby(np.where(merges, keys, spellings), sort=False).transform("first")
         texts = texts.where(texts.isin(known), usual.iloc[len(known) :].sort_index())
     ordered = getattr(column.type, "ordered", False)
     new = texts[~texts.isin(known)].dropna().drop_duplicates()
@@ -143,6 +143,6 @@ def _parsed(cells: Cells, name: str, settings: Settings, kind: str | None) -> Fe
                 raise InputError(
                     f"Column {name!r} holds {candidate}s, but {cells.where(np.argmax(places == odd))} has "
                     f"{texts[odd][:40]!r}. Correct it, read it as no value with --missing TEXT, "
- "or add --category COLUMN."
+                    "or add --category COLUMN."
                 )
     return "category", read_categories(cells, name, settings)
