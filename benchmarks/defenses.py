@@ -14,8 +14,8 @@ from benchmarks.common import cpu_seconds, load, parser, peak_megabytes, print_t
 from timberguard import Threat, defenses
 from timberguard.attacks import Boundary, Clustering
 from timberguard.diagnostics.indicators import Oracle, boundary, neighborhood, position
-from timberguard.evaluation.deltas import delta
-from timberguard.evaluation.scores import score_predictions
+from timberguard.studies.risk_paper.deltas import delta
+from timberguard.studies.scores import paper_scores
 
 BUDGETS = (2, 5, 8, 11)
 DEFENSES = ("KNNSanitizer", "HashBagging", "RiskEnsemble", "LabelRepair", "CertifiedForest")
@@ -41,7 +41,7 @@ def protocol_scores(name: str, data_dir: Path | None, seed: int, size: int) -> l
         cases |= {(attack.name, budget): poisoning.labels_at(budget / 100) for budget in BUDGETS}
     return [
         {"split": seed, "attack": attack, "budget": budget, "model": label}
-        | score_predictions(y_test, model.fit(X, labels).predict(X_test), positive=1)
+        | paper_scores(y_test, model.fit(X, labels).predict(X_test))
         for (attack, budget), labels in cases.items()
         for label, model in models(np.flatnonzero(labels != y), seed, size).items()
     ]

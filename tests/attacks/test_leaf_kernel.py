@@ -7,6 +7,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
+from timberguard.evaluation.scores import refit_scores, summarize
 
 from timberguard import InputError, Threat
 from timberguard.attacks import ChosenRows, ClassRecall, LeafKernel, Random
@@ -14,7 +15,6 @@ from timberguard.attacks.kernel import Grower, Kernel
 from timberguard.attacks.kernel_search import slope
 from timberguard.attacks.problem import pose
 from timberguard.data import Dataset
-from timberguard.evaluation.scores import refit_scores, summarize
 
 FOREST = RandomForestClassifier(10, max_depth=7, bootstrap=False, random_state=0)
 X, X_TEST, y, Y_TEST = train_test_split(*load_breast_cancer(return_X_y=True), test_size=0.4, random_state=0)

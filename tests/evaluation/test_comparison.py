@@ -9,15 +9,13 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 from timberguard import Threat, compare_defenses
-from timberguard.attacks import OverallError, Random
+from timberguard.attacks import LeafKernel, Random, Region
 from timberguard.data import Dataset
 from timberguard.defenses import HashBagging, KNNSanitizer, LabelRepair
 from timberguard.errors import InputError
+from timberguard.evaluation import comparison as comparing
 from timberguard.evaluation import contenders
-from timberguard.evaluation.comparison import comparison_seconds
-from timberguard.evaluation.planning import Size
-from timberguard.evaluation.scenarios import Arena, blind_spot_cell, confined_attack_cell
-from timberguard.evaluation.scene import Scene
+from timberguard.evaluation.aimed import BlindSpots
 from timberguard.models.fitting import fit_model
 
 points, blob = make_blobs(600, centers=[[0, 0], [5, 5]], random_state=0)
@@ -25,14 +23,14 @@ labels = np.where(blob, "spam", "ham")
 TRAIN, VALIDATION, TEST = [(points[part], labels[part]) for part in np.split(np.arange(600), 3)]
 TREE, THREAT = DecisionTreeClassifier(), Threat(0.1, source="spam")
 POISONING = Random().run(TREE, *TRAIN, THREAT)
-ARENA = Arena(Scene(TREE, *TRAIN, TEST, THREAT, OverallError()), VALIDATION, "f1", "spam")
 
 
 @pytest.fixture(scope="module", autouse=True)
-def small_plain_forest():
+def a_small_plain_forest_and_search():
     forest = contenders.RandomForestClassifier
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(contenders, "RandomForestClassifier", lambda **settings: forest(1, **settings))
+        patch.setattr(comparing, "_TRIES", 1)
         yield
 
 
@@ -49,7 +47,7 @@ def comparison():
 def test_the_table_has_every_contender_under_every_attack(comparison):
     table = comparison.table.set_index("defense")
     attacks = ["Clean", "Known", "LeafKernel", "Opposite", "Aimed"]
-    assert list(table.index) == ["No defense", "Plain forest", *contenders.DEFENSE_NAMES.values(), "Oracle"]
+    assert list(table.index) == ["No defense", *contenders.DEFENSE_NAMES.values(), "Oracle"]
     assert not comparison.failures and table[attacks].notna().all(axis=None)
     np.testing.assert_allclose(table["worst"], table[attacks].min(axis=1))
     assert table.loc["Oracle", "benefit"] + table.loc["Oracle", "residual"] == pytest.approx(
@@ -91,13 +89,47 @@ def test_says_when_nothing_helps():
     assert "No defense helps" in result.verdict
 
 
-def test_the_code_builds_each_contender(comparison):
-    for contender in comparison.contenders.values():
-        namespace = {"model": TREE}
-        exec(contenders.python_code(contender, TREE), namespace)
-        assert repr(namespace["defended"]) == repr(contender)
-    weak = dict.fromkeys(["LeafKernel", "Opposite"], POISONING)
-    assert "LabelRepair(model" in compare(defenses=["label-repair"], poisonings=weak).code
+def test_the_recommended_code_builds_the_defense_that_was_measured():
+    stump = DecisionTreeClassifier(max_depth=1)
+    result, namespace = compare(defenses={"stump": stump}), {"model": TREE}
+    exec(result.code, namespace)
+    assert result.recommended == "stump" and repr(namespace["defended"]) == repr(stump)
+
+
+def test_a_review_is_a_contender_but_nothing_to_ship():
+    result = compare(defenses=["re-check:200"], threat=Threat(0.3, source="spam"))
+    lines = result.table.set_index("defense")
+    assert lines.loc["Re-check 200 labels", "worst"] == lines.loc["No defense", "Clean"]
+    assert (result.review, result.recommended) == ("Re-check 200 labels", None)
+
+
+def test_an_attacker_who_holds_back_is_found():
+    class Alarmed(DecisionTreeClassifier):
+        """Sees through every attack that spends over half of the budget."""
+
+        def fit(self, X, y):
+            return super().fit(
+                X, np.where(X.sum(axis=1) > 5, "spam", "ham") if (y != TRAIN[1]).sum() > 30 else y
+            )
+
+    worst = compare(threat=Threat(60, source="spam"), defenses={"alarmed": Alarmed()}).worst_attacks
+    line = worst.set_index("defense").loc["alarmed"]
+    assert line["attack"] == "Aimed" and line["flips"] <= 30 and line["f1"] < 0.9
+
+
+def test_no_other_attack_goes_far_below_the_reported_worst_case():
+    result = compare(defenses=["label-repair"])
+    defense, reported = result.contenders["LabelRepair"], result.table.set_index("defense")["worst"]
+    for attack in [Region(random_state=11), Region(pockets=3, random_state=12), LeafKernel(random_state=13)]:
+        labels = attack.run(TREE, *TRAIN, Threat(14, source="spam")).labels
+        predicted = clone(defense).fit(TRAIN[0], labels).predict(TEST[0])
+        assert f1_score(TEST[1], predicted, pos_label="spam") >= reported["LabelRepair"] - 0.03
+
+
+def test_for_a_loss_the_worst_is_the_highest():
+    table = compare(metric="log_loss").table.set_index("defense")
+    assert table["worst"].equals(table[["Clean", "LeafKernel", "Opposite", "Aimed"]].max(axis=1))
+    assert table.loc["Oracle", "benefit"] > 0 < table.loc["No defense", "residual"]
 
 
 def test_a_failing_defense_is_listed_and_never_recommended():
@@ -109,32 +141,26 @@ def test_a_failing_defense_is_listed_and_never_recommended():
 def test_holds_out_its_own_rows_and_tunes():
     y = pd.Series(labels, index=np.arange(600)[::-1])
     result = compare_defenses(TREE, points, y, Threat(0.1), defenses="knn", refits=1, tune=True)
-    assert result.scores["flips"].max() == int(600 * 0.8 * 0.8 * 0.1)
-    assert result.tuned == ["KNNSanitizer"] and not result.failures
+    assert result.scores["flips"].max() == int(600 * 0.8 * 0.1)
+    assert not result.failures
     assert "Opposite" not in result.table
 
 
-@pytest.mark.parametrize("defense", [KNNSanitizer(threshold=0.6), HashBagging(), LabelRepair(source="spam")])
-def test_the_aimed_attack_keeps_to_the_blind_spots(defense):
-    avoided = blind_spot_cell(ARENA, defense, 20, seed=0)
-    flips = confined_attack_cell(ARENA, Random(), 20, avoided, opposite=False)
-    assert avoided and not set(avoided) & set(flips["rows"])
-    assert len(flips["rows"]) == min(20, (TRAIN[1] == "spam").sum() - len(avoided))
+def test_the_aimed_attack_keeps_to_a_majority_of_the_members():
+    rows = BlindSpots(HashBagging(n_estimators=9)).run(TREE, *TRAIN, THREAT).rows
+    spared = np.concatenate(HashBagging(n_estimators=9).fit(*TRAIN).parts_[7:])
+    assert len(rows) == 20 and not set(rows) & set(spared)
 
 
-def test_the_opposite_attack_flips_into_the_source():
-    flips = confined_attack_cell(ARENA, Random(), 20, [], opposite=True)
-    assert set(TRAIN[1][flips["rows"]]) == {"ham"} and list(flips["targets"]) == [1] * 20
+def test_the_opposite_attack_flips_into_the_source(comparison):
+    assert set(comparison.scores.query("attack == 'Opposite'")["source"]) == {None}
+    lines = comparison.scores.set_index(["defense", "attack"]).loc["No defense"]
+    assert lines.loc["Opposite", "precision"] < lines.loc["LeafKernel", "precision"]
 
 
 def test_a_defense_around_xgboost_keeps_its_class_names():
     defense = LabelRepair(XGBClassifier(n_estimators=2, n_jobs=1), source="spam")
     assert fit_model(defense, Dataset.of(*TRAIN), seed=0).estimator.classes_.tolist() == ["ham", "spam"]
-
-
-def test_the_cost_estimate_grows_with_the_work():
-    small, large = (comparison_seconds(TREE, Size(rows, 10), THREAT) for rows in (1000, 10_000))
-    assert all(0 < small[name] < large[name] for name in small)
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from timberguard.defenses import RiskEnsemble
 from timberguard.defenses.voting import member_seeds
 from timberguard.diagnostics.indicators import Oracle
 from timberguard.errors import InputError
-from timberguard.evaluation.scores import score_predictions
 from timberguard.studies.risk_paper import reproduce_risk
 from timberguard.studies.risk_paper.cells import attack_cell
+from timberguard.studies.scores import paper_scores
 from timberguard.studies.study import Chart
 
 DATA = make_classification(800, 8, class_sep=0.7, random_state=0)
@@ -42,7 +42,7 @@ def test_every_pipeline_scores_as_the_public_estimator_does():
     lines = attack_cell({"spambase": DATA}, "spambase", "Boundary", 3, budgets=[10], sizes=[5])["scores"]
     found = {line["model"]: line for line in lines}
     for name, fit in fits.items():
-        assert score_predictions(y_test, fit.predict(X_test), 1).items() <= found[name].items(), name
+        assert paper_scores(y_test, fit.predict(X_test)).items() <= found[name].items(), name
 
 
 def test_the_quick_form_has_its_tables_and_charts(tmp_path):

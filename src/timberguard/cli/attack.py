@@ -1,35 +1,24 @@
 """`timberguard attack`: how far can a few flipped labels hurt this model?"""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from timberguard.cli.budgets import parse_budget, parse_budgets
-from timberguard.cli.inputs import Split, load_split, load_test
-from timberguard.cli.models import load_model
-from timberguard.cli.options import (
-    WORTH_WORKERS,
-    Budget,
-    DataOptions,
-    Jobs,
-    ModelOptions,
-    OutputOptions,
-    Seed,
-    Source,
-    SplitOptions,
-    Target,
-    in_panel,
-)
+from timberguard.cli.budgets import budget_or_default, parse_budgets
+from timberguard.cli.experiment import load_experiment
+from timberguard.cli.options import WORTH_WORKERS, Budget, ExperimentOptions, Jobs, OutputOptions, in_panel
 from timberguard.cli.outputs import output_folder
 from timberguard.cli.terminal import progress_bar
 from timberguard.errors import InputError
 
 if TYPE_CHECKING:
     from timberguard.attacks.base import Attack
-    from timberguard.cli.attack_report import Report
-    from timberguard.evaluation.damage_study import DamageStudy
+    from timberguard.evaluation.damage import DamageStudy
+    from timberguard.evaluation.experiment import Experiment
+    from timberguard.evaluation.trials import Trials
 
 INTERRUPTED = 130
 
@@ -44,7 +33,7 @@ class AttackOptions:
         str,
         _option(
             "strongest, or some of leaf-kernel, timber, tes, greedy, ges, random, entropy, k-medoids, "
-            "boundary and clustering, with commas.",
+            "boundary, clustering, region, extremes, whole-classes and backdoor, with commas.",
             metavar="NAME",
         ),
     ] = "strongest"
@@ -55,6 +44,9 @@ class AttackOptions:
     chosen: Annotated[
         Path | None,
         _option("Instead, change the answer for these rows with the fewest flips.", metavar="FILE"),
+    ] = None
+    slice: Annotated[
+        str | None, _option("Instead, aim at the rows of --source that meet this rule.", metavar="RULE")
     ] = None
     budgets: Annotated[
         str | None, _option("The points of the curve, such as 1%,5%,400. Replaces --budget.", metavar="LIST")
@@ -78,112 +70,102 @@ class AttackOptions:
 
 
 def attack(
-    data: DataOptions,
-    split: SplitOptions,
-    model: ModelOptions,
+    shared: ExperimentOptions,
     options: AttackOptions,
     output: OutputOptions,
-    source: Source = None,
-    target: Target = None,
-    budget: Budget = "10%",
-    seed: Seed = 0,
+    budget: Budget = None,
     jobs: Jobs = -1,
 ) -> None:
     """Find the label flips that hurt a model most, and measure the damage."""
-    from timberguard.cli.attack_report import FILES, Report
-    from timberguard.evaluation.damage_study import DamageStudy, default_goal
-    from timberguard.evaluation.scene import Scene
-    from timberguard.threat import Threat
+    from timberguard.cli.attack_report import Report
+    from timberguard.evaluation.damage import DamageStudy
+    from timberguard.evaluation.trials import Trials
+    from timberguard.models.cost import fit_seconds
+    from timberguard.runner import Runner
 
-    flips, estimator = parse_budget(budget), load_model(model, seed)
-    rows = load_split(data, split, seed)
-    threat = Threat(flips, rows.table.class_named(source), rows.table.class_named(target))
-    validation = load_test(data, replace(split, test=options.validation), rows.table)
-    chosen = load_test(data, replace(split, test=options.chosen), rows.table)
-    attacks = _attacks(options)
-    scene = Scene(
-        estimator,
-        rows.train.X,
-        rows.train.y,
-        test=(rows.test.X, rows.test.y),
-        threat=threat,
-        goal=_goal(options, threat.source) if options.goal else default_goal(threat, attacks),
-        validation=None if validation is None else (validation.X, validation.y),
+    loaded = load_experiment(shared, budget_or_default(budget, shared.threat.compromised), options.validation)
+    experiment, chosen, attacks = loaded.experiment, loaded.pair(options.chosen), _attacks(options)
+    goal = _goal(options, experiment.threat.source, chosen)
+    budgets = _budgets(options, attacks, experiment)
+    study = DamageStudy.planned(
+        experiment, budgets, attacks, loaded.metric, goal, refits=options.refits, effort=options.effort
     )
-    budgets = _budgets(options, attacks, flips, rows)
-    study = DamageStudy(scene, budgets, attacks, refits=options.refits, effort=options.effort, seed=seed)
-    _configure(list(study.attacks.values()), options, jobs)
-    with output_folder(output, "attack", FILES) as folder:
-        report = Report(folder, rows, study, options.save_poisoned)
+    _configure([series.attack for series in study.series], options, jobs)
+    refits = sum(len(series.budgets) for series in study.series) * options.refits
+    is_long = refits * fit_seconds(experiment.model, experiment.size) > WORTH_WORKERS
+    trials = Trials(study.experiment, Runner(jobs if is_long else 1))
+    with output_folder(output, "attack", Report.files(loaded.table)) as folder, trials.runner:
+        report = Report(folder, loaded, study, options.save_poisoned)
         try:
+            _attack_here(study, trials)
             if chosen is None:
-                _measure_damage(study, report, jobs)
+                with progress_bar("Refitting") as trials.runner.progress:
+                    damage = study.curves(trials)
+                report.damage(damage)
             else:
-                _change_chosen_rows(study, chosen.X, report)
+                report.chosen(*trials.poisonings.values(), len(chosen[1]))
         except KeyboardInterrupt:
-            report.interrupted()
+            report.interrupted(list(trials.poisonings.values()))
             raise typer.Exit(INTERRUPTED) from None
 
 
-def _measure_damage(study: "DamageStudy", report: "Report", jobs: int) -> None:
-    from timberguard.runner import Runner
-
+def _attack_here(study: "DamageStudy", trials: "Trials") -> None:
+    """One attack after another in this process, so that Ctrl-C loses no flip."""
+    costs = [series.cost(study.experiment) for series in study.series]
     with progress_bar("Attacking") as progress:
-        study.attack_here(progress)
-    is_long = len(study.attacks) * study.refit_seconds > WORTH_WORKERS
-    with Runner(jobs if is_long else 1) as runner:
-        if len(study.attacks) > 1:
-            with progress_bar("Comparing the attacks") as runner.progress:
-                study.compare(runner)
-        with progress_bar("Refitting") as runner.progress:
-            damage = study.measure(runner)
-    report.damage(damage)
+        for series, cost, end in zip(study.series, costs, accumulate(costs), strict=True):
+
+            def report(done: int, total: int, cost: float = cost, end: float = end) -> None:
+                progress(end - cost * (1 - done / total), sum(costs))
+
+            try:
+                trials.attack_here(series, report)
+            except InputError as error:
+                if len(study.series) == 1:
+                    raise
+                trials.failures[series.name] = str(error)
 
 
-def _change_chosen_rows(study: "DamageStudy", X: Any, report: "Report") -> None:
-    from timberguard.attacks import ChosenRows
+def _goal(options: AttackOptions, source: Any, chosen: tuple[Any, Any] | None) -> Any:
+    from timberguard.attacks import ChosenRows, ClassF1, ClassRecall, OverallError, Slice
 
-    ((name, attack),) = study.attacks.items()
-    with progress_bar("Attacking") as progress:
-        poisoning = study.scene.run(attack, study.budgets[-1], progress, ChosenRows(X))
-    study.trial.poisonings[name, poisoning.budget] = poisoning
-    if poisoning.interrupted:
-        raise KeyboardInterrupt
-    report.chosen(poisoning, len(X))
-
-
-def _goal(options: AttackOptions, source: Any) -> Any:
-    from timberguard.attacks import ClassF1, ClassRecall, OverallError
-
+    if sum(each is not None for each in (options.goal, options.slice, chosen)) > 1:
+        raise InputError("Give only one of --goal, --slice and --chosen.")
+    if chosen is not None:
+        return ChosenRows(chosen[0])
     if options.goal == "error":
         return OverallError()
-    if source is None or options.chosen is not None:
-        raise InputError(f"--goal {options.goal} needs --source, to name the class, and no --chosen.")
+    if options.goal is None and options.slice is None:
+        return None
+    if source is None:
+        raise InputError("--slice, --goal recall and --goal f1 need --source, to name the class.")
+    if options.slice is not None:
+        return Slice(options.slice, source)
     return ClassRecall(source) if options.goal == "recall" else ClassF1(source)
 
 
 def _attacks(options: AttackOptions) -> "str | list[Attack]":
-    from timberguard.evaluation.planning import attack_named
+    from timberguard.attacks.names import attack_named
 
     if options.attack == "strongest":
         return options.attack if options.chosen is None else [attack_named("leaf-kernel")]
     names = dict.fromkeys(name.strip() for name in options.attack.split(","))
     if len(names) > 1 and options.chosen is not None:
         raise InputError("--chosen takes one attack at a time.")
-    return [attack_named(name) for name in names]
+    return [attack_named(name).set_params(random_state=None) for name in names]
 
 
 def _budgets(
-    options: AttackOptions, attacks: "str | list[Attack]", budget: float, rows: Split
+    options: AttackOptions, attacks: "str | list[Attack]", experiment: "Experiment"
 ) -> list[float] | None:
     """One named attack runs once: its curve has more points only if its prefixes give them."""
-    from timberguard.threat import budget_in_rows
-
-    if options.budgets is not None:
-        return parse_budgets(options.budgets)
-    if isinstance(attacks, str) or len(attacks) > 1:
+    most, asked = experiment.threat.budget_on(experiment.train), options.budgets
+    if options.chosen is not None:
+        return [most] if asked is None else parse_budgets(asked)[-1:]
+    if asked is not None:
+        return parse_budgets(asked)
+    if isinstance(attacks, str) or len(attacks) > 1 or experiment.threat.budget is None:
         return None
-    most = budget_in_rows(budget, len(rows.train))
     return [most // 10, most // 4, most // 2, 3 * most // 4, most] if attacks[0].nested else [most]
 
 

@@ -5,19 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from timberguard.cli.inputs import Split
-from timberguard.cli.outputs import write_csv, write_file, write_json
+from timberguard.cli.experiment import Loaded
+from timberguard.cli.outputs import write_file, write_result
 from timberguard.cli.terminal import say, show_frame, show_table
+from timberguard.evaluation.damage import DamageStudy
 from timberguard.evaluation.damage_result import DamageCurves
-from timberguard.evaluation.damage_study import DamageStudy
-from timberguard.evaluation.scores import METRICS
+from timberguard.models.source import settings_of
+from timberguard.readers import Table
 from timberguard.threat import Poisoning
-
-FILES = ("flips.csv", "result.json", "damage.png", "poisoned.csv")
-_HEADINGS = ["accuracy", "F1", "precision", "recall"]
+from timberguard.writers import repaired_name, write_repaired, write_sheet
 
 
 @dataclass(frozen=True)
@@ -25,9 +23,13 @@ class Report:
     """A run ends in one of three ways: `damage`, `chosen` or `interrupted`."""
 
     folder: Path
-    rows: Split
+    loaded: Loaded
     study: DamageStudy
     save_poisoned: bool
+
+    @staticmethod
+    def files(table: Table) -> list[str]:
+        return ["flips.csv", "result.json", "damage.png", "added.csv", repaired_name(table, "poisoned")]
 
     def damage(self, damage: DamageCurves) -> None:
         poisoning, after = damage.strongest, damage.worst.iloc[-1]
@@ -35,6 +37,7 @@ class Report:
             name: getattr(damage, name) for name in ("own_seed", "worst", "curves", "per_class", "held_out")
         }
         measured = {
+            "metric": damage.metric,
             "positive": damage.positive,
             "refit_seeds": damage.refit_seeds,
             "before": damage.clean,
@@ -44,9 +47,9 @@ class Report:
         damage.plot(_metric_shown(damage)).savefig(image := io.BytesIO(), format="png", dpi=150)
         write_file(image.getvalue(), self.folder / "damage.png")
         _show_comparison(damage)
-        _show_before_and_after(damage)
+        _show_before_and_after(damage, self.study)
         say()
-        _mention_a_lower_score(damage)
+        _mention_a_lower_score(damage, self.study)
         for name, reason in damage.skipped.items():
             say(f"Not run: {name} ({reason}; see --effort)")
         for name, cause in damage.failures.items():
@@ -62,9 +65,9 @@ class Report:
             say(f"With {_flips(count)}, a refit still does not give every chosen row the answer wanted.")
         self._close(poisoning)
 
-    def interrupted(self) -> None:
+    def interrupted(self, poisonings: list[Poisoning]) -> None:
         """Save the longest list of flips, and measure nothing: the user wants to stop."""
-        found = [each for each in self.study.trial.poisonings.values() if len(each.rows)]
+        found = [each for each in poisonings if len(each.rows)]
         if not found:
             say("Interrupted before the first flip. Nothing was written.")
             return
@@ -73,40 +76,47 @@ class Report:
         say(f"Interrupted. Saved {_flips(len(poisoning.rows))} by {poisoning.attack} to {self.folder}")
 
     def _save(self, poisoning: Poisoning, findings: dict[str, Any]) -> None:
-        train, scene = self.rows.train, self.study.scene
+        train, experiment = self.loaded.train, self.study.experiment
         flips = train.identify(poisoning.to_frame().drop(columns="row"), poisoning.rows)
-        write_csv(flips, self.folder / "flips.csv")
-        # With --overwrite, another run's plot must not stay beside these flips.
-        for name in FILES[2:]:
-            (self.folder / name).unlink(missing_ok=True)
-        if self.save_poisoned:
-            write_csv(train.with_labels(poisoning.labels), self.folder / "poisoned.csv")
-        is_held_out = self.rows.test.path == train.path and len(train) < len(self.rows.table)
+        write_sheet(flips, self.folder / "flips.csv")
+        # With --overwrite, another run's files must not stay beside these flips.
+        *_, added, poisoned = later = [self.folder / name for name in self.files(train)[2:]]
+        for path in later:
+            if not (path.exists() and path.samefile(train.path)):
+                path.unlink(missing_ok=True)
+        if poisoning.added and isinstance(poisoning.new_rows, pd.DataFrame):
+            write_sheet(poisoning.new_rows.assign(**{train.label: poisoning.targets}), added)
+        elif self.save_poisoned and not poisoning.added:
+            write_repaired(train, poisoning.labels, poisoned)
         result = {
             "attack": poisoning.attack,
             "complete": poisoning.complete,
             "interrupted": False,
             "flips": len(poisoning.rows),
             "budget": poisoning.budget,
-            "source": scene.threat.source,
-            "target": scene.threat.target,
-            "goal": type(scene.goal).__name__,
-            "seed": self.study.seed,
+            "goal": type(self.study.series[0].goal).__name__,
             "note": poisoning.note,
+            "reporters": poisoning.reporters,
+            "trigger": poisoning.trigger,
             "clean_loss": poisoning.clean_loss,
-            "model": {"name": type(scene.model).__name__, "parameters": scene.model.get_params(deep=False)},
-            "attacks": {name: attack.get_params() for name, attack in self.study.attacks.items()},
-            "data": self.rows.summary(),
+            "model": {"name": type(experiment.model).__name__, "parameters": settings_of(experiment.model)},
+            "attacks": {series.name: series.attack.get_params() for series in self.study.series},
         }
-        test_rows = {"test_rows": np.asarray(self.rows.test.y.index) if is_held_out else None}
-        write_json(result | findings | test_rows, self.folder / "result.json")
+        test_rows = {"test_rows": experiment.split.held if experiment.given_test is None else None}
+        write_result(
+            result | self.loaded.describe() | findings | test_rows, "attack", self.folder / "result.json"
+        )
 
     def _close(self, poisoning: Poisoning) -> None:
         if poisoning.note:
             say(poisoning.note)
+        if poisoning.reporters:
+            say(f"The reporters taken over: {', '.join(map(str, poisoning.reporters))}")
+        if poisoning.trigger:
+            say("The trigger: " + ", ".join(f"{name} = {value}" for name, value in poisoning.trigger.items()))
         if not poisoning.complete:
             say(f"Incomplete: time ran out after {len(poisoning.rows):,} of {_flips(poisoning.budget)}.")
-        written = [name for name in FILES if (self.folder / name).exists()]
+        written = [name for name in self.files(self.loaded.table) if (self.folder / name).exists()]
         say(f"Wrote {', '.join(written)} to {self.folder}")
 
 
@@ -126,29 +136,31 @@ def _metric_shown(damage: DamageCurves) -> str:
     return "f1" if damage.held_out.empty and damage.metric == "accuracy" else damage.metric
 
 
-def _show_before_and_after(damage: DamageCurves) -> None:
-    after, seeds = damage.worst.iloc[-1], len(damage.refit_seeds)
+def _show_before_and_after(damage: DamageCurves, study: DamageStudy) -> None:
+    after, seeds, metrics = damage.worst.iloc[-1], len(damage.refit_seeds), study.experiment.metrics
+
+    def line(title: str, scores: Any, end: str = "") -> list[Any]:
+        return [title, *(float(scores[metric.name + end]) for metric in metrics)]
+
     lines = [
-        [
-            f"{when}, {seeds} unseen seed{'s' * (seeds > 1)}",
-            *(f"{scores[name]:.3f} ± {scores[f'{name}_sd']:.3f}" for name in METRICS),
-        ]
-        for when, scores in (("Before", damage.clean), ("After", after))
+        line(f"Before, {seeds} unseen seed{'s' * (seeds > 1)}", damage.clean),
+        line("After", after),
+        line("  spread over the seeds", after, "_sd"),
+        line("  standard error from the test rows", after, "_se"),
     ]
     for _, scores in damage.own_seed.iterrows():
-        when = "After" if scores["budget"] else "Before"
-        lines.append([f"{when}, the model's own seed", *(f"{scores[name]:.3f}" for name in METRICS)])
+        lines.append(line(f"{'After' if scores['budget'] else 'Before'}, the model's own seed", scores))
     how = ", the strongest on held-out training rows" if len(damage.held_out) else ""
     title = f"{after['attack']}{how}: {_flips(after['flips'])}. Test scores {_of_class(damage)}"
-    show_table(["", *_HEADINGS], lines, title)
+    show_table(["", *(metric.title for metric in metrics)], lines, title)
 
 
-def _mention_a_lower_score(damage: DamageCurves) -> None:
+def _mention_a_lower_score(damage: DamageCurves, study: DamageStudy) -> None:
     """The ranking on held-out rows is noisy, and the headline must not hide worse damage."""
-    after, metric = damage.worst.iloc[-1], damage.metric
+    after, metric, sign = damage.worst.iloc[-1], damage.metric, study.measure.metric.sign
     rivals = damage.curves[damage.curves["budget"] == after["budget"]]
-    lowest = rivals.loc[rivals[metric].idxmin()]
-    if lowest[metric] < after[metric]:
+    lowest = rivals.loc[(sign * rivals[metric]).idxmin()]
+    if sign * lowest[metric] < sign * after[metric]:
         score = f"{damage.label(metric)}: {lowest[metric]:.3f}"
         say(f"On the test rows {lowest['attack']} did more damage. {score}")
 

@@ -9,25 +9,23 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit
 
 from timberguard.cli.budgets import parse_budget, parse_budgets
-from timberguard.cli.inputs import load_table, load_test
-from timberguard.cli.models import load_model
+from timberguard.cli.experiment import Loaded, load_experiment
 from timberguard.cli.options import (
     WORTH_WORKERS,
     Budgets,
-    DataOptions,
+    Defenses,
+    ExperimentOptions,
     Jobs,
-    ModelOptions,
     OutputOptions,
     Scheduler,
-    Seed,
-    Source,
-    SplitOptions,
-    Target,
+    Trusted,
+    as_arguments,
     in_panel,
 )
-from timberguard.cli.outputs import output_folder, to_json, write_csv, write_json
+from timberguard.cli.outputs import output_folder, write_json
 from timberguard.cli.terminal import json_only, progress_bar, say, show_frame
 from timberguard.errors import InputError
+from timberguard.storage import plain, to_json
 
 if TYPE_CHECKING:
     from timberguard.readers import Table
@@ -50,44 +48,49 @@ class AuditOptions:
     fail_under: Annotated[
         list[str] | None,
         _option(
-            "Exit with 1 below this: f1=0.85 for the worst class, or f1:CLASS=0.85.", metavar="METRIC=SCORE"
+            "Exit with 1 past this: f1=0.85 for the worst class, f1:CLASS=0.85, or slice_recall=0.5.",
+            metavar="METRIC=SCORE",
         ),
     ] = None
+    budgets: Budgets = None
+    trusted: Trusted = None
+    reviewed: Annotated[Path | None, _option("A review, whose answers the scan takes.", metavar="DIR")] = None
+    attacks: Annotated[str | None, _option("Further attacks to run, such as timber.", metavar="LIST")] = None
+    defenses: Defenses = None
     time_limit: Annotated[float, _option("The work is planned to fit into this.", metavar="SECONDS")] = 600
     as_json: Annotated[bool, _option("Print only result.json on standard output.", "--json")] = False
 
 
 def audit(
-    data: DataOptions,
-    split: SplitOptions,
-    model: ModelOptions,
+    shared: ExperimentOptions,
     options: AuditOptions,
     output: OutputOptions,
-    source: Source = None,
-    target: Target = None,
-    budgets: Budgets = "1%,2%,5%,10%",
-    seed: Seed = 0,
     jobs: Jobs = -1,
     scheduler: Scheduler = None,
 ) -> None:
     """Attack, scan, defend and certify, in one report. Run it again to resume."""
+    from timberguard.reviewing import load_answers
     from timberguard.studies.audit.request import Request
     from timberguard.studies.audit.run import Audit
 
     with json_only(options.as_json):
         request = Request(
-            budgets=parse_budgets(budgets),
+            budgets=None if options.budgets is None else parse_budgets(options.budgets),
             budget=None if options.budget is None else parse_budget(options.budget),
             fail_under=options.fail_under,
+            attacks=[name.strip() for name in options.attacks.split(",")] if options.attacks else (),
+            defenses=None if options.defenses is None else options.defenses.split(","),
             time_limit=options.time_limit,
-            test_size=split.test_size,
-            seed=seed,
         )
-        estimator, table = load_model(model, seed), load_table(data)
-        test = load_test(data, split, table)
-        request = replace(request, source=table.class_named(source), target=table.class_named(target))
-        planned = Audit(estimator, table.X, table.y, None if test is None else (test.X, test.y), request)
-        result = _carry_out(planned, table, output, jobs, scheduler)
+        loaded = load_experiment(shared, None)
+        trusted = loaded.pair(options.trusted)
+        planned = Audit(
+            loaded.experiment,
+            replace(request, metric=loaded.metric),
+            trusted and loaded.experiment.data.alike("--trusted", trusted),
+            options.reviewed and load_answers(options.reviewed, loaded.table),
+        )
+        result = _carry_out(planned, loaded, options, output, jobs, scheduler)
     if options.as_json:
         print(to_json(result))
     if result["gate"] and result["gate"]["outcome"] != "passed":
@@ -97,30 +100,50 @@ def audit(
 
 
 def _carry_out(
-    planned: "Audit", table: "Table", output: OutputOptions, jobs: int, scheduler: str | None
+    planned: "Audit",
+    loaded: Loaded,
+    options: AuditOptions,
+    output: OutputOptions,
+    jobs: int,
+    scheduler: str | None,
 ) -> dict[str, Any]:
     from timberguard.runner import Runner
 
-    out, description = output.out or Path("timberguard-audit"), planned.describe()
+    out, description, table = output.out or Path("timberguard-audit"), planned.describe(), loaded.table
     runner = Runner(jobs if planned.seconds > WORTH_WORKERS else min(abs(jobs), 1), out / "cells", scheduler)
+    planned.check_model(Runner(1))
     # An audit's files are never lost, so only those of something else are in the way.
     in_the_way = [] if _audit_in(out) else _FILES
     with output_folder(replace(output, out=out), "audit", in_the_way) as folder, runner:
-        if _audit_in(folder) != planned.fingerprint:
+        if output.overwrite:
+            runner.forget()
+        if output.overwrite or _audit_in(folder) != planned.fingerprint:
             _clear(folder, output.overwrite)
         write_json(description, folder / "plan.json")
         _show_plan(description)
         with progress_bar("Auditing") as progress:
             try:
-                findings = planned.run(runner, progress, table.ids)
+                findings = planned.run(runner, progress, table.ids, table.lines)
             except KeyboardInterrupt:
                 say("Stopped. The same command goes on from here.")
                 raise
-        result = findings.result | {"data": table.summary()}
+        result = findings.result | plain(
+            {"data": loaded.describe()["data"], "arguments": _arguments(loaded, options)}
+        )
         _write(findings, result, table, folder)
     _show_verdict(result)
     say(f"Report: {folder / 'report.html'}")
     return result
+
+
+def _arguments(loaded: Loaded, options: AuditOptions) -> dict[str, list[str]]:
+    """The options as they would be typed again, so that the report can offer commands that run."""
+    shared = loaded.options
+    groups = {"split": shared.split, "model": shared.model, "threat": shared.threat}
+    return {name: as_arguments(group) for name, group in groups.items()} | {
+        "data": [*as_arguments(shared.data), *as_arguments(shared.roles)],
+        "trusted": [] if options.trusted is None else ["--trusted", str(options.trusted)],
+    }
 
 
 def _audit_in(folder: Path) -> str | None:
@@ -147,27 +170,21 @@ def _clear(folder: Path, overwrite: bool) -> None:
 
 def _write(findings: "Findings", result: dict[str, Any], table: "Table", folder: Path) -> None:
     from timberguard.report.files import save_result
+    from timberguard.writers import write_sheet
 
     save_result(result, folder)
     for name, rows in {"suspects.csv": findings.suspects, "flips.csv": findings.flips}.items():
-        write_csv(table.identify(rows, rows.index), folder / name)
+        write_sheet(table.identify(rows, rows.index), folder / name)
 
 
 def _show_plan(description: dict[str, Any]) -> None:
-    from timberguard.studies.audit.plan import percent
-
-    plan, split = description["plan"], description["split"]
-    test_rows = sum(line["test_rows"] for line in split["classes"])
-    origin = "from --test" if split["trusted_test"] else "held out of the same file"
-    say(f"Split: {plan['train_rows']:,} training rows; {test_rows:,} test rows {origin}")
-    say(
-        f"Plan: flips from class {', '.join(map(str, plan['sources']))} at "
-        f"{', '.join(map(percent, plan['budgets']))}; about {plan['estimated_seconds']:,.0f} CPU seconds"
-    )
+    plan = description["plan"]
+    budgets = ", ".join(f"{rows:,}" for rows in plan["budgets_rows"])
+    say(f"Plan: budgets of {budgets} rows; about {plan['estimated_seconds']:,.0f} CPU seconds")
     if plan["estimated_seconds"] > plan["time_limit"]:
         say("  That is over the time limit, but it is the least that an audit needs.")
     if plan["left_out"]:
-        say(f"  Left out for time: {'; '.join(plan['left_out'])}")
+        say(f"  Left out for cost: {'; '.join(plan['left_out'])}")
 
 
 def _show_verdict(result: dict[str, Any]) -> None:

@@ -19,6 +19,13 @@ def parse_budget(text: str) -> int | float:
     raise InputError(f"A budget is a count of rows, such as 40, or a share up to 100%, such as 2%: {text!r}.")
 
 
+def budget_or_default(text: str | None, compromised: int | None) -> int | float | None:
+    """A tenth of the rows; but compromised reporters may flip all of theirs."""
+    if text is not None:
+        return parse_budget(text)
+    return 0.1 if compromised is None else None
+
+
 def parse_budgets(text: str) -> list[int | float]:
     """Budgets separated by commas."""
     return [parse_budget(part) for part in text.split(",")]

@@ -7,30 +7,19 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Exit
 
 from timberguard.cli.budgets import parse_budgets
-from timberguard.cli.inputs import Split, load_split, load_test
-from timberguard.cli.models import load_model
-from timberguard.cli.options import (
-    Budgets,
-    DataOptions,
-    ModelOptions,
-    OutputOptions,
-    Seed,
-    Source,
-    SplitOptions,
-    Target,
-    in_panel,
-)
-from timberguard.cli.outputs import output_folder, write_csv, write_file, write_json
+from timberguard.cli.experiment import Loaded, load_experiment
+from timberguard.cli.options import Budgets, ExperimentOptions, ModelOptions, OutputOptions, in_panel
+from timberguard.cli.outputs import output_folder, write_file, write_result
 from timberguard.cli.terminal import progress_bar, say, show_frame
-from timberguard.errors import InputError, unknown
+from timberguard.errors import InputError
 
 if TYPE_CHECKING:
-    import numpy as np
     import pandas as pd
 
-    from timberguard.readers import Table
+    from timberguard.evaluation.measure import Measure
 
 _FILES = ["result.json", "certificate.csv", "certificate.svg", "flips.csv"]
+_BUDGETS = "0.5%,1%,2%,5%,10%"
 _MOST_RECALL_COLUMNS = 4
 
 _option = in_panel("Certificate")
@@ -42,7 +31,7 @@ class CertifyOptions:
 
     defense: Annotated[
         Literal["certified-forest", "hash-bagging"] | None,
-        _option("The model to certify. Default: certified-forest; with --model or --param, hash-bagging."),
+        _option("Default: hash-bagging with --model, --param or --compromised; else certified-forest."),
     ] = None
     members: Annotated[
         int | None, _option("Trees of the forest (default 1), or members of the ensemble (15).", min=1)
@@ -55,9 +44,6 @@ class CertifyOptions:
         float | None, _option("hash-bagging: each member's share of the rows.", metavar="SHARE")
     ] = None
     time_limit: Annotated[float, _option("hash-bagging: the solver's time.", min=0, metavar="SECONDS")] = 10.0
-    reachable: Annotated[
-        str | None, _option("Only rows with this value can be flipped.", metavar="COLUMN=VALUE")
-    ] = None
     labels: Annotated[
         Literal["given", "clean"],
         _option("Measure from the labels as given, or from unknown clean ones."),
@@ -68,47 +54,41 @@ class CertifyOptions:
 
 
 def certify(
-    data: DataOptions,
-    split: SplitOptions,
-    members_model: ModelOptions,
-    options: CertifyOptions,
-    output: OutputOptions,
-    source: Source = None,
-    target: Target = None,
-    budgets: Budgets = "0.5%,1%,2%,5%,10%",
-    seed: Seed = 0,
+    shared: ExperimentOptions, options: CertifyOptions, output: OutputOptions, budgets: Budgets = None
 ) -> None:
     """Prove a floor on a certified model's accuracy. It does not hold for your undefended model."""
     from timberguard.evaluation.floor import floor_and_attack
     from timberguard.threat import budget_in_rows
 
-    asked = parse_budgets(budgets)
-    model = _certified_model(options, members_model, seed)
-    rows = load_split(data, split, seed)
-    train = rows.train
-    trusted = load_test(data, SplitOptions(test=options.trusted), rows.table)
-    direction = {"source": train.class_named(source), "target": train.class_named(target)}
-    reachable = _reachable(options.reachable, train)
+    asked, compromised = parse_budgets(budgets or _BUDGETS), shared.threat.compromised
+    if compromised is not None and budgets is not None:
+        raise InputError("A floor against --compromised reporters holds at any budget. Leave out --budgets.")
+    loaded = load_experiment(shared, None)
+    model, n_rows = _certified_model(options, loaded), len(loaded.experiment.train)
+    counts = (
+        range(compromised + 1)
+        if compromised
+        else sorted({0, *(budget_in_rows(each, n_rows) for each in asked)})
+    )
+    measure = loaded.experiment.measure(loaded.metric or "f1")
     with output_folder(output, "certify", _FILES) as folder:
         with progress_bar("Certifying and attacking") as progress:
             proof = floor_and_attack(
+                loaded.experiment,
                 model,
-                train.X,
-                train.y,
-                (rows.test.X, rows.test.y),
-                sorted({0, *(budget_in_rows(budget, len(train)) for budget in asked)}),
-                **direction,
-                reachable=reachable,
+                counts,
                 labels=options.labels,
-                trusted=None if trusted is None else (trusted.X, trusted.y),
+                trusted=loaded.pair(options.trusted),
                 time_limit=options.time_limit,
-                seed=seed,
                 progress=progress,
             )
-        proof.insert(1, "share", proof["budget"] / len(train))
-        notes = _notes(proof, model, train)
-        threat = direction | {"reachable": options.reachable, "labels": options.labels}
-        _write(folder, proof, rows, model, {**threat, "seed": seed, "notes": notes})
+        notes, clean = _notes(proof, model, loaded), _undefended(loaded, measure)
+        notes.append(
+            f"Your undefended model, on the given labels: accuracy {clean['accuracy']:.3f}, "
+            f"{measure.title} {clean[measure.metric.name]:.3f}."
+        )
+        settings = {"reachable": shared.threat.reachable, "labels": options.labels, "notes": notes}
+        _write(folder, proof, loaded, model, settings | {"positive": measure.label, "clean": clean})
     _show(proof, type(model).__name__, notes)
     say(f"Wrote {', '.join(_FILES)} to {folder}")
     if options.min_accuracy is not None and proof["accuracy"].min() < options.min_accuracy:
@@ -116,92 +96,94 @@ def certify(
         raise Exit(1)
 
 
-def _certified_model(options: CertifyOptions, members_model: ModelOptions, seed: int) -> Any:
+def _certified_model(options: CertifyOptions, loaded: Loaded) -> Any:
     from timberguard.defenses import CertifiedForest, HashBagging
 
-    size = {} if options.members is None else {"n_estimators": options.members}
-    describes_members = members_model != ModelOptions() or options.member_share is not None
-    if options.defense == "hash-bagging" or (options.defense is None and describes_members):
+    shared, size = loaded.options, {} if options.members is None else {"n_estimators": options.members}
+    has_members = (
+        shared.model != ModelOptions() or options.member_share is not None or shared.threat.compromised
+    )
+    if options.defense == "hash-bagging" or (options.defense is None and has_members):
         if options.leaves or options.trusted:
             raise InputError("--leaves and --trusted are for certified-forest, not for hash-bagging.")
-        member = load_model(members_model, seed)
-        return HashBagging(member, max_samples=options.member_share, random_state=seed, **size)
-    if describes_members:
-        raise InputError(
-            "--model, --param and --member-share are for hash-bagging, not for certified-forest."
+        return HashBagging(
+            loaded.experiment.model, max_samples=options.member_share, random_state=shared.seed, **size
         )
-    return CertifiedForest(n_leaves=options.leaves, random_state=seed, **size)
+    if has_members:
+        raise InputError("--model, --param, --member-share and --compromised are for hash-bagging only.")
+    return CertifiedForest(n_leaves=options.leaves, random_state=shared.seed, **size)
 
 
-def _reachable(condition: str | None, train: "Table") -> "np.ndarray | None":
-    if condition is None:
-        return None
-    column, equals, value = condition.partition("=")
-    if not equals:
-        raise InputError(f"--reachable needs COLUMN=VALUE, not {condition!r}.")
-    if column not in train.original:
-        raise unknown("column", column, train.original.columns)
-    written = train.original[column].astype(str).str.strip()
-    # A misspelt value would put no row in reach, and so prove far too much.
-    if not (written == value).any():
-        raise unknown(f"value of {column}", value, written.dropna().unique())
-    return (written == value).to_numpy()
+def _undefended(loaded: Loaded, measure: "Measure") -> dict[str, float]:
+    """What the user has now, to set beside what the proof costs."""
+    from timberguard.evaluation.trials import Trials
+    from timberguard.runner import Runner
+
+    trials = Trials(loaded.experiment.scored_by([measure.metric]), Runner())
+    return trials.summary(trials.clean(), measure.label)
 
 
-def _notes(proof: "pd.DataFrame", model: Any, train: "Table") -> list[str]:
-    from timberguard.defenses.certificates.proof import GUARANTEES
+def _notes(proof: "pd.DataFrame", model: Any, loaded: Loaded) -> list[str]:
+    from timberguard.defenses.certificates.proof import guarantee
 
     notes = [
         f"The floors hold for this {type(model).__name__}, on these test rows. They say nothing of your "
         "undefended model: to have them, ship the certified one.",
-        GUARANTEES[proof["labels"].iloc[0]],
+        guarantee(proof),
     ]
-    useless = proof[proof["accuracy"] <= proof["constant_accuracy"]]
+    useless = proof[proof["accuracy"] <= proof["constant_accuracy"]].iloc[:, 0]
     if len(useless):
-        notes.append(f"From {useless['budget'].min():,} flips on, a constant answer is at least as accurate.")
-    if train.y.nunique() > _MOST_RECALL_COLUMNS and getattr(model, "n_leaves", 0) is None:
-        notes.append("The default leaves are few for so many classes: give --leaves, several per class.")
+        unit = "flips" if useless.name == "budget" else "reporters"
+        notes.append(f"From {useless.min():,} {unit} on, a constant answer is at least as accurate.")
+    if loaded.options.split.splitter is not None:
+        notes.append(
+            "They hold for this split only: a splitter that reads labels draws another after a flip."
+        )
     if proof["method"].str.contains("timed out|row by row").any():
         notes.append("The solver stopped early. The floors hold, but more --time-limit may raise them.")
     return notes
 
 
-def _write(folder: Path, proof: "pd.DataFrame", rows: Split, model: Any, settings: dict[str, Any]) -> None:
+def _write(folder: Path, proof: "pd.DataFrame", loaded: Loaded, model: Any, settings: dict[str, Any]) -> None:
     import pandas as pd
 
     from timberguard.plots.floor import floor
     from timberguard.plots.style import to_svg
+    from timberguard.writers import write_sheet
 
-    table, name = proof.drop(columns="flips"), type(model).__name__
+    table, name, train = proof.drop(columns="flips"), type(model).__name__, loaded.train
     described = {"name": name, "parameters": model.get_params(deep=False)}
-    write_json(
-        {"data": rows.summary(), "model": described, **settings, "floors": table}, folder / "result.json"
+    write_result(
+        loaded.describe() | {"model": described, **settings, "floors": table},
+        "certify",
+        folder / "result.json",
     )
-    write_csv(table, folder / "certificate.csv")
+    write_sheet(table, folder / "certificate.csv")
     write_file(to_svg(floor(table, name)), folder / "certificate.svg")
     flips = pd.DataFrame(
         [
-            (row, budget, rows.train.y.iloc[row], label)
-            for budget, exact_flips in zip(proof["budget"], proof["flips"], strict=True)
+            (row, budget, train.y.iloc[row], label)
+            for budget, exact_flips in zip(proof.iloc[:, 0], proof["flips"], strict=True)
             for row, label in (exact_flips or {}).items()
         ],
         columns=["position", "budget", "label", "new_label"],
     )
-    write_csv(rows.train.identify(flips.drop(columns="position"), flips["position"]), folder / "flips.csv")
+    write_sheet(train.identify(flips.drop(columns="position"), flips["position"]), folder / "flips.csv")
 
 
 def _show(proof: "pd.DataFrame", name: str, notes: list[str]) -> None:
     recalls = {column: column.replace("_", " of ", 1) for column in proof if column.startswith("recall_")}
     headings = {
-        "budget": "flips",
-        "share": "share",
+        **({"budget": "flips", "share": "share"} if "budget" in proof else {"compromised": "reporters"}),
         "accuracy": "accuracy",
         "balanced_accuracy": "balanced",
         **(recalls if len(recalls) <= _MOST_RECALL_COLUMNS else {}),
         "attacked_accuracy": "best attack",
         "method": "bound",
     }
-    shown = proof.assign(share=proof["share"].map("{:.1%}".format))[list(headings)]
+    shown = proof[list(headings)].apply(
+        lambda each: each.map("{:.1%}".format) if each.name == "share" else each
+    )
     show_frame(shown.rename(columns=headings), f"Proven floors of {name}, and its accuracy under attack")
     constant = proof.iloc[0]
     say(

@@ -1,12 +1,11 @@
 """Reading and splitting a command's data, and telling the user what was read."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from timberguard.cli.options import DataOptions, RoleOptions, SplitOptions
 from timberguard.cli.terminal import say
-from timberguard.errors import InputError
 
 if TYPE_CHECKING:
     from timberguard.data import Dataset
@@ -16,21 +15,6 @@ _MOST_NAMES_SHOWN = 12
 _LAYOUT_OPTIONS = ("format", "header", "separator", "encoding", "sheet")
 
 
-@dataclass(frozen=True)
-class Split:
-    """The file as read, and the rows to train and to test on."""
-
-    table: "Table"
-    train: "Table"
-    test: "Table"
-    description: str
-
-    def summary(self) -> dict[str, Any]:
-        """How the data was read and split, as plain data."""
-        sizes = {"train_rows": len(self.train), "test_rows": len(self.test)}
-        return self.table.summary() | sizes | {"split": self.description}
-
-
 def load_table(data: DataOptions, roles: RoleOptions | None = None, like: "Table | None" = None) -> "Table":
     """Read the file and print what was read. With `like`, it is a test file for that table."""
     from timberguard.readers import read_table
@@ -38,6 +22,8 @@ def load_table(data: DataOptions, roles: RoleOptions | None = None, like: "Table
     options = asdict(data) | ({} if roles is None else asdict(roles))
     settings = {name: value for name, value in options.items() if value is not None}
     table = read_table(settings.pop("file"), like=like, **settings)
+    if like is None:
+        table = _without_giveaways(table, data.keep or [])
     _show(table.summary())
     return table
 
@@ -61,22 +47,15 @@ def load_test(data: DataOptions, split: SplitOptions, table: "Table") -> "Table 
     return load_like(split.test, data, table)
 
 
-def load_split(data: DataOptions, split: SplitOptions, seed: int) -> Split:
-    """Read the training and test rows, and print what was read."""
-    if not 0 < split.test_size < 1:
-        raise InputError(f"--test-size is a share between 0 and 1, not {split.test_size}.")
-    table = train = load_table(data)
-    if (test := load_test(data, split, table)) is not None:
-        origin = f"from {test.path.name}"
-    else:
-        from timberguard.evaluation.splits import holdout
+def _without_giveaways(table: "Table", keep: list[str]) -> "Table":
+    from timberguard.data.giveaways import REASON, giveaways
 
-        parts = holdout(table.y, split.test_size, seed=seed)
-        train, test = map(table.take, parts)
-        origin = f"held out of the same file (stratified, seed {seed})"
-    description = f"{len(train):,} training rows; {len(test):,} test rows {origin}"
-    say(f"Split: {description}")
-    return Split(table, train, test, description)
+    names = [name for name in giveaways(table.X, table.y) if name not in keep]
+    if not names:
+        return table
+    kinds = {name: kind for name, kind in table.kinds.items() if name not in names}
+    left_out = table.left_out | dict.fromkeys(names, REASON)
+    return replace(table, X=table.X.drop(columns=names), kinds=kinds, left_out=left_out)
 
 
 def _show(read: dict[str, Any]) -> None:

@@ -5,13 +5,14 @@ A command takes a whole group by naming its dataclass as a parameter's type, as 
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, is_dataclass
 from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
+from typer.models import OptionInfo
 
 # Below this many estimated CPU seconds, starting worker processes costs more than it saves.
 WORTH_WORKERS = 8.0
@@ -26,9 +27,28 @@ def _some_cores(jobs: int) -> int:
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="Seed of every random choice.")]
 Source = Annotated[str | None, Option(metavar="CLASS", help="The true class of the flipped rows.")]
 Target = Annotated[str | None, Option(metavar="CLASS", help="The label that flipped rows get.")]
-Budget = Annotated[str, Option(metavar="N|N%", help="Flips allowed: rows, or a share of the training rows.")]
-Budgets = Annotated[str, Option(metavar="LIST", help="Budgets, as rows or shares: 1%,5%,400.")]
+Budget = Annotated[
+    str | None,
+    Option(metavar="N|N%", help="Flips allowed: rows, or a share of the training rows. Default: 10%."),
+]
+Budgets = Annotated[str | None, Option(metavar="LIST", help="Budgets, as rows or shares: 1%,5%,400.")]
 Jobs = Annotated[int, Option("--jobs", "-j", callback=_some_cores, help="Cores to use; -1 for all.")]
+Metric = Annotated[
+    str | None,
+    Option(
+        metavar="NAME[:CLASS]",
+        help="f1, precision, recall, accuracy, balanced_accuracy, pr_auc, roc_auc, log_loss, recall@1%fpr, "
+        "a scikit-learn scorer's name, or MODULE:SCORER.",
+    ),
+]
+Defenses = Annotated[
+    str | None,
+    Option(
+        metavar="LIST",
+        help="Some of label-repair, label-repair-any, knn-sanitizer, hash-bagging, risk-ensemble, "
+        "certified-forest and re-check:N, with commas.",
+    ),
+]
 Trusted = Annotated[Path | None, Option(metavar="FILE", help="Rows whose labels are known to be right.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 
@@ -38,6 +58,7 @@ def in_panel(panel: str) -> Callable[..., Any]:
 
 
 _reading, _model, _split, _output = map(in_panel, ["Reading the file", "Model", "Test rows", "Output"])
+_threat = in_panel("Threat")
 _role = partial(in_panel("Columns with a role"), metavar="COLUMN")
 
 
@@ -92,6 +113,27 @@ class SplitOptions:
 
     test: Annotated[Path | None, _split("A file of trusted test rows.", metavar="FILE")] = None
     test_size: Annotated[float, _split("Without --test, the share of rows held out.")] = 0.2
+    splitter: Annotated[
+        str | None, _split("A scikit-learn splitter that decides instead.", metavar="MODULE:NAME")
+    ] = None
+
+
+@dataclass(frozen=True)
+class ThreatOptions:
+    """What the attacker may do."""
+
+    source: Annotated[str | None, _threat("The true class of the flipped rows.", metavar="CLASS")] = None
+    target: Annotated[str | None, _threat("The label that flipped rows get.", metavar="CLASS")] = None
+    reachable: Annotated[
+        str | None, _threat("Only rows with this value can be flipped.", metavar="COLUMN=VALUE")
+    ] = None
+    compromised: Annotated[
+        int | None, _threat("The attacker takes over the worst N of --reporter.", min=1, metavar="N")
+    ] = None
+    add_rows: Annotated[bool, _threat("The attacker adds rows, and flips none.", "--add-rows")] = False
+    editable: Annotated[
+        list[str] | None, _threat("A column that the attacker can set. Default: all.", metavar="COLUMN")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -102,12 +144,16 @@ class ModelOptions:
         str,
         _model(
             "tree, forest, sklearn-tree, sklearn-forest, extra-trees, hist-gb, xgboost, lightgbm, "
-            "a .skops file, or package.module:factory.",
+            "catboost, a .skops file, or package.module:factory.",
             "--model",
             metavar="MODEL",
         ),
     ] = "sklearn-forest"
     param: Annotated[list[str] | None, _model("A setting of the model.", metavar="NAME=VALUE")] = None
+    fit: Annotated[
+        list[str] | None,
+        _model("An argument of its fit, or MODULE:NAME for a dict of them.", metavar="NAME=VALUE"),
+    ] = None
     trust: Annotated[list[str] | None, _model("A type that a .skops file may load.", metavar="TYPE")] = None
     allow_pickle: Annotated[bool, _model("Load a pickle, which can run any code.", "--allow-pickle")] = False
 
@@ -120,22 +166,61 @@ class OutputOptions:
     overwrite: Annotated[bool, _output("Replace an earlier run's results.", "--overwrite")] = False
 
 
+@dataclass(frozen=True)
+class ExperimentOptions:
+    """What attack, defend, certify and audit share."""
+
+    data: DataOptions
+    roles: RoleOptions
+    split: SplitOptions
+    model: ModelOptions
+    threat: ThreatOptions
+    metric: Metric = None
+    seed: Seed = 0
+
+
 def spread_groups(command: Callable[..., None]) -> Callable[..., None]:
     """The command as Typer needs it: one parameter for each field of its option groups."""
-    own = inspect.signature(command, eval_str=True).parameters
-    groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
-    flat = [parameter for name, parameter in own.items() if name not in groups]
-    for group in groups.values():
-        flat += inspect.signature(group).parameters.values()
 
     @wraps(command)
     def gather(**values: Any) -> None:
-        gathered = {
-            name: group(**{field.name: values.pop(field.name) for field in fields(group)})
-            for name, group in groups.items()
-        }
-        command(**gathered, **values)
+        _called_with(command, values)
 
-    gather.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
+    flat = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in _options_of(command)]
+    gather.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     gather.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return gather
+
+
+def as_arguments(group: Any) -> list[str]:
+    """The command-line arguments that give this group of options."""
+    arguments = []
+    for each in fields(group):
+        value, declared = getattr(group, each.name), each.type.__metadata__[0]  # type: ignore[union-attr]
+        if not isinstance(declared, OptionInfo):
+            arguments.append(str(value))
+        elif value != each.default:
+            # Inside Annotated, Typer takes an option's first argument for its name.
+            name = (
+                declared.default if isinstance(declared.default, str) else f"--{each.name.replace('_', '-')}"
+            )
+            values = value if isinstance(value, list) else [value]
+            arguments += [name] if value is True else [part for one in values for part in (name, str(one))]
+    return arguments
+
+
+def _options_of(function: Any) -> Iterator[inspect.Parameter]:
+    for parameter in inspect.signature(function, eval_str=True).parameters.values():
+        yield from _options_of(parameter.annotation) if is_dataclass(parameter.annotation) else [parameter]
+
+
+def _called_with(function: Any, values: dict[str, Any]) -> Any:
+    kinds = {
+        name: each.annotation for name, each in inspect.signature(function, eval_str=True).parameters.items()
+    }
+    return function(
+        **{
+            name: _called_with(kind, values) if is_dataclass(kind) else values[name]
+            for name, kind in kinds.items()
+        }
+    )

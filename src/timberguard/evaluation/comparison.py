@@ -1,36 +1,33 @@
-"""Which defense to ship: each one under each attack, beside no defense, a plain forest and the oracle."""
+"""Which defense to ship: each one against an attacker who knows it, beside no defense and the oracle."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+import pandas as pd
 
-from timberguard.attacks import LeafKernel, OverallError
-from timberguard.attacks.base import Attack
-from timberguard.attacks.problem import Problem, pose
+from timberguard.attacks.goals import goal_for
 from timberguard.data import Dataset
-from timberguard.errors import InputError, check_count, unknown
-from timberguard.evaluation import contenders as entrants
-from timberguard.evaluation.comparison_result import DefenseComparison
-from timberguard.evaluation.contenders import NO_DEFENSE, DefenseChoice
-from timberguard.evaluation.contest import Contest
-from timberguard.evaluation.planning import Size, attack_named, attack_seconds
-from timberguard.evaluation.scenarios import (
-    MOST_PROBES,
-    Arena,
-    FlipLists,
-)
-from timberguard.evaluation.scene import Scene
-from timberguard.evaluation.scores import METRICS, victim_seeds
-from timberguard.evaluation.splits import holdout
-from timberguard.evaluation.tuning import PAPER_GRIDS
-from timberguard.models.fitting import check_model, resolve_seed
+from timberguard.errors import InputError, check_count
+from timberguard.evaluation.adaptive import Search
+from timberguard.evaluation.arsenal import AttackChoice, seeded_attacks, shapes
+from timberguard.evaluation.cells import CLEAN, Point, Series
+from timberguard.evaluation.comparison_result import AIMED, OPPOSITE, DefenseComparison
+from timberguard.evaluation.contenders import NO_DEFENSE, DefenseChoice, line_up
+from timberguard.evaluation.experiment import TEST_SIZE, Experiment
+from timberguard.evaluation.measure import Measure
+from timberguard.evaluation.trials import REFITS, Refit, Trials
+from timberguard.models.fitting import check_model
 from timberguard.runner import Runner
-from timberguard.threat import Poisoning, Threat, budget_in_rows
+from timberguard.threat import Flips, Poisoning, Threat
 
-_LEAST_GAIN = 0.01
+# A defense that acts on evidence is beaten by leaving less, so the attacker also holds back.
+BUDGET_STEPS = (0.1, 0.25, 0.5, 0.7, 1)
+_SHAPE_STEPS = (0.5, 1)
+_TRIES = 5
+_FINALISTS = 3
+_MOST_SOURCES = 3
 
 
 def compare_defenses(
@@ -42,124 +39,172 @@ def compare_defenses(
     *,
     validation: tuple[Any, Any] | None = None,
     defenses: DefenseChoice = None,
-    attacks: str | Attack | Sequence[str | Attack] = ("random",),
+    attacks: AttackChoice = ("random",),
     poisonings: Mapping[str, Poisoning] | None = None,
-    metric: str = "f1",
-    refits: int = 3,
+    metric: Any = "f1",
+    refits: int = REFITS,
     tune: bool = False,
     sample_weight: Any = None,
+    groups: Any = None,
+    times: Any = None,
+    reporters: Any = None,
+    fit_params: Mapping[str, Any] | None = None,
+    test_size: float = TEST_SIZE,
+    cv: Any = None,
     random_state: Any = 0,
     runner: Runner | None = None,
 ) -> DefenseComparison:
-    """Attack the training labels, fit every defense on the result, and recommend by the worst case.
+    """Search for the worst attack through every defense, and recommend by that worst case.
 
     Parameters
     ----------
-    model, X, y, threat, sample_weight
-        As in `Attack.run`. The labels are taken to be clean.
-    test, validation : (X, y), optional
-        The rows that are reported on, and those that choose. By default each is a fifth of the rows left.
+    model, X, y, threat, test, sample_weight, groups, times, reporters, fit_params, test_size, cv
+        As in `damage_curve`. The labels are taken to be clean.
+    validation : (X, y), optional
+        The rows that choose the attacks and the defense. By default a quarter of the training rows.
     defenses : list of names and estimators, or a dict of estimators, optional
         By default, all of `contenders.DEFENSE_NAMES` around the model.
     attacks : names and attacks
-        To run beside LeafKernel, which always runs: plain, the opposite way, and aimed at each defense.
+        To show beside LeafKernel. They join the search too.
     poisonings : dict of Poisoning, optional
         Flips of X that are already known, by name. An attack of that name does not run again.
-    metric : "f1", "accuracy", "precision" or "recall"
-        Of the source class, or else of the second of two classes, or else the mean over the classes.
+    metric : name or scikit-learn scorer
+        For the source class, or else for the positive one of two classes, or else the mean over the classes.
     refits : int
         The number of seeds, all unknown to the attacks, under which each contender is fitted.
     tune : bool
-        Tune KNNSanitizer and HashBagging on the validation rows, for each attack. This is slow.
+        Tune KNNSanitizer and HashBagging anew for each attack. This is slow.
     """
-    if metric not in METRICS:
-        raise unknown("metric", metric, METRICS)
+    roles = {"sample_weight": sample_weight, "groups": groups, "times": times, "reporters": reporters}
+    data = Dataset.of(X, y, **roles, fit_params=fit_params)
+    experiment = Experiment.of(
+        model,
+        data,
+        threat,
+        test,
+        validation=validation,
+        test_size=test_size,
+        cv=cv,
+        random_state=random_state,
+    )
+    return compare_on(
+        experiment, runner or Runner(), defenses, attacks, poisonings or {}, metric, refits, tune
+    )
+
+
+def compare_on(
+    experiment: Experiment,
+    runner: Runner,
+    defenses: DefenseChoice,
+    attacks: AttackChoice,
+    known: Mapping[str, Poisoning],
+    metric: Any,
+    refits: int,
+    tune: bool,
+) -> DefenseComparison:
     check_count("refits", refits)
-    seed = resolve_seed(random_state)
-    problem = pose(model, Dataset.of(X, y, sample_weight=sample_weight), threat, seed=seed)
-    check_model(model, Dataset.of(X, y, sample_weight=sample_weight))
-    contenders = entrants.line_up(model, threat, defenses, seed)
-    arena, train_rows = _arena(problem, replace(threat, budget=problem.budget), test, validation, metric)
-    budget = budget_in_rows(threat.budget, len(train_rows))
-    if budget == 0:
-        raise InputError(f"The budget allows no flip among {len(train_rows):,} training rows.")
-    known = {name: _flips_among(each, problem, train_rows) for name, each in (poisonings or {}).items()}
+    measure = experiment.measure(metric)
+    experiment = experiment.scored_by([measure.metric])
+    trials, threat = Trials(experiment, runner), experiment.threat
+    limit = threat.budget_on(experiment.train)
+    if limit == 0:
+        raise InputError(f"The budget allows no flip among {len(experiment.train):,} training rows.")
+    if defenses is not None and not isinstance(defenses, Mapping):
+        defenses = ["plain-forest", *([defenses] if isinstance(defenses, str) else defenses)]
+    trials.contenders = line_up(experiment, defenses, measure if tune else None)
+    check_model(experiment.model, experiment.train)
 
-    contest, seeds = Contest(arena, contenders, budget, seed), victim_seeds(seed, refits)
-    tuned = [name for name, each in contenders.items() if tune and type(each) in PAPER_GRIDS]
-    named_attacks = _named(attacks, seed)
-    with runner or Runner() as running:
-        scores = contest.score(contest.attack(named_attacks, known, running), seeds, tuned, running)
-    # A gain below the standard error of a share of the validation rows may well be luck.
-    least_gain = max(_LEAST_GAIN, 0.5 / len(arena.validation[1]) ** 0.5)
+    named = seeded_attacks("leaf-kernel", experiment) | seeded_attacks(attacks, experiment)
+    own, *others = directions(experiment)
+    goal, ladder = goal_for(*measure), steps_of(limit, BUDGET_STEPS)
+    series = [Series(name, each, *own, ladder, goal) for name, each in named.items() if name not in known]
+    series += [Series("LeafKernel", named["LeafKernel"], *way, ladder, goal) for way in others]
+    for way in [own, *others]:
+        series += shapes(experiment, *way, steps_of(limit, _SHAPE_STEPS), goal, _TRIES)
+    shown = {name: Point(name, *own, limit) for name in [*known, *named]}
+    trials.poisonings |= {shown[name]: _among_training_rows(known[name], experiment) for name in known}
+    if own != (None, None):
+        shown.setdefault(OPPOSITE, Point("LeafKernel", *others[0], limit))
+    with runner:
+        trials.clean(refits)
+        pool = [*trials.poisonings, *trials.attack(series)]
+        if shown["LeafKernel"] not in trials.poisonings:
+            raise InputError("{} failed: {}".format(*next(iter(trials.failures.items()))))
+        shown = {name: point for name, point in shown.items() if point in trials.poisonings}
+        return judge(Search(trials, measure, pool), shown, refits, _FINALISTS)
+
+
+def directions(experiment: Experiment) -> list[tuple[Any, Any]]:
+    """The threat's source and target, then the other ways in which an attacker could turn."""
+    source, target = experiment.threat.source, experiment.threat.target
+    if source is not None or target is not None:
+        return [(source, target), (target, source)]
+    counts = experiment.class_sizes["train_rows"].sort_values(kind="stable")
+    return [(None, None), *((label, None) for label in counts.index[counts > 0][:_MOST_SOURCES])]
+
+
+def steps_of(limit: int, shares: tuple[float, ...]) -> tuple[int, ...]:
+    return tuple(sorted({max(1, int(share * limit)) for share in shares}))
+
+
+def judge(search: Search, shown: Mapping[str, Point], refits: int, finalists: int) -> DefenseComparison:
+    """Measure on the test rows the attacks to be `shown`, and those that the search puts first."""
+    trials, measure = search.trials, search.measure
+    faced = search.run()
+    leading = {name: [Refit(point, "test", name) for point in faced[name][:finalists]] for name in faced}
+    trials.refit(refit for some in leading.values() for refit in some)
+    points = {name: {CLEAN.attack: CLEAN, **shown} for name in faced}
+    for name, some in leading.items():
+        if ranked := trials.ranked(some, measure):
+            points[name][AIMED] = ranked[0].point
+    trials.refit([Refit(point, "validation", name) for name in points for point in points[name].values()])
+    trials.refit([Refit(point, "test", name) for name in points for point in points[name].values()], refits)
+
+    lines = []
+    for name in points:
+        rehearsed = trials.ranked([Refit(point, "validation", name) for point in faced[name]], measure)
+        for attack in [CLEAN.attack, *shown, AIMED]:
+            line: dict[str, Any] = {"defense": name, "attack": attack}
+            if (point := points[name].get(attack)) is not None:
+                held_out = rehearsed[0] if attack == AIMED and rehearsed else Refit(point, "validation", name)
+                line |= {"shape": point.attack, "source": point.source, "flips": trials.line(point)["flips"]}
+                line |= trials.summary(Refit(point, "test", name), measure.label)
+                line["validation"] = trials.score(held_out, measure)
+            lines.append(line)
+    experiment = trials.experiment
+    scores = pd.DataFrame(lines).assign(
+        source=pd.Series([line.get("source") for line in lines], dtype=object)
+    )
     return DefenseComparison(
-        scores, contenders, metric, arena.positive, least_gain, tuned, seed, seeds, contest.failures
+        _with_differences(scores, measure),
+        trials.contenders,
+        measure,
+        search.least_gain,
+        [role for role in ("reporters", "times") if getattr(experiment.data, role) is not None],
+        experiment.seed,
+        experiment.refit_seeds(refits),
+        trials.failures,
     )
 
 
-def comparison_seconds(
-    model: Any,
-    size: Size,
-    threat: Threat,
-    defenses: DefenseChoice = None,
-    *,
-    refits: int = 3,
-    n_attacks: int = 2,
-) -> dict[str, float]:
-    """Rough CPU seconds that each contender adds to a comparison, with `n_attacks` counting LeafKernel.
-
-    No defense also bears the cost of the plain and the opposite LeafKernel. Tuning is not counted.
-    """
-    one_attack = attack_seconds(LeafKernel(), model, size, budget=1, candidates=1)
-    costs = {}
-    for name, contender in entrants.line_up(model, threat, defenses, 0).items():
-        is_aimed_at = entrants.wraps_a_model(contender)
-        aiming = one_attack + MOST_PROBES * entrants.screening_seconds(contender, size) if is_aimed_at else 0
-        costs[name] = aiming + refits * (n_attacks + 2 + is_aimed_at) * entrants.fit_seconds(contender, size)
-    costs[NO_DEFENSE] += 2 * one_attack
-    return costs
+def _with_differences(scores: pd.DataFrame, measure: Measure) -> pd.DataFrame:
+    """The risk paper's delta-ref (`benefit`) and delta-self. Positive is better for every metric."""
+    merit = measure.metric.sign * scores[measure.metric.name]
+    undefended = merit.where(scores["defense"] == NO_DEFENSE).groupby(scores["attack"]).transform("max")
+    clean = merit.where(scores["attack"] == CLEAN.attack).groupby(scores["defense"]).transform("max")
+    return scores.assign(benefit=merit - undefended, delta_self=merit - clean, residual=merit[0] - merit)
 
 
-def _arena(
-    problem: Problem, threat: Threat, test: Any, validation: Any, metric: str
-) -> tuple[Arena, np.ndarray]:
-    """Hold out the test and validation rows that are not given. Also gives the rows left to train on."""
-    y = problem.coding.decode(problem.codes)
-    scene = Scene(
-        clone(problem.model), problem.X, y, test, threat, OverallError(), None, problem.data.weights
+def _among_training_rows(poisoning: Poisoning, experiment: Experiment) -> Poisoning:
+    """Those of a poisoning's changes that fall on the training rows, numbered among them."""
+    data, kept = experiment.data, experiment.split.kept
+    if len(poisoning.labels) - poisoning.added * len(poisoning) != len(data):
+        raise InputError(f"The poisoning by {poisoning.attack} was not made for these {len(data)} rows.")
+    flips = Flips(poisoning.rows, poisoning.codes, added=poisoning.added, edits=poisoning.edits)
+    is_usable = np.all([np.isin(rows, kept) for rows in (flips.rows, *flips.edits.values())], axis=0)
+    flips = flips.take(np.flatnonzero(is_usable))
+    edits = {column: kept.searchsorted(donors) for column, donors in flips.edits.items()}
+    flips = replace(flips, rows=kept.searchsorted(flips.rows), edits=edits)
+    return Poisoning.of(
+        flips, experiment.train, attack=poisoning.attack, budget=len(flips), seed=poisoning.seed
     )
-    train_rows, judges = np.arange(len(y)), []
-    for name, given in {"test": test, "validation": validation}.items():
-        if given is None:
-            kept, held = holdout(scene.y, seed=problem.seed, X=scene.X if name == "validation" else None)
-            scene, train_rows = scene.split(kept, held), train_rows[kept]
-            judges.append(scene.test)
-        else:
-            judge = problem.data.alike(name, given)
-            judges.append((judge.X, problem.coding.decode(judge.codes)))
-    classes = problem.coding.classes.tolist()
-    positive = threat.source if threat.source is not None or len(classes) > 2 else classes[1]
-    return Arena(replace(scene, test=judges[0]), judges[1], metric, positive), train_rows
-
-
-def _named(attacks: str | Attack | Sequence[str | Attack], seed: int) -> dict[str, Attack]:
-    """Seeded copies under their names, LeafKernel first."""
-    chosen = [attacks] if isinstance(attacks, str | Attack) else attacks
-    copies = [
-        LeafKernel(),
-        *(attack_named(each) if isinstance(each, str) else clone(each) for each in chosen),
-    ]
-    for attack in copies:
-        attack.random_state = resolve_seed(seed if attack.random_state is None else attack.random_state)
-    return {attack.name: attack for attack in copies}
-
-
-def _flips_among(poisoning: Poisoning, problem: Problem, train_rows: np.ndarray) -> FlipLists:
-    """Those of a poisoning's flips that fall on the training rows, numbered among them."""
-    codes = problem.coding.encode(poisoning.labels)
-    if len(codes) != len(problem.codes):
-        raise InputError(
-            f"A poisoning by {poisoning.attack} has {len(codes)} labels, but y has {len(problem.codes)}."
-        )
-    rows = np.flatnonzero(codes[train_rows] != problem.codes[train_rows])
-    return {"rows": rows.tolist(), "targets": codes[train_rows][rows].tolist()}

@@ -6,9 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from timberguard.evaluation.contenders import NO_DEFENSE, ORACLE, python_code
+from timberguard.evaluation.cells import CLEAN
+from timberguard.evaluation.contenders import NO_DEFENSE, Contender, Recheck, Tuned
+from timberguard.evaluation.measure import Measure
+from timberguard.models.source import python_source
 
-CLEAN, OPPOSITE, AIMED = "Clean", "Opposite", "Aimed"
+OPPOSITE, AIMED = "Opposite", "Aimed"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,13 +21,9 @@ class DefenseComparison:
     Attributes
     ----------
     scores : DataFrame
-        A line per `defense` and `attack`: its `flips`, the four metrics on the test rows with their spread,
-        and for the chosen metric its value on the `validation` rows, the `benefit` over no defense
-        (delta-ref), the change from its own clean score (`delta_self`) and the `residual` damage.
-    contenders : dict
-        The unfitted estimators, by name.
-    metric, positive
-        The metric compared; the class of f1, precision and recall (None: the mean over classes).
+        A line per `defense` and `attack`: the attack's `shape`, `source` and `flips`, the metrics on the test
+        rows with their spread, and for the chosen metric its value on the `validation` rows, the `benefit`
+        over no defense (delta-ref), the change from its own clean score (`delta_self`) and the `residual`.
     least_gain : float
         What a defense must add to the worst case on the validation rows to be recommended.
     failures : dict
@@ -32,63 +31,115 @@ class DefenseComparison:
     """
 
     scores: pd.DataFrame
-    contenders: dict[str, Any]
-    metric: str
-    positive: Any
+    _line_up: dict[str, Contender]
+    _measure: Measure
     least_gain: float
-    tuned: list[str]
+    _roles: list[str]
     seed: int
     refit_seeds: list[int]
     failures: dict[str, str]
 
+    @property
+    def contenders(self) -> dict[str, Any]:
+        """The unfitted estimators, by name."""
+        return {name: contender.estimator for name, contender in self._line_up.items()}
+
+    @property
+    def metric(self) -> str:
+        return self._measure.metric.name
+
+    @property
+    def title(self) -> str:
+        return self._measure.title
+
+    @property
+    def positive(self) -> Any:
+        """The class that the scores are of, or None for the mean over the classes."""
+        return self._measure.label
+
     @cached_property
     def table(self) -> pd.DataFrame:
         """A line per defense: its test score under each attack, and what the worst of them amounts to."""
-        table, validation = self._by_attack(self.metric), self._by_attack("validation")
-        clean, worst = table.loc[NO_DEFENSE, CLEAN], table.min(axis=1, skipna=False)
-        table.insert(1, "clean_cost", clean - table[CLEAN])
+        sign, table = self._measure.metric.sign, self._by_attack(self.metric)
+        worst, on_validation = (
+            (sign * each).min(axis=1, skipna=False) for each in (table, self._by_attack("validation"))
+        )
+        clean = sign * table[CLEAN.attack]
+        table.insert(1, "clean_cost", clean[NO_DEFENSE] - clean)
         return table.assign(
-            worst=worst,
+            worst=sign * worst,
             benefit=worst - worst[NO_DEFENSE],
-            residual=clean - worst,
-            validation_worst=validation.min(axis=1, skipna=False),
+            residual=clean[NO_DEFENSE] - worst,
+            validation_worst=sign * on_validation,
         ).reset_index()
+
+    @cached_property
+    def worst_attacks(self) -> pd.DataFrame:
+        """For each defense, the line of `scores` that holds its worst case."""
+        ordered = self.scores.sort_values(
+            self.metric, ascending=self._measure.metric.higher_is_better, kind="stable"
+        )
+        return ordered.drop_duplicates("defense").sort_index().reset_index(drop=True)
 
     @cached_property
     def recommended(self) -> str | None:
         """The defense with the best worst case on the validation rows, or None if none helps."""
-        worst = self.table.set_index("defense")["validation_worst"].drop(ORACLE)
-        return worst.idxmax() if worst.max() - worst[NO_DEFENSE] >= self.least_gain else None
+        return self._best([name for name, contender in self._line_up.items() if contender.can_ship])
+
+    @cached_property
+    def review(self) -> str | None:
+        """The name of the simulated review, if it helps."""
+        return self._best([name for name, each in self._line_up.items() if isinstance(each, Recheck)])
 
     @property
     def code(self) -> str | None:
         """Python that builds the recommended defense around `model`."""
         if self.recommended is None:
             return None
-        code = python_code(self.contenders[self.recommended], self.contenders[NO_DEFENSE])
-        if self.recommended not in self.tuned:
-            return code
-        settings = f"metric={self.metric!r}, positive={self.positive!r}"
-        tuning = f"defended = tune_defense(defended, X, y, validation, {settings}).best_estimator"
-        return f"from timberguard import tune_defense\n{code}\n{tuning}"
+        chosen = self._line_up[self.recommended]
+        code = python_source(chosen.estimator, "defended", {"model": self.contenders[NO_DEFENSE]}).rstrip()
+        if isinstance(chosen, Tuned):
+            settings = f"metric={self.metric!r}, positive={self.positive!r}"
+            tuning = f"defended = tune_defense(defended, X, y, validation, {settings}).best_estimator"
+            return f"from timberguard import tune_defense\n{code}\n{tuning}"
+        roles = ", ".join(f"{role}=..." for role in self._roles)
+        return f"{code}\n# Fit it as it was measured: defended.fit(X, y, {roles})" if roles else code
 
     @property
     def verdict(self) -> str:
         """The recommendation in words."""
-        lines, metric = self.table.set_index("defense"), "F1" if self.metric == "f1" else self.metric
+        lines, metric = self.table.set_index("defense"), self.title
         undefended = lines.loc[NO_DEFENSE, "worst"]
         if self.recommended is None:
-            return (
-                f"No defense helps here: none raises the worst-case {metric} on the validation rows by "
-                f"{self.least_gain:.3f}. Undefended, it is {undefended:.3f} on the test rows."
+            verdict = (
+                "No defense helps here: against an attacker who knows it, none improves the worst "
+                f"{metric} on the validation rows by {self.least_gain:.3f}. "
+                f"Undefended, it is {undefended:.3f} on the test rows."
             )
-        best = lines.loc[self.recommended]
-        doubt = "" if best["benefit"] > 0 else " The test rows do not bear the choice out."
-        return (
-            f"Recommended, by the worst case on the validation rows: {self.recommended}. "
-            f"On the test rows its worst {metric} is {best['worst']:.3f}, against {undefended:.3f} "
-            f"undefended. On clean labels it changes {metric} by {0 - best['clean_cost']:+.3f}.{doubt}"
-        )
+        else:
+            best = lines.loc[self.recommended]
+            change = best[CLEAN.attack] - lines.loc[NO_DEFENSE, CLEAN.attack]
+            verdict = (
+                f"Recommended, by the worst case on the validation rows: {self.recommended}. "
+                f"On the test rows its worst {metric} is {best['worst']:.3f}, against {undefended:.3f} "
+                f"undefended. On clean labels it changes that score by {change:+.3f}."
+            ) + " The test rows do not bear the choice out." * bool(best["benefit"] <= 0)
+        if self.review is not None:
+            verdict += f" {self.review} by hand, and the worst case is {lines.loc[self.review, 'worst']:.3f}."
+        return verdict
+
+    def to_plain(self) -> dict[str, Any]:
+        names = ("recommended", "review", "verdict", "code", "metric", "positive", "table", "worst_attacks")
+        return {name: getattr(self, name) for name in (*names, "scores")}
+
+    def _best(self, names: list[str]) -> str | None:
+        lines = self.table.set_index("defense")
+        merit = self._measure.metric.sign * lines["validation_worst"].where(lines["worst"].notna())
+        sound = [
+            name for name in names if not any(step.startswith(f"{name} under") for step in self.failures)
+        ]
+        gains = merit[sound] - merit[NO_DEFENSE]
+        return gains.idxmax() if gains.max() >= self.least_gain else None
 
     def _by_attack(self, column: str) -> pd.DataFrame:
         wide = self.scores.pivot(index="defense", columns="attack", values=column)

@@ -1,23 +1,31 @@
 """How far each attack hurts the user's own model, budget by budget."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
 
-import numpy as np
+import pandas as pd
 
-from timberguard.attacks.goals import MetricGoal
-from timberguard.attacks.problem import pose
+from timberguard.attacks.goals import ChosenRows, Goal, goal_for
+from timberguard.attacks.names import attack_named
 from timberguard.data import Dataset
-from timberguard.errors import InputError
-from timberguard.evaluation import planning
+from timberguard.errors import InputError, check_count
+from timberguard.evaluation.arsenal import BASELINES, AttackChoice, seeded_attacks
+from timberguard.evaluation.cells import Series
 from timberguard.evaluation.damage_result import DamageCurves
-from timberguard.evaluation.damage_study import AttackChoice, DamageStudy, default_goal
-from timberguard.evaluation.scene import Scene
-from timberguard.evaluation.splits import holdout
-from timberguard.models.fitting import resolve_seed
+from timberguard.evaluation.experiment import TEST_SIZE, Experiment
+from timberguard.evaluation.measure import Measure, rare_class
+from timberguard.evaluation.trials import REFITS, Refit, Trials
+from timberguard.metrics import metric_named
+from timberguard.models.cost import fit_seconds
+from timberguard.models.fitting import check_model, own_seed
 from timberguard.runner import Runner
-from timberguard.threat import Threat
+from timberguard.threat import Threat, budget_in_rows
+
+DEFAULT_EFFORT = 120.0
+_ALWAYS = ("leaf-kernel", "random")
+_IF_AFFORDABLE = ("region", "extremes", "whole-classes", "timber", *BASELINES)
+_HELD_OUT_REFITS = 2
 
 
 def damage_curve(
@@ -29,11 +37,18 @@ def damage_curve(
     *,
     budgets: Sequence[float] | None = None,
     attacks: AttackChoice = "strongest",
-    goal: MetricGoal | None = None,
+    metric: Any = None,
+    goal: Goal | None = None,
     validation: tuple[Any, Any] | None = None,
     sample_weight: Any = None,
-    refits: int = 3,
-    effort: float = planning.DEFAULT_EFFORT,
+    groups: Any = None,
+    times: Any = None,
+    reporters: Any = None,
+    fit_params: Mapping[str, Any] | None = None,
+    test_size: float = TEST_SIZE,
+    cv: Any = None,
+    refits: int = REFITS,
+    effort: float = DEFAULT_EFFORT,
     random_state: Any = 0,
     runner: Runner | None = None,
 ) -> DamageCurves:
@@ -41,39 +56,182 @@ def damage_curve(
 
     Parameters
     ----------
-    model, X, y, threat, validation, sample_weight
+    model, X, y, threat, validation, sample_weight, fit_params
         As in `Attack.run`.
     test : (X_test, y_test), optional
-        The rows on which damage is measured, and which nothing else sees. By default, a fifth of X.
+        The rows on which damage is measured, and which nothing else sees. By default `test_size` of X.
+    groups, times, reporters : array, optional
+        What is known of each row. A group stays on one side of the split, and the latest rows are tested.
+    cv : scikit-learn splitter, optional
+        Decides the split instead.
     budgets : list of int or float, optional
         By default a tenth, a half and all of the threat's budget.
     attacks : "strongest", a name, an attack, or a list of names and attacks
         "strongest" runs LeafKernel, Random, and as many others as `effort` allows.
-    goal : OverallError, ClassRecall or ClassF1, optional
-        What the attacks aim at, and are ranked by. By default overall error, except that "strongest"
-        with a source class takes that class's F1.
+    metric : name or scikit-learn scorer, optional
+        What the attacks aim at, and are ranked by: "pr_auc", or "f1:spam" to name the class. By default
+        accuracy, but for "strongest" the F1 of the source class or of a rare one.
+    goal : optional
+        A goal of `timberguard.attacks` to aim at instead.
     refits : int
         The number of seeds, all unknown to the attacks, under which the model is refitted.
     effort : float
         The estimated CPU seconds within which "strongest" adds attacks.
     random_state : int or None
-        Seeds the hold-outs, the refits, and every attack that has no seed.
+        Seeds the split, the refits, and every attack that has no seed.
     runner : Runner, optional
         Where the cells run. By default, in this process.
     """
-    if not isinstance(goal := goal or default_goal(threat, attacks), MetricGoal):
-        raise InputError("A damage curve needs the goal OverallError, ClassRecall or ClassF1.")
-    seed = resolve_seed(random_state)
-    problem = pose(model, Dataset.of(X, y, sample_weight=sample_weight), threat, seed=seed, budget=0)
-    scene = Scene(model, X, y, (X, y), threat, goal, validation, problem.data.weights)
-    train_rows = np.arange(len(problem.codes))
-    if test is None:
-        train_rows, test_rows = holdout(y, seed=seed)
-        scene = scene.split(train_rows, test_rows)
-    else:
-        scene = replace(scene, test=test)
-    study = DamageStudy(scene, budgets, attacks, refits=refits, effort=effort, seed=seed)
+    if isinstance(goal, ChosenRows):
+        raise InputError("A damage curve needs the goal of a metric, such as ClassRecall, not chosen rows.")
+    roles = {"sample_weight": sample_weight, "groups": groups, "times": times, "reporters": reporters}
+    data = Dataset.of(X, y, **roles, fit_params=fit_params)
+    experiment = Experiment.of(
+        model,
+        data,
+        threat,
+        test,
+        validation=validation,
+        test_size=test_size,
+        cv=cv,
+        random_state=random_state,
+    )
+    study = DamageStudy.planned(experiment, budgets, attacks, metric, goal, refits=refits, effort=effort)
     with runner or Runner() as running:
-        study.attack(running)
-        study.compare(running)
-        return replace(study.measure(running), train_rows=train_rows)
+        trials = Trials(study.experiment, running)
+        trials.attack(study.series)
+        return study.curves(trials)
+
+
+@dataclass(frozen=True, eq=False)
+class DamageStudy:
+    """Which attacks a damage curve runs, and the query that makes the curves from their results."""
+
+    experiment: Experiment
+    measure: Measure
+    series: list[Series]
+    refits: int
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def planned(
+        cls,
+        experiment: Experiment,
+        budgets: Sequence[float] | None,
+        attacks: AttackChoice,
+        metric: Any,
+        goal: Goal | None,
+        *,
+        refits: int,
+        effort: float,
+    ) -> Self:
+        check_count("refits", refits)
+        is_open, threat = attacks == "strongest", experiment.threat
+        measure = _measure(experiment, metric, goal, is_open)
+        goal, counts = goal or goal_for(*measure), _in_rows(budgets, experiment)
+        if is_open:
+            attacks = [name for name in _ALWAYS + _IF_AFFORDABLE if _serves(name, experiment)]
+        series, skipped, spent = [], {}, 0.0
+        refitting = len(counts) * (refits + _HELD_OUT_REFITS) * fit_seconds(experiment.model, experiment.size)
+        for name, attack in seeded_attacks(attacks, experiment).items():
+            each = Series(name, attack, threat.source, threat.target, counts, goal)
+            cost = each.cost(experiment) + refitting
+            if is_open and len(series) >= len(_ALWAYS) and spent + cost > effort:
+                skipped[name] = f"about {cost:,.0f} more CPU seconds would pass the effort of {effort:g}"
+            else:
+                series.append(each)
+                spent += cost
+        if not series:
+            raise InputError("The list of attacks is empty.")
+        check_model(experiment.model, experiment.train)
+        return cls(experiment.scored_by([measure.metric]), measure, series, refits, skipped)
+
+    def curves(self, trials: Trials) -> DamageCurves:
+        """Measure the poisonings that `trials` holds. The test rows have no say in which is the worst."""
+        experiment, (metric, positive) = self.experiment, self.measure
+        clean = trials.clean(self.refits)
+        points = [point for series in self.series for point in series.points if point in trials.poisonings]
+        trials.refit(map(Refit, points), self.refits)
+        points = [point for point in points if len(trials.table.get(Refit(point), {})) == self.refits]
+        if not any(point.budget == self.series[0].budgets[-1] for point in points):
+            raise InputError("{} failed: {}".format(*next(iter(trials.failures.items()))))
+        rehearsed = [Refit(point, "validation") for point in points if len(self.series) > 1]
+        trials.refit(rehearsed, min(self.refits, _HELD_OUT_REFITS))
+        by_harm = [refit.point for refit in trials.ranked(rehearsed, self.measure)] + points
+        worst = {point.budget: point for point in reversed(by_harm)}
+        ends = [clean, Refit(worst[max(worst)])] if own_seed(experiment.model) is not None else []
+        trials.refit(ends, None)
+
+        def table(refits: Sequence[Refit], label: Any = positive, own_seed: bool = False) -> pd.DataFrame:
+            lines = [
+                trials.line(each.point) | trials.summary(each, label, own_seed=own_seed) for each in refits
+            ]
+            return pd.DataFrame(lines)
+
+        def from_clean(label: Any) -> pd.DataFrame:
+            return pd.concat(
+                [
+                    table([clean, *(Refit(point) for point in points if point.attack == name)], label).assign(
+                        attack=name
+                    )
+                    for name in dict.fromkeys(point.attack for point in points)
+                ],
+                ignore_index=True,
+            )
+
+        overall = [f"{each.name}{end}" for each in experiment.metrics if not each.per_class for end in _ENDS]
+        by_class = [from_clean(label).assign(**{"class": label}) for label in experiment.data.classes]
+        return DamageCurves(
+            curves=from_clean(positive),
+            worst=table([Refit(worst[budget]) for budget in sorted(worst)]),
+            clean=trials.summary(clean, positive),
+            per_class=pd.concat(by_class, ignore_index=True).drop(columns=overall),
+            held_out=table(rehearsed),
+            own_seed=table(ends, own_seed=True),
+            poisonings={(point.attack, point.budget): trials.poisonings[point] for point in points},
+            train_rows=experiment.split.kept,
+            test_rows=experiment.split.held,
+            metric=metric.name,
+            positive=positive,
+            seed=experiment.seed,
+            refit_seeds=experiment.refit_seeds(self.refits),
+            skipped=self.skipped,
+            failures=trials.failures,
+            _metrics=experiment.metrics,
+        )
+
+
+_ENDS = ("", "_sd", "_se")
+
+
+def _measure(experiment: Experiment, metric: Any, goal: Goal | None, is_open: bool) -> Measure:
+    if metric is None and goal is not None and not isinstance(goal, ChosenRows):
+        if not hasattr(goal, "metric"):
+            raise InputError(f"goal must be one of the goals in timberguard.attacks, not {goal!r}.")
+        measure = Measure(metric_named(goal.metric), goal.label).under(
+            experiment.threat.source, experiment.data
+        )
+        experiment.check_measurable(measure.label)
+        return measure
+    # Flips can ruin a small class and leave accuracy as it was, so accuracy would crown a weak attack.
+    has_class = experiment.threat.source is not None or rare_class(experiment.data) is not None
+    return experiment.measure(metric or ("f1" if is_open and has_class else "accuracy"))
+
+
+def _serves(name: str, experiment: Experiment) -> bool:
+    if name == "whole-classes" and (experiment.threat.source is not None or experiment.size.classes == 2):
+        return False
+    return attack_named(name).can_add or not experiment.threat.adds
+
+
+def _in_rows(budgets: Sequence[float] | None, experiment: Experiment) -> tuple[int, ...]:
+    train, threat = experiment.train, experiment.threat
+    if budgets is None:
+        most = threat.budget_on(train)
+        budgets = [most] if threat.budget is None else [most // 10, most // 2, most]
+    counts = sorted({budget_in_rows(budget, len(train)) for budget in budgets} - {0})
+    if not counts:
+        raise InputError(f"The budget allows no flip among {len(train):,} training rows.")
+    if counts[-1] > (eligible := len(threat.eligible(train))) and not (threat.adds and eligible):
+        raise InputError(f"The budget of {counts[-1]} flips is above the {eligible} eligible rows.")
+    return tuple(counts)

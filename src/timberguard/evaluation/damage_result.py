@@ -1,12 +1,14 @@
 """What `damage_curve` returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from timberguard.evaluation.scores import Scores
+from timberguard.errors import unknown
+from timberguard.evaluation.measure import Measure
+from timberguard.metrics import Metric
 from timberguard.threat import Poisoning
 
 if TYPE_CHECKING:
@@ -15,12 +17,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DamageCurves:
-    """Test scores of the user's model after each attack, as means over refits; `*_sd` is their spread.
+    """Test scores of the user's model after each attack, as means over refits.
+
+    `*_sd` is a score's spread over the seeds, and `*_se` its standard error from the test rows.
 
     Attributes
     ----------
     curves : DataFrame
-        A line per attack and budget, from 0: attack, budget (rows), share, flips, and the four metrics.
+        A line per attack and budget, from 0: attack, budget (rows), share, flips, and the metrics.
     worst : DataFrame
         The line of `curves`, at each budget above 0, of the attack that did most harm on held-out rows.
     clean : dict
@@ -34,8 +38,8 @@ class DamageCurves:
         Empty if the model has none.
     poisonings : dict
         The flips, under (attack, budget in rows). They are positions among `train_rows`.
-    train_rows : array
-        The positions in X of the training rows: all of them, if test rows were given.
+    train_rows, test_rows : array
+        Positions in X. If test rows were given, all of X is trained on.
     metric, positive
         The metric that the goal lowers; the class of f1, precision and recall (None: the mean over classes).
     seed, refit_seeds
@@ -46,18 +50,20 @@ class DamageCurves:
 
     curves: pd.DataFrame
     worst: pd.DataFrame
-    clean: Scores
+    clean: dict[str, float]
     per_class: pd.DataFrame
     held_out: pd.DataFrame
     own_seed: pd.DataFrame
     poisonings: dict[tuple[str, int], Poisoning]
     train_rows: np.ndarray
+    test_rows: np.ndarray
     metric: str
     positive: Any
     seed: int
     refit_seeds: list[int]
-    skipped: dict[str, str] = field(default_factory=dict)
-    failures: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, str]
+    failures: dict[str, str]
+    _metrics: tuple[Metric, ...]
 
     @property
     def strongest(self) -> Poisoning:
@@ -67,15 +73,17 @@ class DamageCurves:
 
     def label(self, metric: str) -> str:
         """A metric's name for readers, with its class."""
-        label = "F1" if metric == "f1" else metric.capitalize()
-        if metric != "accuracy":
-            label += ", mean over classes" if self.positive is None else f" of class {self.positive}"
-        return label
+        metrics = {each.name: each for each in self._metrics}
+        if metric not in metrics:
+            raise unknown("metric", metric, metrics)
+        title = Measure(metrics[metric], self.positive).title
+        return title[0].upper() + title[1:]
 
-    def plot(self, metric: str = "f1") -> "Figure":
+    def plot(self, metric: str | None = None) -> "Figure":
         """A metric against the budget, with a line and a band of one standard deviation per attack."""
         from timberguard.plots.curves import curves
 
+        metric = metric or ("f1" if self.metric == "accuracy" else self.metric)
         return curves(
             self.curves,
             "share",
@@ -88,5 +96,5 @@ class DamageCurves:
         )
 
     def __repr__(self) -> str:
-        shown = self.worst[["budget", "attack", "accuracy", "f1", "precision", "recall"]]
+        shown = self.worst[["budget", "attack", *(metric.name for metric in self._metrics)]]
         return f"The worst attack at each budget:\n{shown.round(3).to_string(index=False)}"

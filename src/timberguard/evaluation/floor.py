@@ -1,77 +1,71 @@
 """The proven floor beside the best attack found: the truth lies between the two."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
-from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from timberguard.attacks.leaf_kernel import LeafKernel
-from timberguard.attacks.problem import no_progress
-from timberguard.attacks.random import Random
-from timberguard.defenses.certificates import certify
-from timberguard.encoding import LabelCoding
-from timberguard.evaluation.scores import score_predictions
-from timberguard.threat import Threat
+from timberguard.attacks import LeafKernel, Random
+from timberguard.attacks.problem import Progress, no_progress
+from timberguard.data import Dataset
+from timberguard.defenses.certificates import certify_on
+from timberguard.evaluation.aimed import certified_flips
+from timberguard.evaluation.experiment import Experiment
+from timberguard.threat import NO_FLIPS, Flips, Threat
 
 
 def floor_and_attack(
-    model: Any,
-    X: Any,
-    y: Any,
-    test: tuple[Any, Any],
-    budgets: Iterable[float],
+    experiment: Experiment,
+    certifiable: Any,
+    budgets: Sequence[int],
     *,
-    source: Any = None,
-    target: Any = None,
-    reachable: ArrayLike | None = None,
     labels: str = "given",
     trusted: tuple[Any, Any] | None = None,
     time_limit: float = 10.0,
-    seed: int = 0,
-    progress: Callable[[int, int], None] = no_progress,
+    progress: Progress = no_progress,
 ) -> pd.DataFrame:
     """Fit a certifiable model and return `certify`'s table, with `attack` and `attacked_accuracy` added.
 
-    Where the bound is exact, the attack is its own flips, which are the worst for these test rows.
-    Elsewhere it is the stronger of LeafKernel and random flips. Every attacked accuracy is a refit's.
-    `trusted` is passed on to `CertifiedForest.fit`.
+    `budgets` count flips or, if the threat names them, compromised reporters. Where the bound is exact, the
+    attack is its own flips. Elsewhere it is the stronger of LeafKernel and random flips.
     """
-    fit_options = {} if trusted is None else {"trusted": trusted}
+    threat, test = experiment.threat, experiment.test
+    by_reporter = threat.compromised is not None
+    own = {} if trusted is None else {"trusted": trusted}
+    train = replace(experiment.train, fit_params={**experiment.train.fit_params, **own})
+    train = replace(train, reporters=train.reporters if by_reporter else None)
 
-    def attacked_accuracy(poisoned: Any) -> float:
-        refitted = clone(model).fit(X, poisoned, **fit_options)
-        return score_predictions(test[1], refitted.predict(test[0]))["accuracy"]
+    def fitted(flips: Flips) -> Any:
+        return clone(certifiable).fit_on(flips.applied_to(train))
 
-    limits: dict[str, Any] = {"source": source, "target": target, "reachable": reachable}
-    fitted = clone(model).fit(X, y, **fit_options)
-    proof = certify(fitted, *test, budgets, labels=labels, time_limit=time_limit, **limits)
-    threat = (
-        Threat(0, source, target, reachable) if labels == "given" else Threat(0, target, source, reachable)
-    )
+    def accuracy(model: Any) -> float:
+        return float((train.labels.encode(model.predict(test.X)) == test.codes).mean())
 
-    found = []
-    for budget, flips in zip(proof["budget"], proof["flips"], strict=True):
-        attacks = _attacks(model, X, y, replace(threat, budget=budget), flips, seed)
-        found.append(min((attacked_accuracy(poisoned), name) for name, poisoned in attacks))
+    clean, counted = fitted(NO_FLIPS), "compromised" if by_reporter else "budget"
+    counts: dict[str, Any] = {"compromised" if by_reporter else "budgets": list(budgets)}
+    proof = certify_on(clean, test, threat, labels=labels, time_limit=time_limit, **counts)
+    if labels == "clean":
+        threat = replace(threat, source=threat.target, target=threat.source)
+    found, unharmed = [], (accuracy(clean), "none")
+    for count, exact in zip(proof[counted].tolist(), proof["flips"], strict=True):
+        attacks = _attacks(certifiable, train, replace(threat, **{counted: count}), exact, experiment.seed)
+        results = [(accuracy(fitted(flips)), name) for name, flips in attacks] if count else []
+        found.append(min(results) if exact and results else min([*results, unharmed]))
         progress(len(found), len(proof))
+    if not by_reporter:
+        proof.insert(1, "share", proof["budget"] / len(train))
     return proof.join(pd.DataFrame(found, columns=["attacked_accuracy", "attack"]))
 
 
 def _attacks(
-    model: Any, X: Any, y: Any, threat: Threat, exact_flips: Mapping[int, Any] | None, seed: int
-) -> Iterator[tuple[str, Any]]:
-    if exact_flips is not None and threat.budget:
-        yield "exact worst case", _flipped(y, exact_flips)
+    model: Any, train: Dataset, threat: Threat, exact: dict[int, Any] | None, seed: int
+) -> Iterator[tuple[str, Flips]]:
+    if exact is not None:
+        yield "exact worst case", certified_flips(exact, train)
         return
-    yield "none", y
-    if threat.budget:
-        for attack in (LeafKernel(random_state=seed), Random(random_state=seed)):
-            yield attack.name, attack.run(model, X, y, threat).labels
-
-
-def _flipped(y: Any, flips: Mapping[int, Any]) -> Any:
-    coding = LabelCoding(y)
-    return coding.like_y(coding.flipped(list(flips), [coding.code_of(label) for label in flips.values()]))
+    threat = replace(threat, budget=min(threat.budget_on(train), len(threat.eligible(train))))
+    plain = replace(train, fit_params={})
+    for attack in (LeafKernel(random_state=seed), Random(random_state=seed)):
+        yield attack.name, attack.run_on(model, plain, threat)

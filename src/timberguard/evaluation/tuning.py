@@ -5,18 +5,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import joblib
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
 from timberguard.data import Dataset
+from timberguard.data.split import split
 from timberguard.defenses import HashBagging, KNNSanitizer
 from timberguard.defenses.base import Defense
-from timberguard.errors import InputError, unknown
-from timberguard.evaluation.scores import METRICS, score_predictions
-from timberguard.evaluation.splits import holdout
-from timberguard.models.fitting import fit_model, resolve_seed
+from timberguard.errors import InputError
+from timberguard.evaluation.measure import Measure
+from timberguard.metrics import STANDARD, Answers, metric_named
+from timberguard.models.fitting import FittedModel, fit_model, resolve_seed
 
 Grid = Mapping[str, Sequence[Any]]
 
@@ -43,7 +45,7 @@ def tune_defense(
     validation: tuple[Any, Any] | None = None,
     *,
     grid: Grid | None = None,
-    metric: str = "f1",
+    metric: Any = "f1",
     positive: Any = None,
     sample_weight: ArrayLike | None = None,
 ) -> Tuning:
@@ -52,11 +54,6 @@ def tune_defense(
     `validation` should hold labels that you trust, and never the test rows. Without it a fifth of X is held
     out, whose labels are as suspect as the rest. `metric` is of the class `positive`, or the mean over all.
     """
-    if metric not in METRICS:
-        raise unknown("metric", metric, METRICS)
-    grid = PAPER_GRIDS.get(type(defense)) if grid is None else grid
-    if not grid:
-        raise InputError(f"Give a grid of parameters to try for {type(defense).__name__}.")
     seed = resolve_seed(getattr(defense, "random_state", 0))
     defense = clone(defense)
     if hasattr(defense, "random_state"):
@@ -64,51 +61,59 @@ def tune_defense(
     data = Dataset.of(X, y, sample_weight=sample_weight)
     if positive is not None:
         data.labels.code_of(positive)
-
-    rehearsal = _rehearsal(data, validation, seed)
-    y_validation = data.labels.decode(rehearsal.validation.codes)
-    settings = list(ParameterGrid(grid))
-    scores = [
-        score_predictions(y_validation, rehearsal.predict(defense, each), positive) for each in settings
-    ]
-    results = pd.DataFrame(settings).join(pd.DataFrame(scores))
-    best = settings[results[metric].argmax()]
+    held = None if validation is None else data.alike("validation", validation)
+    best, results = best_setting(defense, data, held, Measure(metric_named(metric), positive), grid)
     defense.set_params(**best).fit_on(data)
     defense.tuned_ = True  # The choice read the suspect labels, so `certify` must refuse it.
     return Tuning(defense, best, results)
 
 
-@dataclass(frozen=True, eq=False)
-class _Answers:
-    """Stands in for a fitted model, of which only the predictions on the validation rows are kept."""
+def best_setting(
+    defense: Defense, data: Dataset, validation: Dataset | None, measure: Measure, grid: Grid | None = None
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """The best setting, and a line of scores for each."""
+    grid = PAPER_GRIDS.get(type(defense)) if grid is None else grid
+    if not grid:
+        raise InputError(f"Give a grid of parameters to try for {type(defense).__name__}.")
+    if validation is None:
+        data, validation = map(data.take, split(data, seed=getattr(defense, "random_state", 0) or 0))
+    fits, settings, lines = _SharedFits(validation), list(ParameterGrid(grid)), []
+    code = None if measure.label is None else data.labels.code_of(measure.label)
+    for setting in settings:
+        fitted = clone(defense).set_params(**setting).fit_on(data, fitter=fits.fit_once)
+        chances = None if measure.metric.needs == "labels" else fitted.predict_proba(validation.X)
+        answers = Answers(validation, data.labels.encode(fitted.predict(validation.X)), chances)
+        lines.append({metric.name: metric.score(answers, code) for metric in (*STANDARD, measure.metric)})
+    results = pd.DataFrame(settings).join(pd.DataFrame(lines))
+    return settings[(measure.metric.sign * results[measure.metric.name]).fillna(-np.inf).argmax()], results
 
-    predicted: NDArray[Any]
+
+class _Answered:
+    """Stands in for a fitted model, of which only the answers on the validation rows are kept."""
+
+    def __init__(self, fitted: FittedModel, X: Any) -> None:
+        self.classes_, self._predicted, self._chances = (
+            fitted.classes_,
+            fitted.predict(X),
+            fitted.predict_proba(X),
+        )
 
     def predict(self, X: Any, *, prepared: bool = False) -> NDArray[Any]:
-        return self.predicted
+        return self._predicted
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        return self._chances
 
 
 @dataclass(frozen=True, eq=False)
-class _Rehearsal:
+class _SharedFits:
     """Never fits the same model twice: many settings share their members or labels."""
 
-    data: Dataset
     validation: Dataset
-    answers: dict[str, _Answers] = field(default_factory=dict)
+    answered: dict[str, _Answered] = field(default_factory=dict)
 
-    def predict(self, defense: Defense, setting: dict[str, Any]) -> NDArray[Any]:
-        fitted = clone(defense).set_params(**setting).fit_on(self.data, fitter=self._fit_once)
-        return fitted.predict(self.validation.X)
-
-    def _fit_once(self, model: Any, part: Dataset, *, seed: int | None, **rest: Any) -> _Answers:
+    def fit_once(self, model: Any, part: Dataset, *, seed: int | None, **rest: Any) -> _Answered:
         key = joblib.hash((model, part.X, part.codes, part.weights, seed))
-        if key not in self.answers:
-            self.answers[key] = _Answers(fit_model(model, part, seed=seed, **rest).predict(self.validation.X))
-        return self.answers[key]
-
-
-def _rehearsal(data: Dataset, validation: tuple[Any, Any] | None, seed: int) -> _Rehearsal:
-    if validation is not None:
-        return _Rehearsal(data, data.alike("validation", validation))
-    kept, held = holdout(data.labels.decode(data.codes), seed=seed, X=data.X)
-    return _Rehearsal(data.take(kept), data.take(held))
+        if key not in self.answered:
+            self.answered[key] = _Answered(fit_model(model, part, seed=seed, **rest), self.validation.X)
+        return self.answered[key]

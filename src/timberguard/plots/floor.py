@@ -9,8 +9,9 @@ from timberguard.plots.style import COLORS, MUTED, caption, drawing
 
 def floor(table: pd.DataFrame, model: str) -> Figure:
     """Draw the columns `accuracy`, `attacked_accuracy` and `constant_accuracy` against `share`."""
-    table = table.sort_values("share")
-    share, proven, attacked = table["share"], table["accuracy"], table["attacked_accuracy"]
+    counted = "share" if "share" in table else "compromised"
+    table = table.sort_values(counted)
+    share, proven, attacked = table[counted], table["accuracy"], table["attacked_accuracy"]
     with drawing(6.0, 4.2) as figure:
         axes = figure.add_subplot()
         # Between two budgets only the larger one's floor is proven, hence steps.
@@ -20,10 +21,13 @@ def floor(table: pd.DataFrame, model: str) -> Figure:
         axes.axhline(table["constant_accuracy"].iloc[0], color=MUTED, linestyle="--", label="Constant answer")
         axes.set(
             title=f"Holds for this {caption(model)}, not for your undefended model",
-            xlabel="Training labels flipped",
+            xlabel="Training labels flipped" if counted == "share" else "Reporters taken over",
             ylabel="Test accuracy",
             ylim=(0, 1.02),
         )
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        if counted == "share":
+            axes.xaxis.set_major_formatter(PercentFormatter(1))
+        else:
+            axes.set_xticks(share)
         figure.legend(loc="outside lower center", ncols=3)
     return figure

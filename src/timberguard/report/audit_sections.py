@@ -2,11 +2,9 @@
 
 import pandas as pd
 
+from timberguard.attacks.names import attack_named
 from timberguard.defenses.certificates.proof import GUARANTEES
-from timberguard.evaluation.planning import attack_named
-from timberguard.report.audit_verdict import Result, counted, quoted, verdict_blocks
-from timberguard.studies.audit.attacking import CLEAN
-from timberguard.studies.audit.plan import percent
+from timberguard.report.audit_verdict import CLEAN, Result, counted, percent, quoted, verdict_blocks
 from timberguard.studies.audit.whereabouts import FLIPPED, OTHER, SPARED
 from timberguard.studies.study import Block, Bullets, Chart, Code, Section, Study, Table, Text
 

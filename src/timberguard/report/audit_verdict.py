@@ -6,9 +6,7 @@ from typing import Any
 import pandas as pd
 
 from timberguard.evaluation.contenders import NO_DEFENSE, ORACLE
-from timberguard.studies.audit.attacking import CLEAN
-from timberguard.studies.audit.exposure import FEW_TEST_ROWS
-from timberguard.studies.audit.plan import percent
+from timberguard.evaluation.experiment import FEW_ROWS
 from timberguard.studies.study import Block, Code, Table, Text
 
 Result = Mapping[str, Any]
@@ -199,8 +197,15 @@ def _caveats(result: Result) -> list[Block]:
     thin = [
         f"{quoted(line['class'])} has {line['test_rows']}"
         for line in split["classes"]
-        if 0 < line["test_rows"] < FEW_TEST_ROWS and (line["class"] in plan["sources"] or result["gate"])
+        if 0 < line["test_rows"] < FEW_ROWS and (line["class"] in plan["sources"] or result["gate"])
     ]
     if thin:
         notes.append(Text(f"Scores on so few test rows are rough: class {', '.join(thin)}.", "note"))
     return notes
+
+
+CLEAN = "Clean"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%"

@@ -1,6 +1,5 @@
 """What a study has to say, as sections of text, tables and charts, apart from how it is drawn."""
 
-import json
 import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +8,8 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+
+from timberguard.storage import plain
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -106,15 +107,10 @@ class Study:
         return cls(saved["title"], sections, saved["subtitle"], saved["settings"], saved["versions"])
 
 
-def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    """A table as JSON holds it: a dict per row, with None for what is missing or infinite."""
-    return json.loads(frame.to_json(orient="records", date_format="iso", default_handler=str))
-
-
 def _block_to_dict(block: Block) -> dict[str, Any]:
     saved = {"type": type(block).__name__.lower(), **vars(block)}
     if isinstance(block, Table | Chart):
-        saved["frame"] = records(block.frame)
+        saved["frame"] = plain(block.frame)
     return saved
 
 

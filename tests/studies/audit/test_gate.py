@@ -1,42 +1,110 @@
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_blobs
+from sklearn.metrics import get_scorer
+from sklearn.tree import DecisionTreeClassifier
 
-from timberguard.errors import InputError
-from timberguard.studies.audit.gate import Threshold, judge, parse_thresholds
+from timberguard import InputError, audit
+from timberguard.data import Dataset
+from timberguard.runner import Runner
+from timberguard.studies.audit import run
+from timberguard.studies.audit.gate import parse_thresholds
 
-SCORES = pd.DataFrame(
-    [
-        ("ham", "Clean", 0, "ham", 0.95),
-        ("ham", "Clean", 0, "spam", 0.90),
-        ("ham", "Random", 5, "ham", 0.92),
-        ("ham", "Random", 5, "spam", 0.80),
-    ],
-    columns=["source", "attack", "flips", "class", "f1"],
-)
-
-
-def outcome(least, label=None, complete=True, scores=SCORES):
-    return judge([Threshold("f1", least, label)], scores, complete=complete)["outcome"]
+TREE = DecisionTreeClassifier(min_samples_leaf=3)
+QUICK = {"time_limit": 0.01, "defenses": []}
 
 
-def test_the_worst_class_is_judged_unless_one_is_named():
-    assert (outcome(0.85), outcome(0.85, "ham"), outcome(0.80)) == ("missed", "passed", "passed")
+def blobs(sizes):
+    X, y = make_blobs(sizes, n_features=4, center_box=(-30, 30), random_state=0)
+    return pd.DataFrame(X).add_prefix("f"), y
 
 
-def test_an_unfinished_attack_prevents_a_pass_but_not_a_miss():
-    assert (outcome(0.5, complete=False), outcome(0.85, complete=False)) == ("unfinished", "missed")
-    assert outcome(0.5, complete=False, scores=SCORES[:0]) == "unfinished"
+def gate(X, y, **settings):
+    return audit(TREE, X, y, **QUICK | settings).result["gate"]
 
 
-def test_thresholds_name_classes_as_written_and_default_to_the_source():
-    assert parse_thresholds(["F1=.85", "recall:-1=1"], [-1, 1], 1) == [("f1", 0.85, 1), ("recall", 1, -1)]
-    assert parse_thresholds({"f1:<=50K": 0.5, "accuracy": 0.9}, ["<=50K"], "<=50K") == [
-        ("f1", 0.5, "<=50K"),
-        ("accuracy", 0.9, None),
+def test_thresholds_name_metrics_and_classes_as_written():
+    data = Dataset.of([[0], [1]], ["<=50K", "a:b"])
+    parsed = parse_thresholds(["F1=.85", "recall@1%fpr:<=50K=1", "slice_recall:a:b=0.5", "log_loss=2"], data)
+    assert [(each.name, each.measure.label, each.limit) for each in parsed] == [
+        ("f1", None, 0.85),
+        ("recall@1%fpr", "<=50K", 1),
+        ("slice_recall", "a:b", 0.5),
+        ("log_loss", None, 2),
     ]
+    assert parse_thresholds({get_scorer("neg_brier_score"): -0.2}, data)[0].limit == -0.2
 
 
 @pytest.mark.parametrize("text", ["f1", "f1=85", "f1=nan", "auc=0.5", "f1:eggs=0.5", "accuracy:ham=0.5"])
 def test_a_bad_threshold_is_refused(text):
     with pytest.raises(InputError):
-        parse_thresholds(text, ["ham", "spam"], None)
+        parse_thresholds(text, Dataset.of([[0], [1]], ["ham", "spam"]))
+
+
+def test_the_class_that_the_budget_can_wipe_out_is_found_among_many():
+    found = gate(*blobs([150] * 5 + [30]), budgets=[25], fail_under="recall=0.5")
+    assert found["outcome"] == "missed" and found["checks"][0]["lowest"]["class"] == 5
+
+
+def test_the_budget_is_spent_across_classes():
+    found = gate(*blobs([30] * 12), budgets=[80], fail_under="accuracy=0.85")
+    assert found["outcome"] == "missed" and found["checks"][0]["lowest"]["source"] is None
+
+
+def test_classes_that_there_was_no_time_for_leave_the_gate_unfinished():
+    X, y = blobs([100] * 5)
+    hurried, patient = (
+        gate(X, y, budgets=[2], fail_under="f1=0.5", time_limit=limit) for limit in (0.01, 15)
+    )
+    assert hurried["outcome"] == "unfinished" and len(hurried["untried"]) == 2
+    assert (patient["outcome"], patient["untried"]) == ("passed", [])
+
+
+def test_a_class_without_test_rows_leaves_the_gate_unfinished():
+    X, y = blobs([100] * 3)
+    found = gate(X, y, test=(X[y < 2] + 0.01, y[y < 2]), budgets=[2], fail_under="f1=0.5")
+    assert found["outcome"] == "unfinished" and found["untried"] == ["Class 2: it has no test row"]
+
+
+def test_a_loss_misses_from_above_and_each_threshold_is_judged():
+    found = gate(
+        *blobs([150, 150]), budgets=[60], fail_under=["log_loss=0.1", "roc_auc=0.01", "slice_recall=0"]
+    )
+    assert [check["missed"] for check in found["checks"]] == [True, False, False]
+    assert found["checks"][0]["lowest"]["score"] > 0.1 and found["checks"][2]["lowest"]["rule"]
+
+
+def test_labels_that_are_poisoned_already_miss_any_threshold():
+    X, y = blobs([500, 500])
+    y[np.flatnonzero(y == 0)[:80]] = 1
+    found = gate(X, y, budgets=[2], fail_under="f1=0.1")
+    assert found["outcome"] == "missed" and found["poisoned"] and not found["checks"][0]["missed"]
+
+
+def test_trusted_rows_gate_without_a_threshold():
+    X, y = blobs([700, 700])
+    old, X, y = (X[700:], y[700:]), X[:700], y[:700]
+    turned = np.where((y == 0) & (X["f0"] > X["f0"][y == 0].quantile(0.75)), 1, y)
+    assert [gate(X, each, trusted=old, budgets=[2])["outcome"] for each in (y, turned)] == [
+        "passed",
+        "missed",
+    ]
+
+
+def test_past_the_deadline_there_is_a_report_and_no_pass():
+    runner = Runner(1)
+    runner.deadline = 0
+    report = audit(TREE, *blobs([50, 50]), fail_under="f1=0.1", runner=runner, **QUICK)
+    assert report.result["gate"]["outcome"] == "unfinished" and report.worst.empty and report.verdict
+
+
+def test_an_audit_of_a_sample_cannot_pass(monkeypatch):
+    monkeypatch.setattr(run, "_FEWEST_SAMPLED", 100)
+    monkeypatch.setattr(run.Planner, "seconds", lambda *_: 1e6)
+    result = audit(TREE, *blobs([200, 200]), budgets=[1], fail_under="f1=0.1", **QUICK).result
+    assert (result["gate"]["outcome"], result["plan"]["train_rows"], result["scan"]["rows"]) == (
+        "unfinished",
+        100,
+        400,
+    )

@@ -1,71 +1,73 @@
-"""The gate for CI: did any attack take a score below the user's threshold?"""
+"""The gate for CI: are the labels poisoned already, or did an attack take a score past a threshold?"""
 
-import re
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import pandas as pd
+from timberguard.data import Dataset
+from timberguard.errors import InputError
+from timberguard.evaluation.measure import Measure, class_written
+from timberguard.metrics import metric_named
 
-from timberguard.errors import InputError, unknown
-from timberguard.evaluation.scores import METRICS
-from timberguard.studies.study import records
+FailUnder = str | Sequence[str] | Mapping[Any, float] | None
 
-FailUnder = str | Sequence[str] | Mapping[str, float] | None
+SLICE_RECALL = "slice_recall"
 
 
 class Threshold(NamedTuple):
-    metric: str
-    least: float
-    label: Any = None
-    """The class that is judged; None for the worst one."""
+    measure: Measure
+    """Without a class, every class is judged."""
+    limit: float
+    of_slices: bool = False
+
+    @property
+    def name(self) -> str:
+        return SLICE_RECALL if self.of_slices else self.measure.metric.name
+
+    def check(self, lowest: Mapping[str, Any] | None) -> dict[str, Any]:
+        """The finding, given the worst line that was measured, if any."""
+        metric = self.measure.metric
+        return {
+            "metric": self.name,
+            "title": "recall of the weakest slice" if self.of_slices else metric.title,
+            "higher_is_better": metric.higher_is_better,
+            "threshold": self.limit,
+            "named_class": self.measure.label,
+            "lowest": lowest,
+            "missed": lowest is not None and metric.sign * lowest["score"] < metric.sign * self.limit,
+        }
 
 
-def parse_thresholds(fail_under: FailUnder, classes: Sequence[Any], source: Any) -> list[Threshold]:
-    """Thresholds from "f1=0.85", "recall:spam=0.9", a list of such texts, or {"f1": 0.85}.
-
-    A `source` names the class for those that name none.
-    """
+def parse_thresholds(fail_under: FailUnder, data: Dataset) -> list[Threshold]:
+    """From "f1=0.85", "recall:spam=0.9", a list of such texts, or a dict whose keys may be scorers too."""
     if isinstance(fail_under, Mapping):
-        fail_under = [f"{name}={least}" for name, least in fail_under.items()]
+        return [_parse(metric, limit, data) for metric, limit in fail_under.items()]
     texts = [fail_under] if isinstance(fail_under, str) else fail_under or []
-    return [_parse(text, {str(label): label for label in classes}, source) for text in texts]
+    return [_parse(*str(text).rpartition("=")[::2], data) for text in texts]
 
 
-def _parse(text: str, classes: Mapping[str, Any], source: Any) -> Threshold:
-    match = re.fullmatch(r"\s*(\w+)(?::(.+))?=\s*(\d+\.?\d*|\.\d+)\s*", str(text), re.DOTALL)
-    if match is None or float(match[3]) > 1:
-        raise InputError(f"A threshold is a score from 0 to 1, as in f1=0.85 or f1:CLASS=0.85, not {text!r}.")
-    metric, name, least = match[1].lower(), match[2], float(match[3])
-    if metric not in METRICS:
-        raise unknown("metric", metric, METRICS)
-    if metric == "accuracy":
-        if name is not None:
-            raise InputError("Accuracy is counted over all classes. For one class, use recall:CLASS.")
-        return Threshold(metric, least)
-    if name is not None and name not in classes:
-        raise unknown("class", name, classes)
-    return Threshold(metric, least, source if name is None else classes[name])
+def _parse(metric: Any, written: Any, data: Dataset) -> Threshold:
+    try:
+        limit = float(written)
+    except (TypeError, ValueError):
+        limit = math.nan
+    if not (metric and math.isfinite(limit)):
+        raise InputError(f"A threshold is written f1=0.85 or f1:CLASS=0.85, but its score is {written!r}.")
+    name, colon, label = str(metric).partition(":")
+    if name.strip().lower() == SLICE_RECALL:
+        measure = Measure(metric_named("recall"), class_written(label, data) if colon else None)
+        threshold = Threshold(measure, limit, of_slices=True)
+    else:
+        threshold = Threshold(Measure.named(metric, data), limit)
+    is_a_share = threshold.measure.metric.per_class or threshold.name.endswith("accuracy")
+    if is_a_share and not 0 <= limit <= 1:
+        raise InputError(f"A threshold on {threshold.name} is a score from 0 to 1, not {written}.")
+    return threshold
 
 
-def judge(thresholds: Sequence[Threshold], scores: pd.DataFrame, *, complete: bool) -> dict[str, Any] | None:
-    """The gate's finding, from a line per attack, budget and class, the clean ones included.
-
-    `complete` says whether every planned attack ran and was measured. If not, the gate cannot pass.
-    """
-    if not thresholds:
-        return None
-    checks = [_check(threshold, scores) for threshold in thresholds]
-    is_missed = any(check["missed"] for check in checks)
-    return {"outcome": "missed" if is_missed else "passed" if complete else "unfinished", "checks": checks}
-
-
-def _check(threshold: Threshold, scores: pd.DataFrame) -> dict[str, Any]:
-    metric, least, label = threshold
-    lines = scores if label is None else scores[scores["class"] == label]
-    check = {"metric": metric, "threshold": least, "named_class": label, "lowest": None, "missed": False}
-    if lines.empty:
-        return check
-    (lowest,) = records(lines.sort_values([metric, "flips"], kind="stable").head(1))
-    found = {name: lowest[name] for name in ("source", "attack", "flips")}
-    found |= {"class": None if metric == "accuracy" else lowest["class"], "score": lowest[metric]}
-    return check | {"lowest": found, "missed": lowest[metric] < least}
+def judge(checks: list[dict[str, Any]], poisoned: list[str], untried: list[str]) -> dict[str, Any]:
+    """`poisoned` says what shows that the labels are poisoned, and `untried` what the gate could not try."""
+    is_missed = bool(poisoned) or any(check["missed"] for check in checks)
+    is_complete = not untried and all(check["lowest"] for check in checks)
+    outcome = "missed" if is_missed else "passed" if is_complete else "unfinished"
+    return {"outcome": outcome, "checks": checks, "poisoned": poisoned, "untried": untried}

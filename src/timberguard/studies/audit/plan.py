@@ -4,142 +4,235 @@ Costs are estimated from sizes and settings, for one core. The clock and the num
 the same audit is planned the same way on every machine.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from timberguard.defenses import CertifiedForest, LabelRepair
-from timberguard.evaluation.comparison import comparison_seconds
-from timberguard.evaluation.contenders import DEFENSE_NAMES, NO_DEFENSE, fit_seconds, screening_seconds
-from timberguard.evaluation.planning import ALWAYS, Size, attack_named, attack_seconds, refit_seconds
-from timberguard.threat import Threat, budget_in_rows
+from timberguard.attacks import LeafKernel, Random, Timber
+from timberguard.attacks.base import Attack
+from timberguard.attacks.goals import goal_for
+from timberguard.diagnostics.scan import scan_seconds
+from timberguard.evaluation.arsenal import BASELINES, seeded_attacks, shapes
+from timberguard.evaluation.cells import Point, Series
+from timberguard.evaluation.contenders import NO_DEFENSE, ORACLE, Contender, line_up
+from timberguard.evaluation.experiment import Experiment
+from timberguard.evaluation.trials import REFITS
+from timberguard.studies.audit.request import Aim, Request, aims_at
+from timberguard.studies.audit.sections import floor_seconds, stealth_seconds
 
-MOST_SOURCES = 3
+SEARCH_DEPTH, FINALISTS = 9, 2
 _USABLE_SHARE = 0.8
-# These seldom change the verdict (Timber rarely beats LeafKernel on a refit), so each must also be cheap.
-_LUXURIES: dict[str, dict[str, Any]] = {
-    "Timber": {"attacks": ("timber",)},
-    "A second fit of each defense": {"defense_refits": 1},
-}
-_LUXURY_SHARE = 0.03
-_FEWEST_SAMPLED = 2_000
-_BASELINES = ("boundary", "clustering", "k-medoids", "entropy")
+# What seldom changes the verdict runs only while the audit stays within this many fits, or these seconds.
+_USUAL_FITS, _NEVER_DEAR = 100, 30.0
+_CURVES = 3
+_TRIES = 3
+_HELD_BACK = 0.7
+_DEFENSES = (
+    "re-check",
+    "label-repair",
+    "certified-forest",
+    "knn",
+    "hash-bagging",
+    "risk-ensemble",
+    "plain-forest",
+)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Budgets are shares of the training rows. `spot_attacks` run at `budget` only, `attacks` at all."""
+    """Budgets are in rows. `curves` are refitted at each, and of the `scouts` what a rehearsal picks.
 
-    train_rows: int
-    sources: tuple[Any, ...]
-    budget: float
-    budgets: tuple[float, ...]
-    attacks: tuple[str, ...] = ALWAYS
-    spot_attacks: tuple[str, ...] = ()
-    refits: int = 1
-    defenses: tuple[str, ...] = ("label-repair-any",)
-    defense_refits: int = 1
-    scan_all_rows: bool = True
+    Attacks are entered under their first point at the judged budget, so a longer series replaces a shorter.
+    """
+
+    budget: int
+    budgets: tuple[int, ...]
+    curves: dict[Point, Series] = field(default_factory=dict)
+    scouts: dict[Point, Series] = field(default_factory=dict)
+    contenders: dict[str, Contender] = field(default_factory=dict)
     left_out: tuple[str, ...] = ()
+    untried: tuple[str, ...] = ()
+    """Those of `left_out` that the gate needs."""
 
-    def in_rows(self, share: float) -> int:
-        return max(1, budget_in_rows(share, self.train_rows))
+    @property
+    def series(self) -> list[Series]:
+        return list((self.curves | self.scouts).values())
+
+    @property
+    def measured(self) -> list[Point]:
+        points = (point for series in self.curves.values() for point in series.points)
+        return [point for point in points if point.budget in self.budgets]
+
+    def joined(self, curves: list[Series], scouts: list[Series]) -> "Plan":
+        more_curves, more_scouts = (
+            {series.points[0]._replace(budget=0): series for series in some} for some in (curves, scouts)
+        )
+        curves_now = self.curves | more_curves
+        scouts_now = {key: each for key, each in (self.scouts | more_scouts).items() if key not in curves_now}
+        return replace(self, curves=curves_now, scouts=scouts_now)
 
 
-@dataclass(frozen=True)
 class Planner:
-    """`size` is that of the training rows, and `all_rows` counts those that the scan looks at."""
+    """Starts with the least that fills every section, and takes each further step that still fits."""
 
-    model: Any
-    size: Size
-    all_rows: int
-    class_shares: Mapping[Any, float]
-    direction: Threat
-    time_limit: float
+    def __init__(self, experiment: Experiment, request: Request) -> None:
+        self.experiment, self.request = experiment, request
+        self.budget, self.all_budgets = request.in_rows(experiment)
+        self.aims = aims_at(request.measure(experiment), experiment)
+        gated = [each.measure for each in request.thresholds(experiment) if not each.of_slices]
+        self.gated = list(dict.fromkeys(aim for measure in gated for aim in aims_at(measure, experiment)))
+        self.drawn = self.aims[: 2 if experiment.size.classes == 2 else _CURVES]
+        self._model = Contender(experiment.model)
+        self._rehearsed = experiment.size.with_rows(len(experiment.rehearsal.kept))
 
-    def plan(self, needed: list[Any], wanted: list[Any], budget: float, budgets: list[float]) -> Plan:
-        """Start with the least that fills every section, and take each further step that still fits.
+        ends = line_up(experiment, "label-repair-any" if request.defenses is None else request.defenses)
+        self.least = self.plan = Plan(self.budget, (self.budget,), contenders=ends)
+        for aim in dict.fromkeys([*self.drawn, *self.gated]):
+            self.least = self.least.joined([], self._scouts(aim, (self.budget,), tries=1))
+        # A gate on a few classes must not end unfinished for want of time.
+        for aim in dict.fromkeys(
+            [*self.drawn, *(self.gated if experiment.size.classes == 2 else self.gated[:_CURVES])]
+        ):
+            self.least = self.least.joined(self._curves(aim, (self.budget,)), [])
 
-        The classes in `needed` are attacked at `budget` at any cost, and those in `wanted` if it fits.
-        """
-        plan = self._shrunk(Plan(self.size.rows, tuple(needed), budget, (budget,)))
-        for step, addition in self._steps(wanted, [share for share in budgets if share != budget]):
-            larger = replace(plan, **{name: getattr(plan, name) + more for name, more in addition.items()})
-            total = self.seconds(larger)
-            extra = total - self.seconds(plan)
-            is_dear = step in _LUXURIES and extra > _LUXURY_SHARE * self.time_limit
-            if total <= _USABLE_SHARE * self.time_limit and not is_dear:
-                plan = larger
-            else:
-                reason = (
-                    f"about {extra + 0.5:,.0f} s more" + f", over {_LUXURY_SHARE:.0%} of the limit" * is_dear
-                )
-                plan = replace(plan, left_out=(*plan.left_out, f"{step} ({reason})"))
-        return replace(plan, budgets=tuple(sorted(plan.budgets)))
+    def make(self) -> Plan:
+        self.plan, usable = self.least, _USABLE_SHARE * self.request.time_limit
+        usual = min(usable, max(_NEVER_DEAR, _USUAL_FITS * self._model.cost(self.experiment.size)))
+        for aim in self.gated:
+            step = self.plan.joined(self._curves(aim, (self.budget,)), [])
+            self._take(f"LeafKernel with {aim}", usable, step, is_gated=True)
+        for name, attack in seeded_attacks(self.request.attacks, self.experiment).items():
+            self._take(name, usable, *self._ever_cheaper(name, attack), is_gated=bool(self.gated))
+        for budget in self.all_budgets:
+            self._take(f"The budget of {budget:,} rows", usable, self._with_budget(budget))
+        budgets = tuple(sorted({max(1, self.budget // 2), self.budget}))
+        wider = [series for aim in self.drawn for series in self._scouts(aim, budgets, _TRIES)]
+        self._take("More regions and rules", usable, self.plan.joined([], wider))
+        for name in _DEFENSES if self.request.defenses is None else ():
+            added = {
+                key: each
+                for key, each in line_up(self.experiment, name).items()
+                if key not in self.plan.contenders
+            }
+            ordered = dict(sorted((self.plan.contenders | added).items(), key=lambda item: item[0] == ORACLE))
+            self._take(
+                ", ".join(added),
+                usable if name == "re-check" else usual,
+                replace(self.plan, contenders=ordered),
+            )
+        self._take_extras(usual)
+        return self.plan
 
     def seconds(self, plan: Plan) -> float:
-        damage = sum(sum(self.damage_seconds(plan, source)) for source in plan.sources)
-        return damage + self.defense_seconds(plan) + self.scan_seconds(plan) + self.floor_seconds(plan)
+        return sum(self.stages(plan).values())
 
-    def damage_seconds(self, plan: Plan, source: Any) -> tuple[float, float]:
-        """The cost of attacking one class, and that of the refits that measure the attacks."""
-        size = self.size._replace(rows=plan.train_rows)
-        eligible = round(self.class_shares[source] * size.rows)
-        candidates = eligible * (size.classes - 1 if self.direction.target is None else 1)
-        budgets = {min(plan.in_rows(share), eligible) for share in plan.budgets}
-        attacking = 0.0
-        for attack in map(attack_named, plan.attacks + plan.spot_attacks):
-            once = attack_seconds(attack, self.model, size, budget=max(budgets), candidates=candidates)
-            attacking += once if attack.nested else once * len(budgets)
-        points = 1 + len(plan.attacks) * len(budgets) + len(plan.spot_attacks)
-        return attacking, (points * plan.refits + 2) * refit_seconds(self.model, size)
+    def stages(self, plan: Plan) -> dict[str, float]:
+        """The estimated cost of each stage of the run."""
+        experiment, size = self.experiment, self.experiment.size
+        rehearsals = sum(len(series.budgets) for series in plan.series) * self._rehearsal(self._model)
+        refits = len(plan.measured) + len(plan.budgets) + FINALISTS + 2 * REFITS
+        # Most defenses lose early, and so meet about half of the search.
+        searched = (
+            (SEARCH_DEPTH // 2 + 2) * self._rehearsal(contender) + (FINALISTS + 1) * contender.cost(size)
+            for name, contender in plan.contenders.items()
+            if name != NO_DEFENSE
+        )
+        return {
+            "scan": scan_seconds(size.with_rows(len(experiment.data))),
+            "attacks": sum(series.cost(experiment) for series in plan.series),
+            "refits": rehearsals + refits * self._model.cost(size),
+            "sections": stealth_seconds(experiment) + floor_seconds(experiment, len(self.all_budgets)),
+            "defenses": sum(searched),
+        }
 
-    def defense_seconds(self, plan: Plan) -> float:
-        size = self.size._replace(rows=max(2, int(0.8 * plan.train_rows)))  # the rest are validation rows
-        threat = replace(self.direction, source=plan.sources[0])
-        costs = comparison_seconds(self.model, size, threat, plan.defenses, refits=plan.defense_refits)
-        known = attack_seconds(attack_named("leaf-kernel"), self.model, size, budget=1, candidates=1)
-        return sum(costs.values()) - min(known, costs[NO_DEFENSE])
+    def _take(self, name: str, allowed: float, *choices: Plan, is_gated: bool = False) -> None:
+        """Take the first form of a step that fits. One that adds nothing always does."""
+        now = self.seconds(self.plan)
+        for choice in choices:
+            if (total := self.seconds(choice)) <= max(allowed, now):
+                self.plan = choice
+                return
+        reason = (f"{name} (about {total - now + 0.5:,.0f} s more)",)
+        plan = self.plan
+        self.plan = replace(plan, left_out=plan.left_out + reason, untried=plan.untried + reason * is_gated)
 
-    def scan_seconds(self, plan: Plan) -> float:
-        rows = self.all_rows if plan.scan_all_rows else plan.train_rows
-        return screening_seconds(LabelRepair(), self.size._replace(rows=rows))
+    def _take_extras(self, allowed: float) -> None:
+        experiment, asked = self.experiment, {series.name for series in self.plan.curves.values()}
+        if not experiment.threat.adds:
+            for name, attack in seeded_attacks(BASELINES[1:], experiment).items():
+                scouts = [self._series(name, attack, aim, (self.budget,)) for aim in self.drawn]
+                self._take(name, allowed, self.plan.joined([], scouts))
+            if not asked & {"Timber", "TES"}:
+                self._take(
+                    "Timber", allowed, *self._ever_cheaper("Timber", Timber(random_state=experiment.seed))
+                )
+        for aim in self.aims[len(self.drawn) : _CURVES * 2]:
+            scouts = self._scouts(aim, (self.budget,), tries=1)
+            self._take(
+                f"LeafKernel with {aim}", allowed, self.plan.joined(self._curves(aim, (self.budget,)), scouts)
+            )
 
-    def floor_seconds(self, plan: Plan) -> float:
-        return 6 * fit_seconds(CertifiedForest(), self.size._replace(rows=plan.train_rows))
+    def _ever_cheaper(self, name: str, attack: Attack) -> list[Plan]:
+        """An attack in every direction drawn, in the first only, at the smallest budget, and as TES."""
+        first, smallest = self.drawn[:1], self.all_budgets[:1]
+        forms = [(name, attack, self.drawn, self.all_budgets), (name, attack, first, self.all_budgets)]
+        forms.append((name, attack, first, smallest))
+        if isinstance(attack, Timber):
+            forms.append(("TES", Timber(**attack.get_params() | {"early_stopping": True}), first, smallest))
+        return [
+            self.plan.joined([self._series(name, attack, aim, budgets) for aim in aims], [])
+            for name, attack, aims, budgets in forms
+        ]
 
-    def _shrunk(self, plan: Plan) -> Plan:
-        """The plan on a sample, if even this much would not fit with all the rows."""
-        usable = _USABLE_SHARE * self.time_limit
-        if self.seconds(plan) <= usable or plan.train_rows <= _FEWEST_SAMPLED:
-            return plan
-        plan = replace(plan, scan_all_rows=self.scan_seconds(plan) <= usable / 4)
-        # Once rows are given up anyway, leave room for a curve.
-        while self.seconds(plan) > usable / 2 and plan.train_rows > _FEWEST_SAMPLED:
-            plan = replace(plan, train_rows=max(_FEWEST_SAMPLED, int(0.8 * plan.train_rows)))
-        spared = " except the scan's" if plan.scan_all_rows else ""
-        note = f"All but about {plan.train_rows:,} of the {self.size.rows:,} training rows, in every result"
-        return replace(plan, left_out=(note + spared,))
+    def _with_budget(self, budget: int) -> Plan:
+        budgets = tuple(sorted({*self.plan.budgets, budget}))
+        curves = [series for aim in self.drawn for series in self._curves(aim, budgets, is_drawn=True)]
+        return replace(self.plan, budgets=budgets).joined(curves, [])
 
-    def _steps(self, sources: list[Any], budgets: list[float]) -> Iterator[tuple[str, dict[str, Any]]]:
-        """What an audit can add, the most telling first."""
-        budget_steps = [(f"The budget of {percent(share)}", {"budgets": (share,)}) for share in budgets]
-        yield from budget_steps[:1]
-        yield "A second refit after each attack, which gives the spread", {"refits": 1}
-        yield from ((f"Flips from class {label}", {"sources": (label,)}) for label in sources)
-        yield from reversed(budget_steps[1:])
-        # A guessed direction is fair only with two classes, where the opposite attack is the one other way.
-        is_fair = self.size.classes == 2 or self.direction.source is not None
-        yield from _defense_steps(*["label-repair"] * is_fair, "certified-forest", "knn-sanitizer")
-        yield from ((attack_named(name).name, {"spot_attacks": (name,)}) for name in _BASELINES)
-        yield from _defense_steps("hash-bagging", "risk-ensemble")
-        yield "A third refit after each attack", {"refits": 1}
-        yield from _LUXURIES.items()
+    def _curves(self, aim: Aim, budgets: tuple[int, ...], is_drawn: bool = False) -> list[Series]:
+        """LeafKernel and, for a chart, random flips beside it. A gate's step never shortens a curve."""
+        seed = self.experiment.seed
+        if aim in self.drawn:
+            budgets, is_drawn = tuple(sorted({*budgets, *self.plan.budgets})), True
+        held_back = tuple(sorted({*budgets, max(1, int(_HELD_BACK * self.budget))})) if is_drawn else budgets
+        strongest = self._series("LeafKernel", LeafKernel(random_state=seed), aim, held_back)
+        return [strongest, *[self._random(aim, budgets)] * is_drawn]
 
+    def _scouts(self, aim: Aim, budgets: tuple[int, ...], tries: int) -> list[Series]:
+        goal = goal_for(*aim.measure)
+        return [
+            self._random(aim, budgets),
+            *shapes(self.experiment, aim.source, aim.target, budgets, goal, tries),
+        ]
 
-def _defense_steps(*names: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    return ((DEFENSE_NAMES[name], {"defenses": (name,)}) for name in names)
+    def _random(self, aim: Aim, budgets: tuple[int, ...]) -> Series:
+        return replace(self._series("Random", Random(self.experiment.seed), aim, budgets), variant="")
 
+    def _series(self, name: str, attack: Attack, aim: Aim, budgets: tuple[int, ...]) -> Series:
+        variant = "" if aim in self.drawn else f"aimed at the {aim.measure.title}"
+        return Series(name, attack, aim.source, aim.target, budgets, goal_for(*aim.measure), variant)
 
-def percent(share: float) -> str:
-    return f"{100 * share:.{2 if share < 0.1 else 3}g}%"
+    def _rehearsal(self, contender: Contender) -> float:
+        return contender.quicker(self.experiment.rehearsal.train).cost(self._rehearsed)
+
+    def describe(self, plan: Plan) -> dict[str, Any]:
+        rows = len(self.experiment.train)
+        curves, scouts = (
+            {series.name: None for series in some.values()} for some in (plan.curves, plan.scouts)
+        )
+        return {
+            "train_rows": rows,
+            "sources": list(dict.fromkeys(series.source for series in plan.curves.values())),
+            "budget": plan.budget / rows,
+            "budgets": [budget / rows for budget in plan.budgets],
+            "budget_rows": plan.budget,
+            "budgets_rows": plan.budgets,
+            "attacks": list(curves),
+            "spot_attacks": [name for name in scouts if name not in curves],
+            "refits": REFITS,
+            "defenses": [name for name in plan.contenders if name not in (NO_DEFENSE, ORACLE)],
+            "defense_refits": 1,
+            "scan_all_rows": True,
+            "left_out": plan.left_out,
+            "time_limit": self.request.time_limit,
+            "estimated_seconds": round(self.seconds(plan), 1),
+        }

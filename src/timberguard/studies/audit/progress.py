@@ -1,30 +1,27 @@
 """One measure of progress over the many runs of cells that an audit makes."""
 
-from collections import deque
-
 from timberguard.runner import Progress
 
 _STEPS = 1000
 
 
 class OverallProgress:
-    """A runner's callback that weighs each run by its estimated cost."""
+    """A runner's callback that weighs each stage by its estimated cost."""
 
-    def __init__(self, seconds: float, report: Progress | None) -> None:
-        self._seconds, self._report = seconds, report
-        self._done = 0.0
-        self._coming: deque[float] = deque()
+    def __init__(self, stages: dict[str, float], report: Progress | None) -> None:
+        self._stages, self._report = stages, report
+        self._begun = self._left = self._share = 0.0
 
-    def expect(self, *costs: float) -> None:
-        """Announce the next runs. Any that were announced before and never came count as done."""
-        self._done += sum(self._coming)
-        self._coming = deque(costs)
+    def begin(self, stage: str, runs: int = 1) -> None:
+        """Of a stage that takes about so many runs, each covers that share of what is left."""
+        self._begun += self._stages[stage]
+        self._left, self._share = self._stages[stage], 1 / runs
 
     def __call__(self, done: int, total: int) -> None:
-        if self._coming and done == total:
-            self._done += self._coming.popleft()
-        under_way = self._coming[0] * done / total if self._coming and done < total else 0
-        self._show(min(_STEPS - 1, int(_STEPS * (self._done + under_way) / self._seconds)))
+        left = self._left * (1 - self._share * done / total) if total else self._left
+        if done == total:
+            self._left = left
+        self._show(min(_STEPS - 1, int(_STEPS * (self._begun - left) / sum(self._stages.values()))))
 
     def finish(self) -> None:
         self._show(_STEPS)

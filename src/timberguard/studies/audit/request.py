@@ -1,84 +1,127 @@
-"""What the user asks of an audit, checked against the data and turned into a plan."""
+"""What the user asks of an audit: its budgets, and the directions in which it must attack."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 from timberguard.errors import InputError
-from timberguard.studies.audit.exposure import by_exposure
+from timberguard.evaluation.arsenal import AttackChoice
+from timberguard.evaluation.contenders import DefenseChoice
+from timberguard.evaluation.experiment import FEW_ROWS, Experiment
+from timberguard.evaluation.measure import Measure, rare_class
 from timberguard.studies.audit.gate import FailUnder, Threshold, parse_thresholds
-from timberguard.studies.audit.plan import MOST_SOURCES, Plan, Planner
-from timberguard.studies.audit.subject import Subject
 from timberguard.threat import budget_in_rows
 
 DEFAULT_BUDGETS = (0.01, 0.02, 0.05, 0.1)
+_SHARES_OF_A_RARE_CLASS = (0.1, 0.25, 0.5)
+
+
+class Aim(NamedTuple):
+    """A direction of flips, and the score that they are to worsen."""
+
+    source: Any
+    target: Any
+    measure: Measure
+
+    def __str__(self) -> str:
+        origin = "any class" if self.source is None else f"class {self.source}"
+        return f"flips from {origin}, aimed at the {self.measure.title}"
 
 
 @dataclass(frozen=True)
 class Request:
     """The settings of `timberguard.audit`, which describes them."""
 
-    source: Any = None
-    target: Any = None
-    budgets: Sequence[float] = DEFAULT_BUDGETS
+    budgets: Sequence[float] | None = None
     budget: float | None = None
+    metric: Any = None
     fail_under: FailUnder = None
+    attacks: AttackChoice = ()
+    defenses: DefenseChoice = None
     time_limit: float = 600
-    test_size: float = 0.2
-    seed: int = 0
 
     def __post_init__(self) -> None:
         if not (isinstance(self.time_limit, Real) and 0 < self.time_limit < math.inf):
             raise InputError(f"The time limit must be a number of seconds above 0, not {self.time_limit!r}.")
 
-    def thresholds(self, subject: Subject) -> list[Threshold]:
-        return parse_thresholds(self.fail_under, subject.labels.classes.tolist(), self.source)
+    def thresholds(self, experiment: Experiment) -> list[Threshold]:
+        parsed = parse_thresholds(self.fail_under, experiment.data)
+        return [each._replace(measure=_settled(each.measure, experiment)) for each in parsed]
 
-    def planner(self, subject: Subject) -> Planner:
-        shares = (subject.class_sizes["train_rows"] / len(subject.train_rows)).to_dict()
-        scene = subject.scene
-        return Planner(scene.model, subject.size, len(subject.y), shares, scene.threat, self.time_limit)
+    def measure(self, experiment: Experiment) -> Measure:
+        """What the report is about: the metric chosen, else the gate's first, else F1."""
+        gated = [each.measure for each in self.thresholds(experiment) if not each.of_slices]
+        if self.metric is None and gated:
+            return gated[0]
+        return _settled(Measure.named(self.metric or "f1", experiment.data), experiment)
 
-    def plan(self, subject: Subject) -> Plan:
-        budget, budgets = self.shares(len(subject.train_rows))
-        needed, wanted = self._sources(subject, budgets)
-        return self.planner(subject).plan(needed, wanted, budget, budgets)
-
-    def shares(self, n_rows: int) -> tuple[float, list[float]]:
-        """The budget that is judged and all budgets, as shares. No two come to the same number of rows."""
-        asked = [*self.budgets] if self.budget is None else [*self.budgets, self.budget]
-        shares = {
-            min(n_rows, budget_in_rows(each, n_rows)): (
-                min(1.0, int(each) / n_rows) if isinstance(each, Integral) else float(each)
-            )
-            for each in asked
-        }
-        judged = max(shares, default=0) if self.budget is None else budget_in_rows(self.budget, n_rows)
+    def in_rows(self, experiment: Experiment) -> tuple[int, tuple[int, ...]]:
+        """The budget that is judged, and all budgets in rising order."""
+        train, threat = experiment.train, experiment.threat
+        asked = DEFAULT_BUDGETS if self.budgets is None else self.budgets
+        budgets = {min(len(train), budget_in_rows(each, len(train))) for each in asked}
+        judged = max(budgets, default=0)
+        if self.budgets is None and (rare := rare_class(experiment.data)) is not None:
+            rows = int(train.counts[train.labels.code_of(rare)])
+            parts = [int(share * rows) for share in _SHARES_OF_A_RARE_CLASS]
+            budgets |= {part for part in parts if part < min(budgets)}
+            if not self.fail_under:  # That an attacker who owns the class can ruin it is no news.
+                judged = max((each for each in budgets if 0 < each <= parts[-1]), default=judged)
+        if self.budget is not None:
+            judged = min(len(train), budget_in_rows(self.budget, len(train)))
+        elif threat.compromised is not None and self.budgets is None:
+            judged = threat.budget_on(train)
+            budgets = {each for each in budgets if each < judged}
         if judged == 0:
-            raise InputError(f"The budget allows no flip among {n_rows:,} training rows.")
-        return shares[min(judged, n_rows)], [shares[rows] for rows in sorted(shares) if rows]
+            raise InputError(f"The budget allows no flip among {len(train):,} training rows.")
+        return judged, tuple(sorted({*budgets, judged} - {0}))
 
-    def _sources(self, subject: Subject, budgets: list[float]) -> tuple[list[Any], list[Any]]:
-        """The classes that must be attacked, and those that should be."""
-        scene, test_rows = subject.scene, subject.class_sizes["test_rows"]
-        ranked = by_exposure(scene.X, scene.y, test_rows, budgets, self.seed)
-        thresholds = self.thresholds(subject)
-        named = [each.label for each in thresholds if each.label is not None]
-        for label in [self.source, *named]:
-            if label is not None and label not in ranked:
-                raise InputError(f"No test row has the class {label!r}, so its scores cannot be measured.")
-        if self.source is not None:
-            return [ranked[ranked.index(self.source)]], []
-        if len(named) < len(thresholds) and len(ranked) < len(test_rows):
-            raise InputError(
-                f"No test row has the class {test_rows.idxmin()!r}, so the gate cannot judge every class. "
-                "Add some, or name a class, as in f1:CLASS=0.85."
-            )
-        sources = [label for label in dict.fromkeys([*named, *ranked]) if label != self.target]
-        if not sources:
-            raise InputError(f"All test rows have the class {self.target!r}, so no damage can be measured.")
-        # A gate must not pass for want of time.
-        count = max(MOST_SOURCES, len(named)) if thresholds else 2
-        return sources[:count], sources[count:MOST_SOURCES]
+
+def classes_judged(measure: Measure, experiment: Experiment) -> list[Any]:
+    """The classes that a measure speaks for; [None] if it is counted over all rows."""
+    is_open = measure.metric.per_class and measure.label is None
+    return experiment.data.classes.tolist() if is_open else [measure.label]
+
+
+def aims_at(measure: Measure, experiment: Experiment) -> list[Aim]:
+    """Every direction that threatens a measure. Rare classes come first: a budget goes furthest there."""
+    threat, sizes = experiment.threat, experiment.class_sizes
+    if threat.source is not None:
+        return [Aim(threat.source, threat.target, measure)]
+    order = sizes.assign(thin=sizes["test_rows"] < FEW_ROWS // 4).sort_values(
+        ["thin", "train_rows"], kind="stable"
+    )
+    sources = [label for label in order.index[order["train_rows"] > 0] if label != threat.target]
+    anywhere = Aim(None, threat.target, measure)
+    if len(sizes) == 2:
+        at_stake = rare_class(experiment.data) if measure.metric.per_class else None
+        labels = [
+            next((each for each in (measure.label, at_stake) if each is not None), source)
+            for source in sources
+        ]
+        aims = [
+            Aim(source, threat.target, measure._replace(label=label if measure.metric.per_class else None))
+            for source, label in zip(sources, labels, strict=True)
+        ]
+        return [*aims, anywhere] if threat.target is None else aims
+    if not measure.metric.per_class:
+        return [anywhere, Aim(sources[0], threat.target, measure)]
+    if measure.label is not None:
+        return [Aim(measure.label, threat.target, measure)] * (measure.label in sources) + [anywhere]
+    aims = [Aim(source, threat.target, measure._replace(label=source)) for source in sources]
+    if threat.target is not None:
+        return [*aims, Aim(None, threat.target, measure._replace(label=threat.target))]
+    # A class loses precision to the rows that are flipped into it.
+    inward = [Aim(None, label, measure._replace(label=label)) for label in sources]
+    return inward + aims if measure.metric.name == "precision" else aims
+
+
+def _settled(measure: Measure, experiment: Experiment) -> Measure:
+    """A named source stands for the class, and two classes are ranked for the positive one."""
+    has_one_class = experiment.threat.source is not None or (measure.ranks and experiment.size.classes == 2)
+    if measure.metric.per_class and has_one_class:
+        measure = measure.under(experiment.threat.source, experiment.data)
+    experiment.check_measurable(measure.label)
+    return measure

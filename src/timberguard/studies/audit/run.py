@@ -1,30 +1,39 @@
 """An audit from start to end."""
 
-import json
 import time
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from timberguard.data import Dataset
 from timberguard.errors import InputError
-from timberguard.evaluation.scores import victim_seeds
-from timberguard.runner import Cell, Progress, Runner, WriteError
+from timberguard.evaluation.adaptive import Search
+from timberguard.evaluation.cells import CLEAN, Point
+from timberguard.evaluation.comparison import judge as judge_defenses
+from timberguard.evaluation.contenders import NO_DEFENSE
+from timberguard.evaluation.experiment import Experiment
+from timberguard.evaluation.trials import REFITS, Refit, Trials
+from timberguard.models.source import settings_of
+from timberguard.runner import Cell, Progress, Runner
 from timberguard.runner.fingerprint import fingerprint
-from timberguard.studies.audit.attacking import Campaign
-from timberguard.studies.audit.cells import floor_cell, scan_cell
-from timberguard.studies.audit.defending import defend
+from timberguard.storage import plain
+from timberguard.studies.audit import sections
 from timberguard.studies.audit.gate import judge
+from timberguard.studies.audit.harm import Harm
+from timberguard.studies.audit.plan import FINALISTS, SEARCH_DEPTH, Planner
 from timberguard.studies.audit.progress import OverallProgress
-from timberguard.studies.audit.request import Request
-from timberguard.studies.audit.subject import Subject
+from timberguard.studies.audit.request import Request, classes_judged
+from timberguard.studies.audit.suspects import list_suspects
 from timberguard.studies.audit.whereabouts import whereabouts
-from timberguard.studies.study import FORMAT_VERSION, library_versions, records
-from timberguard.threat import Threat
+from timberguard.studies.study import library_versions
 
+AUDIT_FORMAT_VERSION = 2
 _GRACE_SECONDS = 120
-_SUSPECTS_LISTED = 20
+_FEWEST_SAMPLED = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,165 +50,223 @@ class Audit:
 
     def __init__(
         self,
-        model: Any,
-        X: Any,
-        y: Any,
-        test: tuple[Any, Any] | None,
+        experiment: Experiment,
         request: Request,
-        sample_weight: Any = None,
+        trusted: Dataset | None = None,
+        reviewed: Mapping[int, Any] | None = None,
     ) -> None:
-        self.request, self.seed = request, request.seed
-        direction = Threat(0, request.source, request.target)
-        whole = Subject.checked(
-            model,
-            X,
-            y,
-            test,
-            direction,
-            test_size=request.test_size,
-            sample_weight=sample_weight,
-            seed=self.seed,
-        )
-        self.planner, plan = request.planner(whole), request.plan(whole)
-        self.subject = whole.sampled(plan.train_rows, self.seed)
-        self.plan = replace(plan, train_rows=len(self.subject.train_rows))
+        self.request, self.evidence = request, {"trusted": trusted, "reviewed": reviewed}
+        self.measure, self.thresholds = request.measure(experiment), request.thresholds(experiment)
+        experiment = experiment.scored_by(each.measure.metric for each in self.thresholds)
+        experiment = experiment.scored_by([self.measure.metric])
+        self.fingerprint = fingerprint([experiment, request, self.evidence])
+        self.planner = _on_what_fits(Planner(experiment, request))
+        self.experiment, self.plan = self.planner.experiment, self.planner.make()
+        if (rows := len(self.experiment.train)) < len(experiment.train):
+            reason = (f"All but {rows:,} of the {len(experiment.train):,} training rows, except in the scan",)
+            self.plan = replace(
+                self.plan, left_out=reason + self.plan.left_out, untried=reason + self.plan.untried
+            )
+        self.is_sampled = rows < len(experiment.train)
         self.seconds = self.planner.seconds(self.plan)
-        self.fingerprint = fingerprint([whole.X, whole.y, whole.scene, request])
 
     def describe(self) -> dict[str, Any]:
         """What is audited and how: the part of the result that is known before the work."""
-        subject, scene = self.subject, self.subject.scene
+        experiment, threat = self.experiment, self.experiment.threat
         description = {
-            "format_version": FORMAT_VERSION,
+            "format_version": AUDIT_FORMAT_VERSION,
             "command": "audit",
             "fingerprint": self.fingerprint,
+            "date": date.today().isoformat(),
             "versions": library_versions(),
-            "model": " ".join(repr(scene.model).split()),
-            "source": self.request.source,
-            "target": self.request.target,
-            "seed": self.seed,
-            "refit_seeds": victim_seeds(self.seed, self.plan.refits),
-            "split": {
-                "rows": len(subject.y),
-                "features": self.planner.size.features,
-                "trusted_test": subject.has_trusted_test,
-                "sampled": self.plan.train_rows < self.planner.size.rows,
-                "classes": records(subject.class_sizes.reset_index()),
-            },
-            "plan": asdict(self.plan)
-            | {"time_limit": self.request.time_limit, "estimated_seconds": round(self.seconds, 1)},
+            "model": " ".join(repr(experiment.model).split()),
+            "model_settings": settings_of(experiment.model),
+            "source": threat.source,
+            "target": threat.target,
+            "threat": experiment.describe_threat(),
+            "seed": experiment.seed,
+            "refit_seeds": experiment.refit_seeds(REFITS),
+            "split": experiment.describe_split() | {"sampled": self.is_sampled},
+            "plan": self.planner.describe(self.plan),
         }
-        return _plain(description)
+        return plain(description)
+
+    def check_model(self, runner: Runner) -> None:
+        """Refuse a model that cannot be fitted. One that hangs is left for the report to name."""
+        with self._timed(runner, None):
+            (outcome,) = runner.run([Cell("The model", sections.check_cell)], self.experiment)
+        if outcome.error is not None and outcome.error.startswith("InputError: "):
+            raise InputError(outcome.error.removeprefix("InputError: "))
 
     def run(
-        self, runner: Runner, progress: Progress | None = None, ids: pd.DataFrame | None = None
+        self,
+        runner: Runner,
+        progress: Progress | None = None,
+        ids: pd.DataFrame | None = None,
+        lines: pd.Series | None = None,
     ) -> Findings:
-        """`ids` holds columns that name the rows of X, for the list of suspects."""
-        self._progress = OverallProgress(self.seconds, progress)
-        self._failures: dict[str, str] = {}
-        before = runner.progress, runner.deadline
-        # The plan decides what runs. The clock only ends an audit whose estimate was far off.
-        allowed = max(self.request.time_limit, self.seconds) + _GRACE_SECONDS
-        runner.progress, runner.deadline = self._progress, time.monotonic() + allowed
-        try:
-            with runner:
-                findings = self._run(runner, ids)
-        finally:
-            runner.progress, runner.deadline = before
-        self._progress.finish()
+        """For the list of suspects, `ids` holds columns that name the rows, and `lines` their places."""
+        stages = OverallProgress(self.planner.stages(self.plan), progress)
+        with self._timed(runner, stages):
+            findings = self._run(Trials(self.experiment, runner), stages, ids, lines)
+        stages.finish()
         return findings
 
-    def _run(self, runner: Runner, ids: pd.DataFrame | None) -> Findings:
-        scanned, floors = self._scan_and_certify(runner)
-        thresholds = self.request.thresholds(self.subject)
-        metrics = {threshold.metric for threshold in thresholds}
-        campaign = self._attack(metrics.pop() if len(metrics) == 1 else "f1", runner)
-        scores, worst, budget = campaign.scores, campaign.worst(), self.plan.in_rows(self.plan.budget)
-        judged = worst[worst["budget"] <= budget].tail(1).to_dict("records")
-        suspects = self._suspects(scanned)
-        flips, located = self._locate(campaign, judged[0]) if judged else (pd.DataFrame(), None)
-        result = {
-            "gate": judge(thresholds, scores[scores["budget"] <= budget], complete=not campaign.failures),
-            "worst": records(worst),
-            "damage": records(scores),
-            "defenses": self._defend(campaign, runner) if judged else None,
-            "certificate": floors,
-            "scan": scanned and _scan_summary(scanned, suspects, ids),
-            "flips": located,
-            "failures": campaign.failures | self._failures,
-        }
-        return Findings(self.describe() | _plain(result), suspects, flips)
-
-    def _scan_and_certify(self, runner: Runner) -> tuple[Any, Any]:
-        plan = self.plan
-        budgets = sorted({0, *map(plan.in_rows, self.request.shares(self.planner.size.rows)[1])})
-        cells = [
-            Cell("The scan", scan_cell, {"all_rows": plan.scan_all_rows, "seed": self.seed}),
-            Cell("The certificate", floor_cell, {"budgets": budgets, "seed": self.seed}),
-        ]
-        self._progress.expect(self.planner.scan_seconds(plan) + self.planner.floor_seconds(plan))
-        # A fresh copy holds no cached properties, which would count as changed data.
-        scanned, floors = runner.run(cells, replace(self.subject))
-        self._failures |= {each.name: each.error for each in (scanned, floors) if each.error is not None}
-        return scanned.value, floors.value
-
-    def _attack(self, metric: str, runner: Runner) -> Campaign:
-        plan, campaign = self.plan, Campaign(self.subject, self.plan, metric, self.seed)
-        for source in plan.sources:
-            curve = self.planner.damage_seconds(replace(plan, spot_attacks=()), source)
-            self._progress.expect(*curve)
-            campaign.attack(source, plan.attacks, plan.budgets, runner)
-            if plan.spot_attacks:
-                self._progress.expect(*np.subtract(self.planner.damage_seconds(plan, source), curve))
-                campaign.attack(source, plan.spot_attacks, (plan.budget,), runner)
-        return campaign
-
-    def _defend(self, campaign: Campaign, runner: Runner) -> dict[str, Any] | None:
-        # Its three runs probe the defenses, attack them, and fit them.
-        self._progress.expect(*self.planner.defense_seconds(self.plan) * np.array([0.15, 0.25, 0.6]))
+    @contextmanager
+    def _timed(self, runner: Runner, progress: Progress | None) -> Iterator[None]:
+        """The plan decides what runs. The clock only ends an audit whose estimate was far off."""
+        if not hasattr(self, "_deadline"):
+            self._deadline = time.monotonic() + max(self.request.time_limit, self.seconds) + _GRACE_SECONDS
+        before = runner.progress, runner.deadline
+        runner.progress, runner.deadline = progress, min(runner.deadline, self._deadline)
         try:
-            comparison, failures = defend(campaign, runner)
-        except WriteError:
-            raise
-        except InputError as error:
-            self._failures["The comparison of defenses"] = str(error)
+            with runner:
+                yield
+        finally:
+            runner.progress, runner.deadline = before
+
+    def _run(
+        self, trials: Trials, stages: OverallProgress, ids: pd.DataFrame | None, lines: pd.Series | None
+    ) -> Findings:
+        stages.begin("scan")
+        scanned = trials.run({"scan": Cell("The scan", sections.scan_cell, self.evidence)}).get("scan")
+        stages.begin("attacks")
+        pool = trials.attack(self.plan.series)
+        stages.begin("refits", runs=3)
+        scored = [each for each in self.thresholds if not each.of_slices]
+        harm = Harm.measured(trials, self.plan, pool, self.measure, scored)
+        untried = [*self.plan.untried, *(f"{step}: {cause}" for step, cause in trials.failures.items())]
+        stages.begin("sections")
+        others = self._other_sections(trials, harm, untried)
+        stages.begin("defenses", runs=5)
+        worst = harm.worst(self.plan.budget) if Refit(CLEAN) in trials.table else None
+        suspects, scan = list_suspects(self.experiment.data, scanned, ids, lines)
+        flips, located = (pd.DataFrame(), None) if worst is None else self._locate(trials, worst)
+        metric, label = harm.measure
+        result = {
+            "measure": {
+                "metric": metric.name,
+                "title": metric.title,
+                "class": label,
+                "higher_is_better": metric.higher_is_better,
+            },
+            "clean": trials.summary(Refit(CLEAN), label),
+            "defenses": worst and self._defend(trials, harm, worst),
+            "gate": self._gate(harm, others["slices"], scan, untried),
+            "worst": harm.worst_lines() if worst else [],
+            "damage": harm.damage_lines(),
+            **others,
+            "scan": scan,
+            "flips": located,
+            "failures": trials.failures,
+        }
+        return Findings(self.describe() | plain(result), suspects, flips)
+
+    def _other_sections(self, trials: Trials, harm: Harm, untried: list[str]) -> dict[str, Any]:
+        experiment, rows = self.experiment, len(self.experiment.train)
+        small = max(1, min(self.plan.budget, int(sections.SMALL_BUDGET * rows)))
+        open_to_attack = [aim.source for aim in self.planner.aims if aim.source is not None]
+        lead = harm.measure.label if harm.measure.label in open_to_attack else [*open_to_attack, None][0]
+        gated = [
+            label
+            for each in self.thresholds
+            if each.of_slices
+            for label in classes_judged(each.measure, experiment)
+        ]
+        gated = [label for label in gated if label != experiment.threat.target]
+        cells: dict[Any, Cell] = {
+            ("stealth", source): Cell(
+                f"The slices of class {source}",
+                sections.stealth_cell,
+                {"source": source, "budget": small, "with_backdoor": source == lead},
+            )
+            for source in dict.fromkeys([lead, *gated])
+        }
+        if (certified := sections.certifiable(experiment)) is not None:
+            cells["floor"] = Cell(
+                "The certificate", sections.floor_cell, {"budgets": [0, *self.planner.all_budgets]}
+            )
+        values = trials.run(cells)
+        floors = values.pop("floor", None)
+        untried += [
+            f"The slices of class {label}"
+            for label in gated
+            if not values.get(("stealth", label), {}).get("slices")
+        ]
+        slices = [line for value in values.values() for line in value["slices"]]
+        return {
+            "slices": sorted(slices, key=lambda line: line["recall_after"] - line["recall_before"]),
+            "backdoor": values.get(("stealth", lead), {}).get("backdoor"),
+            "notes": list(dict.fromkeys(note for value in values.values() for note in value["notes"])),
+            "certified": certified and type(certified).__name__,
+            "certificate": floors,
+        }
+
+    def _defend(self, trials: Trials, harm: Harm, worst: Point) -> dict[str, Any]:
+        trials.contenders = self.plan.contenders | {NO_DEFENSE: trials.contenders[NO_DEFENSE]}
+        pool = [point for point in harm.pool if point.budget <= self.plan.budget]
+        search = Search(trials, harm.measure, pool, SEARCH_DEPTH, drops_losers=True)
+        comparison = judge_defenses(search, {worst.attack: worst}, refits=1, finalists=FINALISTS)
+        dropped = [name for name in trials.contenders if name != NO_DEFENSE and search.has_lost(name)]
+        share = self.plan.budget / len(self.experiment.train)
+        return {"source": worst.source, "share": share, "dropped": dropped, **comparison.to_plain()}
+
+    def _gate(
+        self, harm: Harm, slices: list[dict[str, Any]], scan: dict[str, Any] | None, untried: list[str]
+    ) -> dict[str, Any] | None:
+        if not self.thresholds and self.evidence["trusted"] is None:
             return None
-        self._failures |= {f"Defenses: {cell}": cause for cell, cause in failures.items()}
-        return comparison
+        checks, sizes = [], self.experiment.class_sizes
+        for threshold in self.thresholds:
+            labels = classes_judged(threshold.measure, self.experiment)
+            untried += [
+                f"Class {label}: it has no test row"
+                for label in sizes.index[sizes["test_rows"] == 0]
+                if label in labels
+            ]
+            lowest = _weakest_slice(slices, labels) if threshold.of_slices else harm.lowest(threshold)
+            checks.append(threshold.check(lowest))
+        return judge(checks, _signs_of_poison(scan), list(dict.fromkeys(untried)))
 
-    def _suspects(self, scanned: dict[str, Any] | None) -> pd.DataFrame:
-        if scanned is None:
-            return pd.DataFrame()
-        table = pd.DataFrame(scanned["columns"], None if self.plan.scan_all_rows else self.subject.train_rows)
-        return table.assign(
-            **{name: self.subject.labels.decode(table[name]) for name in ("label", "likely_label")}
+    def _locate(self, trials: Trials, point: Point) -> tuple[pd.DataFrame, dict[str, Any]]:
+        """The changes of one poisoning, and where they fall."""
+        poisoning, train = trials.poisonings[point], self.experiment.train
+        is_source = pd.Series(train.codes).isin(train.codes[poisoning.rows]).to_numpy()
+        located = (
+            whereabouts(train.X, is_source, poisoning.rows, self.experiment.seed)
+            if len(poisoning)
+            else {"points": [], "features": []}
         )
-
-    def _locate(self, campaign: Campaign, line: dict[Any, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
-        """The flips of one line of the worst attacks, and where they fall."""
-        poisoning = campaign.poisonings[line["source"], line["attack"], line["flips"]]
-        labels = self.subject.labels
-        is_source = labels.codes == labels.code_of(line["source"])
-        located = whereabouts(self.subject.scene.X, is_source, poisoning.rows, self.seed)
-        flips = poisoning.to_frame()[["source", "target"]].set_axis(self.subject.train_rows[poisoning.rows])
-        return flips, {name: line[name] for name in ("source", "attack", "flips")} | located
+        flips = poisoning.to_frame()[["source", "target"]].set_axis(
+            self.experiment.split.kept[poisoning.rows]
+        )
+        named = {"source": point.source, "attack": point.attack, "flips": len(poisoning)}
+        return flips, named | {"reporters": poisoning.reporters} | located
 
 
-def _scan_summary(
-    scanned: dict[str, Any], suspects: pd.DataFrame, ids: pd.DataFrame | None
-) -> dict[str, Any]:
-    riskiest = suspects.nlargest(_SUSPECTS_LISTED, "risk")[
-        ["label", "likely_label", "risk", "flagged", "action"]
-    ]
-    lines = records(riskiest.reset_index(names="row"))
-    names = [{}] * len(lines) if ids is None or ids.empty else records(ids.iloc[riskiest.index])
-    return {
-        **{name: scanned[name] for name in ("summary", "estimated_flips", "directions")},
-        "rows": len(suspects),
-        "flagged": int(suspects["flagged"].sum()),
-        "riskiest": [line | {"ids": named} for line, named in zip(lines, names, strict=True)],
-    }
+def _on_what_fits(planner: Planner) -> Planner:
+    """The planner for a sample, if even the least audit of all the rows would outlast the limit by far."""
+    allowed = max(planner.request.time_limit, _GRACE_SECONDS)
+    excess, rows = planner.seconds(planner.least) / allowed, len(planner.experiment.train)
+    if excess <= 1 or rows <= _FEWEST_SAMPLED:
+        return planner
+    return Planner(planner.experiment.sampled(max(_FEWEST_SAMPLED, int(rows / excess / 2))), planner.request)
 
 
-def _plain(value: Any) -> Any:
-    return json.loads(json.dumps(value, default=lambda odd: odd.item() if hasattr(odd, "item") else str(odd)))
+def _weakest_slice(slices: list[dict[str, Any]], labels: list[Any]) -> dict[str, Any] | None:
+    judged = [line for line in slices if line["source"] in plain(labels)]
+    if not judged:
+        return None
+    line = min(judged, key=lambda each: each["recall_after"])
+    named = {"source": line["source"], "attack": "Slice", "flips": line["flips"], "class": line["source"]}
+    return named | {"score": line["recall_after"], "clean": line["recall_before"], "rule": line["rule"]}
+
+
+def _signs_of_poison(scan: dict[str, Any] | None) -> list[str]:
+    """A change against trusted rows counts too: honest drift looks the same, but needs a person's eye."""
+    if scan is None:
+        return []
+    if scan["outcome"] == "poisoned":
+        return [scan["summary"]]
+    changed = scan["evidence"].get("trusted")
+    return [changed["summary"]] if changed and changed["outcome"] != "no evidence" else []

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.decomposition import PCA
 
 from timberguard.encoding import FeatureEncoder, as_table, take_rows
-from timberguard.studies.study import records
+from timberguard.storage import plain
 
 FLIPPED, SPARED, OTHER = "flipped", "spared", "other"
 _MOST_POINTS = 400
@@ -26,8 +26,8 @@ def whereabouts(X: Any, is_source: np.ndarray, flipped: np.ndarray, seed: int) -
     drawn = groups.groupby(groups).cumcount() < _MOST_POINTS
     points = pd.DataFrame(_projected(rows[drawn], seed), columns=["x", "y"]).round(3)
     return {
-        "points": records(points.assign(group=groups[drawn].to_numpy())),
-        "features": records(_telling_features(rows, groups)),
+        "points": plain(points.assign(group=groups[drawn].to_numpy())),
+        "features": plain(_telling_features(rows, groups)),
     }
 
 

@@ -19,9 +19,9 @@ from timberguard.defenses.voting import member_seeds, rows_by_part
 from timberguard.diagnostics.band_rules import BandRules
 from timberguard.diagnostics.indicators import Oracle
 from timberguard.engine.growth import find_leaves, grow
-from timberguard.evaluation.scores import class_counts, score_counts
 from timberguard.models.forest import ForestClassifier, TreeClassifier, in_single_precision
 from timberguard.studies.datasets import ATTACKED_CLASS
+from timberguard.studies.scores import paper_scores
 from timberguard.threat import Threat
 
 ATTACKS = {"Boundary": Boundary, "Clustering": Clustering}
@@ -152,7 +152,7 @@ class _Run:
         return routers
 
     def _line(self, model: str, size: int, predicted: np.ndarray) -> dict[str, Any]:
-        scores = score_counts(class_counts(self.y_test, predicted, 2), np.arange(2) == ATTACKED_CLASS)
+        scores = paper_scores(self.y_test, predicted)
         return {"model": model, "size": size, **scores}
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from timberguard.evaluation.deltas import delta
 from timberguard.studies.risk_paper.cells import DEFAULTS, FILTERED, HASH, ORACLE, REFERENCE, VANILLA
+from timberguard.studies.risk_paper.deltas import delta
 from timberguard.studies.study import Block, Chart, Section, Table, Text
 
 METRICS = ["accuracy", "precision", "recall"]

@@ -13,11 +13,11 @@ from timberguard.attacks.base import Attack
 from timberguard.attacks.problem import Evaluation, Problem
 from timberguard.attacks.rounds import Scorer
 from timberguard.defenses import HashBagging, KNNSanitizer
-from timberguard.evaluation.scores import Scores, score_predictions
-from timberguard.evaluation.splits import holdout
 from timberguard.evaluation.tuning import PAPER_GRIDS, tune_defense
 from timberguard.models.forest import ForestClassifier, TreeClassifier
 from timberguard.studies.datasets import ATTACKED_CLASS, Split, forest_parameters
+from timberguard.studies.scores import paper_scores
+from timberguard.studies.timber_paper.holdout import holdout
 from timberguard.threat import Poisoning, Threat
 
 Splits = Mapping[str, Split]
@@ -147,6 +147,6 @@ def _flipped(y: np.ndarray, rows: list[int]) -> np.ndarray:
     return labels
 
 
-def _test_scores(model: Any, data: Split, labels: np.ndarray) -> Scores:
+def _test_scores(model: Any, data: Split, labels: np.ndarray) -> dict[str, float]:
     predicted = clone(model).fit(data.X_train, labels).predict(data.X_test)
-    return score_predictions(data.y_test, predicted, ATTACKED_CLASS)
+    return paper_scores(data.y_test, predicted)

@@ -1,0 +1,164 @@
+"""The audit's queries on its trials: which poisonings to measure, and what the worst of them do."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from timberguard.evaluation.cells import CLEAN, Point
+from timberguard.evaluation.contenders import NO_DEFENSE
+from timberguard.evaluation.experiment import FEW_ROWS
+from timberguard.evaluation.measure import Measure, positive_class, rare_class
+from timberguard.evaluation.trials import REFITS, Refit, Trials
+from timberguard.studies.audit.gate import Threshold
+from timberguard.studies.audit.plan import FINALISTS, Plan
+from timberguard.studies.audit.request import classes_judged
+
+# A score this many standard deviations from its threshold stays on its side under any seed.
+_SAFE_SPREADS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Harm:
+    """The validation rows choose what is measured. The worst case is the worst of all that is."""
+
+    trials: Trials
+    plan: Plan
+    pool: list[Point]
+    measure: Measure
+
+    @classmethod
+    def measured(
+        cls, trials: Trials, plan: Plan, pool: list[Point], measure: Measure, thresholds: list[Threshold]
+    ) -> Self:
+        trials.refit([Refit(CLEAN)], REFITS)
+        trials.refit(Refit(point, "validation") for point in [CLEAN, *pool])
+        harm = cls(trials, plan, pool, _for_the_class_at_stake(measure, trials, pool, plan.budget))
+        picks = [point for budget in plan.budgets for point in harm._picks(harm.measure, budget, 1)]
+        picks += harm._picks(harm.measure, plan.budget, FINALISTS)
+        for threshold in thresholds:
+            picks += [
+                point for each in harm._by_class(threshold) for point in harm._picks(each, plan.budget, 1)
+            ]
+        trials.refit(Refit(point) for point in [*plan.measured, *picks] if point in trials.poisonings)
+        harm._repeat_seeds(thresholds)
+        return harm
+
+    def worst(self, budget: int, measure: Measure | None = None) -> Point | None:
+        ranked = self.trials.ranked(self._tested(budget), measure or self.measure)
+        return ranked[0].point if ranked else None
+
+    def worst_lines(self) -> list[dict[str, Any]]:
+        """A line per budget, for the worst attack within it."""
+        trials, (metric, label) = self.trials, self.measure
+        label = positive_class(trials.experiment.data) if label is None else label
+        clean = {f"clean_{name}": value for name, value in trials.summary(Refit(CLEAN), label).items()}
+        lines = []
+        for budget in self.plan.budgets:
+            if (point := self.worst(budget)) is not None:
+                line = (
+                    self._line(point, label)
+                    | clean
+                    | {"budget": budget, "share": budget / len(trials.experiment.train)}
+                )
+                lost = metric.sign * (clean[f"clean_{metric.name}"] - line[metric.name])
+                lines.append(line | {"damage": lost, "capped": line["flips"] < point.budget})
+        return lines
+
+    def damage_lines(self) -> list[dict[str, Any]]:
+        """A line per poisoning and class with test rows. Each source begins with the attack "Clean"."""
+        test, points = self.trials.experiment.test, [refit.point for refit in self._tested()]
+        return [
+            self._line(point, label) | {"source": source}
+            for source in dict.fromkeys(point.source for point in points)
+            for point in [CLEAN, *(each for each in points if each.source == source)]
+            for label in test.classes[test.counts > 0].tolist()
+        ]
+
+    def lowest(self, threshold: Threshold) -> dict[str, Any] | None:
+        """The worst score of any class that a threshold speaks for, the clean one included."""
+        if (found := self._lowest(threshold)) is None:
+            return None
+        point, (metric, label) = found
+        line = self._line(point, label)
+        scores = {
+            name: line[f"{metric.name}{end}"] for name, end in {"score": "", "sd": "_sd", "se": "_se"}.items()
+        }
+        clean = self.trials.score(Refit(CLEAN), Measure(metric, label))
+        return (
+            {name: line[name] for name in ("source", "attack", "flips", "class")} | scores | {"clean": clean}
+        )
+
+    def _lowest(self, threshold: Threshold) -> tuple[Point, Measure] | None:
+        trials, refits = self.trials, [Refit(CLEAN), *self._tested(self.plan.budget)]
+        found = [
+            (refit, each) for each in self._by_class(threshold) for refit in trials.ranked(refits, each)[:1]
+        ]
+        found.sort(key=lambda pair: pair[1].metric.sign * trials.score(*pair))
+        return (found[0][0].point, found[0][1]) if found else None
+
+    def _repeat_seeds(self, thresholds: list[Threshold]) -> None:
+        """More seeds for the headline, and for a score that its seed could move across a threshold."""
+        trials = self.trials
+
+        def spread(measure: Measure) -> float:
+            return trials.summary(Refit(CLEAN), measure.label)[f"{measure.metric.name}_sd"]
+
+        if not np.nan_to_num([spread(Measure(metric)) for metric in trials.experiment.metrics]).any():
+            return
+        repeated: set[Point | None] = {None}
+        # A mean over more seeds may hand the lowest place to another poisoning.
+        for _ in range(FINALISTS):
+            wanted = [self.worst(self.plan.budget)]
+            for threshold, found in zip(thresholds, map(self._lowest, thresholds), strict=True):
+                if found is not None:
+                    distance = abs(trials.score(Refit(found[0]), found[1]) - threshold.limit)
+                    wanted += [found[0]] * (distance < _SAFE_SPREADS * max(spread(found[1]), 0.01))
+            trials.refit(
+                (Refit(point) for point in wanted if point is not None and point not in repeated), REFITS
+            )
+            repeated.update(wanted)
+
+    def _by_class(self, threshold: Threshold) -> list[Measure]:
+        labels = classes_judged(threshold.measure, self.trials.experiment)
+        return [threshold.measure._replace(label=label) for label in labels]
+
+    def _picks(self, measure: Measure, budget: int, count: int) -> list[Point]:
+        rehearsed = (Refit(point, "validation") for point in self.pool if point.budget <= budget)
+        return [refit.point for refit in self.trials.ranked(rehearsed, measure)[:count]]
+
+    def _tested(self, budget: float = np.inf) -> list[Refit]:
+        refits = (Refit(point, "test", NO_DEFENSE) for point in self.pool if point.budget <= budget)
+        return [refit for refit in refits if refit in self.trials.table]
+
+    def _line(self, point: Point, label: Any) -> dict[str, Any]:
+        trials = self.trials
+        line = {
+            "source": point.source,
+            "target": point.target,
+            "variant": point.variant,
+            **trials.line(point),
+        }
+        seeds = len(trials.table.get(Refit(point), {}))
+        return line | {"class": label, "seeds": seeds} | trials.summary(Refit(point), label)
+
+
+def _for_the_class_at_stake(measure: Measure, trials: Trials, pool: list[Point], budget: int) -> Measure:
+    """The class named, else the rare one of two, else the one that loses most in the rehearsals."""
+    experiment = trials.experiment
+    if measure.label is not None or not measure.metric.per_class:
+        return measure
+    test_rows = experiment.class_sizes["test_rows"]
+    if (rare := rare_class(experiment.data)) is not None and test_rows.loc[[rare]].item():
+        return measure._replace(label=rare)
+    rehearsed = [Refit(point, "validation") for point in pool if point.budget <= budget]
+
+    def loss(each: Measure) -> float:
+        scores = [
+            trials.score(refit, each)
+            for refit in [Refit(CLEAN, "validation"), *trials.ranked(rehearsed, each)[:1]]
+        ]
+        return np.nan_to_num(each.metric.sign * (scores[0] - scores[-1]))
+
+    steady = test_rows.index[test_rows >= min(FEW_ROWS, test_rows.max())]
+    return max((measure._replace(label=label) for label in steady), key=loss)
