@@ -1,27 +1,35 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer, make_blobs
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import average_precision_score, log_loss
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
-from timberguard.evaluation.scores import refit_scores, summarize
 
 from timberguard import InputError, Threat
-from timberguard.attacks import ChosenRows, ClassRecall, LeafKernel, Random
-from timberguard.attacks.kernel import Grower, Kernel
-from timberguard.attacks.kernel_search import slope
+from timberguard.attacks import ChosenRows, ClassRecall, LeafKernel, Random, kernel, kernel_sample
+from timberguard.attacks.goals import goal_for
+from timberguard.attacks.kernel_contest import Contest
 from timberguard.attacks.problem import pose
 from timberguard.data import Dataset
+from timberguard.models.forest import ForestClassifier
+from timberguard.threat import Flips
 
 FOREST = RandomForestClassifier(10, max_depth=7, bootstrap=False, random_state=0)
 X, X_TEST, y, Y_TEST = train_test_split(*load_breast_cancer(return_X_y=True), test_size=0.4, random_state=0)
 
 
+def refit(rows, labels, seed):
+    return ForestClassifier(20, max_depth=7, bootstrap=False, random_state=seed).fit(rows, labels)
+
+
 def accuracy_after(poisoning):
-    return summarize(refit_scores(FOREST, X, poisoning.labels, (X_TEST, Y_TEST), seeds=[1, 2, 3]))["accuracy"]
+    return np.mean([refit(*poisoning.apply(X, y), seed).score(X_TEST, Y_TEST) for seed in (1, 2, 3)])
 
 
 @pytest.mark.parametrize("source", [0, 1, None])
@@ -60,7 +68,7 @@ def test_chosen_rows_hold_under_several_seeds_and_need_no_flip_if_already_won():
     goal = ChosenRows(X_TEST[Y_TEST == 1][:2], refits=3)
     poisoning = LeafKernel(random_state=0).run(FOREST, X, y, Threat(60, source=1), goal=goal)
     assert poisoning.success and 0 < len(poisoning.rows) < 60
-    assert refit_scores(FOREST, X, poisoning.labels, (goal.X, [0, 0]), seeds=[None])[0]["accuracy"] == 1
+    assert clone(FOREST).fit(X, poisoning.labels).predict(goal.X).tolist() == [0, 0]
     again = LeafKernel(random_state=0).run(FOREST, X, poisoning.labels, Threat(60, source=1), goal=goal)
     assert again.success and len(again.rows) == 0
 
@@ -77,35 +85,68 @@ def test_ctrl_c_returns_the_flips_so_far():
 def test_bad_settings_are_refused():
     with pytest.raises(InputError, match="n_steps"):
         LeafKernel(n_steps=0).run(FOREST, X, y, Threat(1))
+    with pytest.raises(InputError, match="refits"):
+        LeafKernel(refits=-1).run(FOREST, X, y, Threat(1))
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_votes_are_out_of_bag_leaf_means_and_the_gradient_is_their_transpose(n_classes):
-    points, codes = make_blobs(40, centers=n_classes, cluster_std=4, random_state=0)
-    problem = pose(DecisionTreeClassifier(max_depth=2), Dataset.of(points, codes), Threat(1), seed=0)
-    kernel = Kernel(1, n_classes)
-    kernel.add(batch := Grower(problem, [], 0, map).grow(codes, 30, 0.5))
-    votes = kernel.votes(codes)
-
-    mates, readers = batch.mates.toarray() > 0, batch.readers.toarray() > 0
-    assert not (readers & mates.T).any()
-    for row in range(len(codes)):
-        means = [np.eye(n_classes)[codes[mates[leaf]]].mean(axis=0) for leaf in np.flatnonzero(readers[row])]
-        np.testing.assert_allclose(votes[:, row], np.mean(means, axis=0), atol=1e-5)
-
-    direction = np.random.default_rng(0).normal(size=votes.shape)
-    gradient = kernel.gradient(direction) * kernel.trees_per_mate
-    for row, old in enumerate(codes):
-        new = (old + 1) % n_classes
-        change = (direction * (kernel.votes(problem.coding.flipped([row], [new])) - votes)).sum()
-        assert gradient[new, row] - gradient[old, row] == pytest.approx(change, abs=1e-4)
+def test_a_series_spends_each_budget_and_without_refits_never_fits_the_victim(monkeypatch):
+    monkeypatch.setattr(RandomForestClassifier, "fit", None)
+    attack, data = LeafKernel(refits=0, random_state=0), Dataset.of(X, y)
+    series = attack.run_series(FOREST, data, Threat(1, source=1), [50, 5, 0, 25])
+    assert [len(each) for each in series] == [50, 5, 0, 25]
+    assert accuracy_after(series[0]) < accuracy_after(series[3]) < accuracy_after(series[2]) - 0.03
+    assert accuracy_after(series[0]) < accuracy_after(attack.run_on(FOREST, data, Threat(50, 1))) + 0.03
 
 
-def test_the_slope_is_that_of_the_smooth_loss():
-    votes, cost, width = np.array([[0.5], [0.3], [0.2]]), np.array([[0.0], [3.0], [2.0]]), 0.25
+@pytest.mark.parametrize("validation", [None, Dataset.of(X_TEST, Y_TEST)])
+def test_refits_choose_the_flips_that_harm_the_victim(validation):
+    problem = pose(FOREST, Dataset.of(X, y), Threat(60, source=1), seed=0, validation=validation)
+    by_size = problem.eligible[np.argsort(X[problem.eligible, 20])]
+    weak, strong = (Flips(rows, np.zeros(len(rows), int)) for rows in (by_size[::40], by_size[-60:]))
+    contest = Contest(problem, 3)
+    assert contest.winner([weak, weak.first(2), strong], [weak.first(1)]) is strong
+    assert contest.winner([weak], [weak.first(1), strong]) is strong
 
-    def loss(votes):
-        return np.average(cost, weights=np.exp(votes / width))
 
-    numeric = [(loss(votes + 1e-6 * step[:, None]) - loss(votes)) / 1e-6 for step in np.eye(3)]
-    np.testing.assert_allclose(slope(votes, cost, width, margin=0).ravel() / width, numeric, rtol=1e-4)
+def test_added_rows_do_far_more_damage_than_random_ones():
+    threat = Threat(60, source=1, action="add")
+    ours, random = (kind(random_state=0).run(FOREST, X, y, threat) for kind in (LeafKernel, Random))
+    assert len(ours.apply(X, y)[1]) == len(y) + 60
+    assert accuracy_after(ours) < accuracy_after(random) - 0.03
+
+
+@pytest.mark.parametrize("name", ["pr_auc", "log_loss"])
+def test_aims_at_metrics_of_probabilities(name):
+    def harm(kind):
+        poisoning = kind(random_state=0).run(FOREST, X, y, Threat(0.1, 0), goal=goal_for(name, 0))
+        chances = refit(X, poisoning.labels, 1).predict_proba(X_TEST).clip(0.01, 0.99)
+        if name == "log_loss":
+            return log_loss(Y_TEST, chances)
+        return -average_precision_score(Y_TEST == 0, chances[:, 0])
+
+    assert harm(LeafKernel) > harm(Random) + 0.02
+
+
+@pytest.mark.parametrize("action", ["flip", "add"])
+def test_flips_found_in_a_sample_extend_to_all_rows(monkeypatch, action):
+    monkeypatch.setattr(kernel_sample, "USUAL_ROWS", 600)
+    monkeypatch.setattr(kernel_sample, "_FEWEST_OF_A_KIND", 50)
+    points = np.random.default_rng(0).random((7000, 2))
+    labels, victim = (points[:, 0] > 0.5) * 1, ForestClassifier(10, min_samples_leaf=10, random_state=0)
+    threat = Threat(500, source=1, reachable=np.arange(5000) % 10 > 0, action=action)
+    poisoning = LeafKernel(random_state=0).run(victim, points[:5000], labels[:5000], threat)
+    victim.fit(*poisoning.apply(points[:5000], labels[:5000]))
+    assert len(poisoning) == 500
+    assert 1 - victim.score(points[5000:], labels[5000:]) > (0.08 if action == "flip" else 0.04)
+
+
+def test_sparse_rows_are_attacked_through_their_telling_columns():
+    noise = sparse.random_array((len(X) + len(X_TEST), 200_000), density=1e-4, rng=0)
+    rows = sparse.hstack([noise, sparse.csr_array(np.r_[X, X_TEST] > np.median(X, axis=0))], format="csr")
+    view = kernel.View(pose(FOREST, Dataset.of(rows[: len(X)], y), Threat(1), seed=0))
+    assert len(view.columns) <= kernel.MOST_SPARSE_COLUMNS and (view.columns >= 200_000).sum() == 30
+    tree, errors = DecisionTreeClassifier(max_depth=3, random_state=0), []
+    for kind in LeafKernel, Random:
+        poisoning = kind(random_state=0).run(tree, rows[: len(X)], y, Threat(50, source=1))
+        errors.append(1 - tree.fit(rows[: len(X)], poisoning.labels).score(rows[len(X) :], Y_TEST))
+    assert errors[0] > errors[1] + 0.03
