@@ -40,7 +40,8 @@ POLISH = Schedule((0.5, 0.7), (0.2, 0.09), (0.05, -0.03), (0.06, 0.04), ramp=1, 
 _TREES_PER_STEP = 12
 _STEPS_REMEMBERED = 8
 _EXCHANGES_PER_STEP = 3
-_JUDGING_TREES, _JUDGING_SHARE, _JUDGING_WIDTH = 64, 0.8, 0.05
+_JUDGING_SHARE, _JUDGING_WIDTH = 0.8, 0.05
+_JUDGING_VOTES, _JUDGING_TREES = 200_000, (64, 320)  # few rows need many trees to average out the noise
 _EVALUATION_ROWS = 16_000  # blends top the training rows up towards this many, against overfitting
 _MOST_BLENDS = 2
 
@@ -83,7 +84,8 @@ class Search:
     def harm(self, flips: Flips) -> float:
         """The loss after these flips, by fresh trees that are nearly the victim's, and on real rows only."""
         codes, kernel = self.problem.coding.flipped(flips.rows, flips.codes), self.kernel()
-        kernel.add(self.grower.grow(codes, _JUDGING_TREES, _JUDGING_SHARE))
+        n_trees = int(np.clip(_JUDGING_VOTES // len(codes), *_JUDGING_TREES))
+        kernel.add(self.grower.grow(codes, n_trees, _JUDGING_SHARE))
         losses = self.loss.by_row(kernel.votes(codes), _JUDGING_WIDTH)
         return float(np.delete(losses, self.grower.blends).sum())
 

@@ -95,7 +95,7 @@ class Series:
             schedule = POLISH._replace(leaf_rows=self.schedules[0].leaf_rows)
             n_steps = math.ceil(_POLISHING * self.steps_each)
             *_, polished = search.steps(search.kernel(), contest.leader(theirs), budget, schedule, n_steps)
-            theirs.append(polished)
+            groups[0] = [*groups[0], polished]
         # For a forest, votes from outside the bag tell more than refits on parts of the rows, and cost less.
         if not theirs or is_forest(self.problem.model):
             groups = [[max(group, key=search.harm)] if group[1:] else group for group in groups]
