@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
@@ -18,8 +19,11 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from xgboost import XGBClassifier
 
+from timberguard.data import Dataset
 from timberguard.defenses import CertifiedForest, HashBagging, KNNSanitizer, LabelRepair, RiskEnsemble
+from timberguard.encoding import memory
 from timberguard.errors import InputError
+from timberguard.models.fitting import fit_model
 
 TREE = DecisionTreeClassifier(random_state=0)
 WRAPPERS = [
@@ -160,3 +164,38 @@ def test_members_read_text_that_their_own_part_lacked(model, usual, dtype):
     X = pd.DataFrame({"size": np.arange(200.0), "note": pd.Series([usual] * 199 + ["urgent"], dtype=dtype)})
     y = X["size"] >= 100
     assert HashBagging(model, n_estimators=2).fit(X, y).score(X, y) > 0.9
+
+
+@each_of([KNNSanitizer(TREE), RiskEnsemble(TREE, n_estimators=3, random_state=0)])
+def test_wide_sparse_rows_are_never_made_dense(template, monkeypatch):
+    monkeypatch.setattr(memory, "free_bytes", lambda: 0)
+    y = np.arange(300) % 2
+    words = np.random.default_rng(0).integers(30, size=(300, 8)) + 30_000 * y[:, None]
+    X = sparse.csr_array((np.ones(words.size), words.ravel(), np.arange(301) * 8), shape=(300, 40_000))
+    assert clone(template).fit(X, y).score(X, y) > 0.95
+
+
+class Recorder(DecisionTreeClassifier):
+    def fit(self, X, y, per_row=None, note=None):
+        self.given_ = X[:, 0], per_row, note
+        return super().fit(X, y)
+
+
+@each_of(WRAPPERS)
+def test_fit_arguments_reach_the_users_own_estimator_and_follow_the_rows(template):
+    X, y = make_blobs(90, centers=[[0, 0], [9, 9]], random_state=0)
+    defense = clone(template).set_params(estimator=Recorder()).fit(X, y, per_row=X[:, 0], note="kept")
+    for fitted in defense.estimators_ if hasattr(defense, "estimators_") else [defense.estimator_]:
+        rows, per_row, note = fitted.given_
+        assert np.array_equal(rows, per_row) and note == "kept"
+
+
+def test_roles_reach_a_defense_at_the_end_of_a_pipeline():
+    class Watcher(KNNSanitizer):
+        def _fit(self, data, *, extra=None):
+            self.seen_ = data.reporters.tolist(), data.times.tolist(), extra, dict(data.fit_params)
+            super()._fit(data)
+
+    data = Dataset.of(np.eye(3), [0, 1, 1], reporters=list("abc"), times=[3, 2, 1], fit_params={"extra": 7})
+    for model in (Watcher(), make_pipeline(StandardScaler(), Watcher())):
+        assert fit_model(model, data).final.seen_ == (["a", "b", "c"], [3, 2, 1], 7, {})

@@ -260,3 +260,13 @@ def test_a_sparse_matrix_is_never_made_dense_for_a_model_that_takes_it():
     assert next(forms(DecisionTreeClassifier(), X)).fit_transform(X) is X
     with pytest.raises(InputError, match="would need 96"):
         fit_model(HistGradientBoostingClassifier(), Dataset.of(X, np.arange(40) % 2))
+
+
+def test_catboost_works_inside_a_wrapper_and_on_a_sparse_array(table):
+    X, y = table
+    voting = VotingClassifier(
+        [("only", CatBoostClassifier(iterations=5, cat_features=["colour"]))], voting="soft"
+    )
+    assert fit_model(voting, Dataset.of(X, y)).predict(X).tolist() == y.tolist()
+    X = sparse.csr_array(pd.get_dummies(X["colour"], dtype=float))
+    assert fit_model(CatBoostClassifier(iterations=5), Dataset.of(X, y)).predict(X).tolist() == y.tolist()

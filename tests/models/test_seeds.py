@@ -7,6 +7,7 @@ from lightgbm import LGBMClassifier
 from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import VotingClassifier
 from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit
+from sklearn.preprocessing import TargetEncoder
 from sklearn.tree import DecisionTreeClassifier as Tree
 from xgboost import XGBClassifier
 
@@ -67,3 +68,11 @@ def test_the_unseeded_step_is_named(model, step):
     assert unseeded_step(model) == step
     assert unseeded_step(seeded(model, 5)) is None
     assert own_seed(seeded(make_pipeline(model), 5)) is not None
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_target_encoder_shuffles_by_the_seed():
+    X, y = np.arange(200)[:, None] % 7, np.random.default_rng(0).integers(2, size=200)
+    first, again, other = (seeded(TargetEncoder(), seed).fit_transform(X, y) for seed in (1, 1, 2))
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+    assert unseeded_step(TargetEncoder()) == "TargetEncoder"

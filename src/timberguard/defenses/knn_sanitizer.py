@@ -10,7 +10,8 @@ from scipy.stats import mode
 
 from timberguard.data import Dataset
 from timberguard.defenses.base import Defense, check_share, counted_rows
-from timberguard.diagnostics.geometry import nearest_neighbours, unit_features
+from timberguard.defenses.points import neighbour_seconds, points_of
+from timberguard.diagnostics.geometry import nearest_neighbours
 from timberguard.errors import check_count
 from timberguard.models.cost import Size
 
@@ -69,16 +70,12 @@ class KNNSanitizer(Defense):
         self.model_ = self._fit_model(data.relabelled(codes))
 
 
-def neighbour_seconds(size: Size) -> float:
-    return size.rows * min(size.rows, 10_000) * (3e-9 + 6e-11 * size.features)
-
-
 def _neighbours(data: Dataset, rows: NDArray[np.intp], k: int) -> NDArray[np.intp]:
     """For each of these rows, the positions of the `k` nearest others. One search serves a whole grid."""
     searches, searched = _SEARCHES.setdefault(data.encoder, {}), max(k, _NEIGHBOURS_AT_ONCE)
     key = searched, rows.tobytes()
     if key not in searches:
-        searches[key] = rows[nearest_neighbours(unit_features(data.X)[rows], searched).rows]
+        searches[key] = rows[nearest_neighbours(points_of(data)[rows], searched).rows]
     return searches[key][:, :k]
 
 

@@ -12,12 +12,13 @@ from timberguard.data import Dataset
 from timberguard.data.hashing import hash_parts, row_hashes
 from timberguard.defenses import routing as routes
 from timberguard.defenses.base import check_share
-from timberguard.defenses.knn_sanitizer import neighbour_seconds
+from timberguard.defenses.points import neighbour_seconds, points_of
 from timberguard.defenses.voting import VotingDefense, rows_by_part
 from timberguard.diagnostics.band_rules import BandRules
-from timberguard.diagnostics.geometry import Points, unit_features
+from timberguard.diagnostics.geometry import Points
 from timberguard.diagnostics.indicators import Risks, boundary, neighborhood, position
 from timberguard.diagnostics.scan import scan
+from timberguard.encoding import as_table
 from timberguard.errors import InputError, check_count, unknown
 from timberguard.models.cost import Size, fit_seconds
 
@@ -127,9 +128,9 @@ class RiskEnsemble(VotingDefense):
         """Each indicator's values and flags."""
         indicators = self._named_indicators()
         if isinstance(self.cutoffs, str):
-            flags = BandRules(data.X, seed=self.seed_).flags(data.codes)[list(indicators.values())]
+            flags = BandRules(as_table(data.X), seed=self.seed_).flags(data.codes)[list(indicators.values())]
             return flags.astype(np.float64), flags
-        points = cache(lambda: unit_features(data.X))
+        points = cache(lambda: points_of(data))
         values = pd.DataFrame(
             {name: self._measure(name, each, data, points) for name, each in indicators.items()}
         )

@@ -144,8 +144,8 @@ def _fit(fitted: FittedModel, features: Any, data: Dataset, held: Dataset | None
             estimator.fit(features, targets, **arguments)
             return
         per_row = {name.rpartition("__")[2]: value for name, value in held.fit_params.items()}
-        rows = _like_the_training_rows(fitted, (held.X, held.labels.decode(held.codes)))
-        evaluation = EvaluationSet(*rows, per_row | {"sample_weight": held.weights})
+        X, y = _like_the_training_rows(fitted, (held.X, held.labels.decode(held.codes)))
+        evaluation = EvaluationSet(X, y, per_row | {"sample_weight": held.weights})
         fit_stopping(estimator, features, targets, arguments, evaluation)
 
 

@@ -84,6 +84,13 @@ class FilledGaps(AsGiven):
         return filled if self.names is None else pd.DataFrame(filled, columns=self.names)
 
 
+class SparseMatrix(FeatureEncoder):
+    """CatBoost takes SciPy's older sparse type only."""
+
+    def _finish_sparse(self, values: Any) -> Any:
+        return sparse.csr_matrix(super()._finish_sparse(values))
+
+
 def forms(model: Any, X: Any) -> Iterator[Any]:
     """Unfitted transformers to try in turn, the one that changes least first."""
     takes = _input_tags(model)
@@ -94,7 +101,7 @@ def forms(model: Any, X: Any) -> Iterator[Any]:
         if not is_known or (takes.sparse and sparse.issparse(X)):
             yield AsGiven()
         if takes.sparse or not is_known:
-            yield FeatureEncoder(impute=not takes.allow_nan, keep_sparse=True)
+            yield SparseMatrix(impute=not takes.allow_nan, keep_sparse=True)
         if not takes.sparse:
             yield FeatureEncoder(impute=not takes.allow_nan)
         return

@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.model_selection import StratifiedKFold
 
 from timberguard.errors import InputError
 from timberguard.models.parts import (
@@ -49,7 +50,9 @@ def set_seeds(model: Any, seed: int, *, keep_fixed: bool = False) -> Any:
             continue
         drawn = np.random.default_rng([seed, zlib.crc32(each.key.encode())]).integers(SEED_LIMIT)
         values = dict.fromkeys(each.names, int(drawn if each.key else seed))
-        if is_estimator(each.part):
+        if "cv" in values:
+            each.part.set_params(cv=StratifiedKFold(each.part.cv, shuffle=True, random_state=values["cv"]))
+        elif is_estimator(each.part):
             each.part.set_params(**values)
         else:
             vars(each.part).update(values)
@@ -89,6 +92,12 @@ def _seeds(model: Any, in_defenses: bool = True) -> Iterator[_Seed]:
     last = final_step(model)
     for path, part in parts(model, lambda part: not is_defense(part)):
         given = settings(part)
+        if (
+            given.get("random_state") == "deprecated"
+        ):  # TargetEncoder now takes its seed by way of a splitter.
+            if isinstance(given.get("cv"), int) and given.get("shuffle", True):
+                yield _Seed(part, ["cv"], None, f"{path}/")
+            continue
         known = [name for name in _ALIASES if name in given] or ["random_seed"] * (
             booster_of(part) == "catboost"
         )

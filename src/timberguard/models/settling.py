@@ -19,6 +19,10 @@ def settle(model: Any, fit_params: Mapping[str, Any]) -> None:
         elif booster_of(part) == "catboost":
             given = settings(part).keys() | {name.rpartition("__")[2] for name in fit_params}
             part.set_params(allow_writing_files=False, save_snapshot=False)
+            for name in settings(part).keys() & {"cat_features", "text_features"}:
+                part.set_params(
+                    **{name: tuple(settings(part)[name])}
+                )  # Wrappers fail to clone it with a list.
             if "thread_count" not in given:
                 part.set_params(thread_count=cpu_count())
             if not given & _CATBOOST_VOICES:

@@ -151,8 +151,8 @@ def _arguments(value: Any) -> dict[str, Any] | None:
 
 
 def _is_default(owner: Any, name: str, value: Any) -> bool:
-    for kind in type(owner).__mro__ if booster_of(owner) == "xgboost" else [type(owner)]:
-        parameter = signature(kind.__init__).parameters.get(name)
+    for kind in type(owner).__mro__[:3] if booster_of(owner) == "xgboost" else [type(owner)]:
+        parameter = signature(kind).parameters.get(name)
         if parameter is not None:
             default = parameter.default
             return (

@@ -92,9 +92,9 @@ class Cluster:
             answers = self._client.run(_check_code, releases(), {}, on_error="return")
         except Exception as error:  # Such as a worker that cannot import timberguard.
             answers = {"": error}
-        for worker, error in answers.items():
-            if error is not None:
-                raise InputError(f"The Dask worker {worker} cannot be used. {error}")
+        for worker, cause in answers.items():
+            if cause is not None:
+                raise InputError(f"The Dask worker {worker} cannot be used. {cause}")
 
     def _submit(self, cell: Cell, shared: Shared, seconds: float) -> Any:
         if shared.digest not in self._sent:

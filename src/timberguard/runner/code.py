@@ -19,6 +19,7 @@ from types import CodeType, FunctionType
 _NUMERICAL_LIBRARIES = ("numba", "numpy", "pandas", "scikit-learn", "scipy")
 _MODEL_LIBRARIES = ("catboost", "imblearn", "lightgbm", "polars", "xgboost")
 _PACKAGE = Path(__file__).parents[1]
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
 @cache
@@ -98,7 +99,7 @@ def _core_releases() -> dict[str, str]:
 def _is_users_file(file: str) -> bool:
     path = Path(file)
     is_installed = {"site-packages", "dist-packages"} & set(path.parts)
-    return not (is_installed or any(map(path.is_relative_to, (_PACKAGE, sysconfig.get_path("stdlib")))))
+    return not (is_installed or path.is_relative_to(_PACKAGE) or path.is_relative_to(_STANDARD_LIBRARY))
 
 
 def _file_of(module_name: str) -> Path | None:
