@@ -270,3 +270,5 @@ def test_catboost_works_inside_a_wrapper_and_on_a_sparse_array(table):
     assert fit_model(voting, Dataset.of(X, y)).predict(X).tolist() == y.tolist()
     X = sparse.csr_array(pd.get_dummies(X["colour"], dtype=float))
     assert fit_model(CatBoostClassifier(iterations=5), Dataset.of(X, y)).predict(X).tolist() == y.tolist()
+    X = table[0].to_numpy()
+    assert fit_model(CatBoostClassifier(iterations=5, cat_features=[1]), Dataset.of(X, y)).prepare(X) is X

@@ -5,7 +5,7 @@ from typing import Any
 
 from joblib import cpu_count
 
-from timberguard.models.parts import booster_of, is_estimator, parts, settings
+from timberguard.models.parts import booster_of, final_step, is_estimator, parts, settings
 
 _CATBOOST_VOICES = {"verbose", "silent", "logging_level", "verbose_eval"}
 
@@ -19,7 +19,8 @@ def settle(model: Any, fit_params: Mapping[str, Any]) -> None:
         elif booster_of(part) == "catboost":
             given = settings(part).keys() | {name.rpartition("__")[2] for name in fit_params}
             part.set_params(allow_writing_files=False, save_snapshot=False)
-            for name in settings(part).keys() & {"cat_features", "text_features"}:
+            listed = settings(part).keys() & {"cat_features", "text_features"}
+            for name in () if part is final_step(model) else listed:
                 part.set_params(
                     **{name: tuple(settings(part)[name])}
                 )  # Wrappers fail to clone it with a list.
