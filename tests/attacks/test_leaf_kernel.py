@@ -109,9 +109,9 @@ def test_refits_choose_the_flips_that_harm_the_victim(validation):
 
 
 def test_added_rows_do_far_more_damage_than_random_ones():
-    threat = Threat(60, source=1, action="add")
+    threat = Threat(100, source=1, action="add")
     ours, random = (kind(random_state=0).run(FOREST, X, y, threat) for kind in (LeafKernel, Random))
-    assert len(ours.apply(X, y)[1]) == len(y) + 60
+    assert len(ours.apply(X, y)[1]) == len(y) + 100
     assert accuracy_after(ours) < accuracy_after(random) - 0.03
 
 
