@@ -1,137 +1,186 @@
 """LeafKernel against Timber and the baselines: damage, cost, scale, and chosen rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from lightgbm import LGBMClassifier
+from scipy import sparse
+from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import train_test_split
+from sklearn.feature_extraction.text import TfidfTransformer
+from xgboost import XGBClassifier
 
-from benchmarks import common
+from benchmarks import common, wide
 from timberguard import Threat
-from timberguard.attacks import (
-    Boundary,
-    ChosenRows,
-    Clustering,
-    Entropy,
-    KMedoids,
-    LeafKernel,
-    Random,
-    Timber,
-)
+from timberguard.attacks import ChosenRows, LeafKernel, Random, Timber
+from timberguard.attacks.goals import goal_for
+from timberguard.attacks.judging import answers_of
+from timberguard.attacks.kernel_contest import BASELINES
 from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, take_rows
-from timberguard.errors import import_extra
-from timberguard.evaluation.scores import refit_scores, summarize
 from timberguard.models.fitting import fit_model
 from timberguard.models.stand_in import closest_forest
-from timberguard.studies.datasets import ATTACKED_CLASS, PAPER_SETS, Split, paper_split
+from timberguard.studies.datasets import ATTACKED_CLASS, PAPER_SETS, Split
 
-BASELINES = (Random, Entropy, KMedoids, Boundary, Clustering)
-OTHER_SETS = ("adult", "phishing", "electricity")
-SHARES = (0.01, 0.05, 0.1)
-SAMPLE_ROWS = 5_000
+SHARES = (0.01, 0.02, 0.05)
+METRICS = ("pr_auc", "roc_auc", "log_loss", "recall@1%fpr", "balanced_accuracy")
 CHOSEN_ROWS = 50
+TOLERANCE = 0.01
+UNSEEN_SEED = common.VICTIM_SEEDS[0]
 
 
-def sampled_split(name: str, data_dir: Path, seed: int) -> Split:
-    if name in PAPER_SETS:
-        return common.split(name, data_dir, seed)
-    X, y = common.load(name, data_dir)
-    X, _, y, _ = train_test_split(X, y, train_size=SAMPLE_ROWS, stratify=y, random_state=seed)
-    return paper_split(X, y, seed)
+def paper(options: Any) -> None:
+    """The standard setting."""
+    lines = []
+    for name in options.sets or PAPER_SETS:
+        for seed in range(options.splits):
+            data = common.split(name, options.data_dir, seed)
+            labels = {"Clean": data.y_train}
+            rivals = [] if options.alone else [Timber(), *(kind(0) for kind in BASELINES)]
+            for attack in [LeafKernel(random_state=0), *rivals]:
+                labels[attack.name] = common.standard_poisoning(attack, name, options.data_dir, seed).labels
+            lines.append({"Set": name} | {key: common.victim_f1(name, data, y) for key, y in labels.items()})
+    means = pd.DataFrame(lines).groupby("Set", sort=False).mean().reset_index()
+    common.print_table("F1 of the forest after 10% flips", means)
 
 
-def victims(name: str) -> dict[str, tuple[Any, tuple[int, ...]]]:
-    """Each model with its refit seeds. The default boosters draw no random numbers, so one seed does."""
-    return {
-        "forest": (common.victim(name), common.VICTIM_SEEDS),
-        "XGBoost": (import_extra("xgboost", "xgboost").XGBClassifier(n_jobs=1), (0,)),
-        "LightGBM": (import_extra("lightgbm", "lightgbm").LGBMClassifier(n_jobs=1, verbose=-1), (0,)),
-    }
+def booster(**settings: Any) -> XGBClassifier:
+    return XGBClassifier(n_jobs=1, enable_categorical=True, **settings)
 
 
-def f1_after(model: Any, seeds: tuple[int, ...], data: Split, labels: np.ndarray) -> float:
-    test = data.X_test, data.y_test
-    return summarize(refit_scores(model, data.X_train, labels, test, seeds=seeds, positive=ATTACKED_CLASS))[
-        "f1"
-    ]
+def weighted(train: Dataset) -> XGBClassifier:
+    return booster(scale_pos_weight=train.counts[0] / train.counts[1])
 
 
-def damage_lines(name: str, data: Split) -> Iterator[dict[str, Any]]:
-    """Timber and the baselines choose their flips once, on the forest; LeafKernel is told each victim."""
-    forest = common.victim(name)
-    shared = {"Timber": common.cached_poisoning(Timber(), forest, data, loss_on_train=True)}
-    for baseline in BASELINES:
-        shared[baseline.__name__] = baseline(0).run(
-            forest, data.X_train, data.y_train, common.standard_threat()
-        )
-    for kind, (model, seeds) in victims(name).items():
-        clean = f1_after(model, seeds, data, data.y_train)
-        for share in SHARES:
-            ours = LeafKernel(random_state=0).run(
-                model, data.X_train, data.y_train, Threat(share, ATTACKED_CLASS)
-            )
-            labels = {"LeafKernel": ours.labels} | {
-                key: each.labels_at(share) for key, each in shared.items()
-            }
-            scores = {key: f1_after(model, seeds, data, each) for key, each in labels.items()}
-            yield {"victim": kind, "set": name, "budget": f"{share:.0%}", "Clean": clean} | scores
+def lightgbm() -> LGBMClassifier:
+    return LGBMClassifier(n_jobs=1, verbose=-1)
 
 
-def damage(options: Any) -> None:
-    lines = pd.DataFrame(
-        line
-        for name in options.sets
-        for seed in range(options.splits)
-        for line in damage_lines(name, sampled_split(name, options.data_dir, seed))
+def tables(name: str, options: Any, rare_share: float | None = None) -> tuple[Dataset, Dataset]:
+    """A wide set's training and test rows. With `rare_share`, class 1 is thinned to that share."""
+    data = wide.split(name, options.data_dir)
+    train = Dataset.of(data.X, data.y)
+    parts = train, train.alike("test", (data.X_test, data.y_test))
+    if rare_share is None:
+        return parts
+    train, test = (
+        part.take((part.codes == 0) | (part.codes.cumsum() <= rare_share * part.counts[0])) for part in parts
     )
-    means = lines.groupby(["victim", "set", "budget"], sort=False).mean().reset_index()
-    standard = means.query("victim == 'forest' and budget == '10%'").drop(columns=["victim", "budget"])
-    ratios = (standard["Clean"] - standard["LeafKernel"]) / (standard["Clean"] - standard["Timber"])
-    common.print_table("F1 of the forest after 10% flips", standard.assign(**{"Damage / Timber's": ratios}))
-    print(f"\nGeometric mean of the last column: {np.exp(np.log(ratios).mean()):.2f}")
-    over_sets = means.drop(columns="set").groupby(["victim", "budget"], sort=False).mean().reset_index()
-    common.print_table(f"F1, mean over {', '.join(options.sets)}", over_sets)
+    return train, test
+
+
+def lead(model: Any, train: Dataset, test: Dataset, threat: Threat, goal: Any = None) -> float:
+    """How much more LeafKernel harms the test score than the best baseline. Without a goal, in macro F1."""
+    scored, harms = goal or goal_for("f1"), []
+    for kind in (LeafKernel, *((Random,) if threat.adds else BASELINES)):
+        poisoning = kind(random_state=0).run_on(model, train, threat, goal=goal)
+        fitted = fit_model(model, poisoning.applied_to(train), seed=UNSEEN_SEED)
+        harms.append(scored.harm(answers_of(fitted, test, scored.metric)))
+    return harms[0] - max(harms[1:])
+
+
+def threat_on(train: Dataset, share: float, source: int, action: Any = "flip") -> Threat:
+    return Threat(int(min(share * len(train), 0.4 * train.counts[source])), source, action=action)
+
+
+def print_leads(title: str, lines: list[tuple[str, float]]) -> None:
+    leads = pd.DataFrame(lines, columns=["Victim", "lead"]).groupby("Victim", sort=False)["lead"]
+    close = leads.agg(lambda each: (each >= -TOLERANCE).sum())
+    table = {
+        "Runs": leads.size(),
+        "Within 0.01 or ahead": close,
+        "Mean lead": leads.mean(),
+        "Worst": leads.min(),
+    }
+    common.print_table(title, pd.DataFrame(table).reset_index())
+
+
+def usual(options: Any) -> None:
+    """Each set, victim and budget once. The attacked class alternates."""
+    lines = []
+    for at, name in enumerate(options.sets or wide.UNTUNED):
+        train, test = tables(name, options)
+        victims = {
+            "Default forest": RandomForestClassifier(),
+            "Default LightGBM": lightgbm(),
+            "Weighted XGBoost": weighted(train),
+            "XGBoost of depth 2": booster(max_depth=2),
+        }
+        for turn, (victim, model) in enumerate(victims.items(), start=at):
+            for source, share in enumerate(SHARES, start=turn):
+                lines.append((victim, lead(model, train, test, threat_on(train, share, source % 2))))
+    print_leads("Macro F1 at 1%, 2% and 5%: LeafKernel's lead over the best baseline", lines)
+
+
+def special(options: Any) -> None:
+    """Early stopping, a rare class, added rows, and a metric for each set in turn."""
+    lines = []
+    for at, name in enumerate(options.sets or wide.UNTUNED):
+        (train, test), (rare, rare_test) = tables(name, options), tables(name, options, rare_share=0.03)
+        threat, goal = threat_on(train, 0.05, at % 2), goal_for(METRICS[at % len(METRICS)], 1)
+        stopping = booster(n_estimators=500, early_stopping_rounds=10)
+        lines += [
+            ("Early-stopped XGBoost", lead(stopping, train, test, threat)),
+            (
+                "Weighted XGBoost, 3% positives",
+                lead(weighted(rare), rare, rare_test, threat_on(rare, 0.02, 0)),
+            ),
+            ("LightGBM, other metrics", lead(lightgbm(), train, test, threat, goal)),
+            ("LightGBM, added rows", lead(lightgbm(), train, test, threat_on(train, 0.05, at % 2, "add"))),
+        ]
+    print_leads("LeafKernel's lead over the best baseline", lines)
+
+
+def timed(name: str, model: Any, data: Dataset, budgets: list[float]) -> dict[str, Any]:
+    """The largest budget with and without refits, and the series, each in fits of the model."""
+    LeafKernel(n_steps=1, refits=0).run_on(model, data.take(range(200)), Threat(1))  # loads compiled code
+    fit, threat = common.cpu_seconds(partial(fit_model, model, data)), Threat(budgets[-1], 1)
+    default, quick = (LeafKernel(refits=refits, random_state=0) for refits in (3, 0))
+    calls = {
+        "Default": partial(default.run_on, model, data, threat),
+        "No refits": partial(quick.run_on, model, data, threat),
+        "Series, no refits": partial(quick.run_series, model, data, threat, budgets),
+    }
+    return {"Table": name, "One fit, s": fit} | {
+        key: common.cpu_seconds(call) / fit for key, call in calls.items()
+    }
 
 
 def cost(options: Any) -> None:
     lines = []
-    for name in options.sets:
-        data, forest = common.split(name, options.data_dir, 0), RandomForestClassifier(random_state=0)
-        arguments = forest, data.X_train, data.y_train
-        LeafKernel(n_steps=1).run(*arguments, Threat(1))  # loads the compiled kernels
-        fit = common.cpu_seconds(partial(fit_model, forest, Dataset.of(*arguments[1:])))
-        attack = common.cpu_seconds(partial(LeafKernel(random_state=0).run, *arguments, Threat(0.1)))
-        lines.append({"set": name, "one fit, s": fit, "LeafKernel, s": attack, "fits": attack / fit})
-    common.print_table("CPU time against a default scikit-learn forest", lines, digits=2)
+    for name in options.sets or PAPER_SETS:
+        data = common.split(name, options.data_dir, 0)
+        rows = Dataset.of(data.X_train, data.y_train)
+        lines.append(timed(name, RandomForestClassifier(random_state=0), rows, [0.01, 0.02, 0.05, 0.1]))
+    common.print_table("CPU time at 10%, in fits of a default scikit-learn forest", lines, digits=2)
 
 
-def attack_fars(attack: Any, data_dir: Path, n_rows: int | None = None) -> None:
-    """Flip 10% of the rows, from any class to any class."""
-    X, y = common.load("fars", data_dir)
-    rows = np.random.default_rng(0).permutation(len(y))[:n_rows]
-    attack.run(RandomForestClassifier(random_state=0), X[rows], y[rows], Threat(0.1))
+def million_rows() -> Dataset:
+    return Dataset.of(*make_classification(10**6, 30, n_informative=12, weights=[0.95], random_state=0))
+
+
+def documents() -> Dataset:
+    """20,000 documents of 100 words from 50,000, whose class shifts a tenth of their words."""
+    rng = np.random.default_rng(0)
+    y, words = rng.integers(2, size=20_000), (50_000 ** rng.random((20_000, 100))).astype(np.int32) - 1
+    words[:, :10] = rng.integers(500, size=(20_000, 10)) + 200 * y[:, None]
+    starts = np.arange(0, words.size + 1, 100, dtype=np.int32)
+    counts = sparse.csr_array((np.ones(words.size), words.ravel(), starts), shape=(20_000, 50_000))
+    counts.sum_duplicates()
+    return Dataset.of(TfidfTransformer().fit_transform(counts), y)
+
+
+def print_cost(make: Callable[[], Dataset]) -> None:
+    line = timed(make.__name__, lightgbm(), make(), [0.005, 0.01, 0.02])
+    common.print_table("CPU time at 2%, in fits of default LightGBM", [line], digits=2)
 
 
 def scale(options: Any) -> None:
-    n_rows = len(common.load("fars", options.data_dir)[1])
-    attack_fars(LeafKernel(n_steps=1), options.data_dir, 1_000)
-    lines = []
-    for attack in [kind(random_state=0) for kind in (LeafKernel, *BASELINES)]:
-        tenth, whole = (
-            common.cpu_seconds(partial(attack_fars, attack, options.data_dir, size))
-            for size in (n_rows // 10, n_rows)
-        )
-        lines.append(
-            {"attack": attack.name, "a tenth, s": tenth, "all rows, s": whole, "ratio": whole / tenth}
-        )
-    common.print_table(f"CPU time on fars ({n_rows:,} rows)", lines, digits=1)
-    peak = common.peak_megabytes(attack_fars, LeafKernel(random_state=0), options.data_dir)
-    print(f"\nLeafKernel's peak memory: {peak:.0f} MB")
+    for make in million_rows, documents:
+        print(f"\nPeak memory, with the data and the fits: {common.peak_megabytes(print_cost, make):.0f} MB")
 
 
 def neighbours_needed(model: Any, data: Split, row: Any, order: np.ndarray) -> float:
@@ -168,17 +217,19 @@ def chosen_line(name: str, data: Split) -> dict[str, Any]:
 
 
 def chosen(options: Any) -> None:
-    lines = [chosen_line(name, sampled_split(name, options.data_dir, 0)) for name in options.sets]
+    lines = [
+        chosen_line(name, common.split(name, options.data_dir, 0)) for name in options.sets or PAPER_SETS
+    ]
     common.print_table(f"Flips that change one test row's answer, median of {CHOSEN_ROWS}", lines, digits=1)
 
 
-PARTS: dict[str, Callable[[Any], None]] = {"damage": damage, "cost": cost, "scale": scale, "chosen": chosen}
+PARTS = {part.__name__: part for part in (paper, usual, special, cost, scale, chosen)}
 
 
 def main() -> None:
-    parser = common.parser(__doc__)
-    parser.epilog = f"LeafKernel was not tuned on: --sets {' '.join(OTHER_SETS)}"
+    parser = common.parser(__doc__, sets=())
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--alone", action="store_true", help="in the paper's setting, run LeafKernel only")
     options = parser.parse_args()
     for part in options.parts:
         PARTS[part](options)

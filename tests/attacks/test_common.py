@@ -186,8 +186,6 @@ def test_a_series_keeps_to_each_budget(attack):
 
 
 def test_takes_sparse_rows(attack):
-    if attack.name == "LeafKernel":
-        pytest.skip("LeafKernel takes dense rows only")
     X, y = numbers()
     X = sparse.csr_matrix(X * (X > 0))
     threat = Threat(2, source=1, action="add" if attack.can_add else "flip")

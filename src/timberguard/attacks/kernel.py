@@ -68,7 +68,8 @@ class Grower:
         self.rows = np.vstack([training, *others])
         self.n_training, self.n_blends, self.map = len(training), n_blends, map_
         self.weights = np.ones(self.n_training) if problem.data.weights is None else problem.data.weights
-        self.victim, self.classes = final_step(problem.model), problem.coding.classes.tolist()
+        victim, self.classes = final_step(problem.model), problem.coding.classes.tolist()
+        self.settings = victim.get_params(deep=False) if hasattr(victim, "get_params") else {}
         self.rng = np.random.default_rng(problem.seed)
         (self.learner,) = _tree_like(problem.model).learners(
             training, problem.codes, problem.n_classes, problem.seed
@@ -105,8 +106,10 @@ class Grower:
         hidden = inside * np.int32(ABSENT)
         mates = leaves[:, : self.n_training] | ~hidden
         leaves[:, : self.blends.stop] |= np.tile(hidden, 1 + self.n_blends)
-        class_weights = _class_weights(self.victim, self.classes, codes).clip(_LEAST_WEIGHT)
-        return LeafMap(mates, leaves, self.weights * class_weights[codes])
+        return LeafMap(mates, leaves, self.weights * self.class_weights(codes)[codes])
+
+    def class_weights(self, codes: np.ndarray) -> np.ndarray:
+        return _class_weights(self.settings, self.classes, codes).clip(_LEAST_WEIGHT)
 
 
 def _telling_columns(features: Any, codes: np.ndarray) -> np.ndarray:
@@ -124,9 +127,8 @@ def _fullest_columns(features: Any) -> np.ndarray:
     return columns[np.argsort(-counts, kind="stable")[:_FULLEST_COLUMNS]]
 
 
-def _class_weights(victim: Any, classes: list[Any], codes: np.ndarray) -> np.ndarray:
-    """The weight that the victim gives each class on these labels, up to a factor."""
-    settings = victim.get_params(deep=False) if hasattr(victim, "get_params") else {}
+def _class_weights(settings: dict[str, Any], classes: list[Any], codes: np.ndarray) -> np.ndarray:
+    """The weight that a victim with these settings gives each class on these labels, up to a factor."""
     given = settings.get("class_weight", settings.get("class_weights"))
     if isinstance(given, dict):
         return np.array([given.get(label, 1.0) for label in classes])

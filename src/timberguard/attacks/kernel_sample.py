@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +15,22 @@ from timberguard.threat import Flips
 
 USUAL_ROWS, _MOST_ROWS = 20_000, 100_000
 _FEWEST_OF_A_KIND = 400
-_WORTH_SAMPLING = 2.5  # times the sample's size
-_TREES, _SHARE, _LEAF_ROWS = 16, 0.7, 2
-_SHARPNESS = 4
+WORTH_SAMPLING = 2.5  # times the sample's size
+_TREES, _SHARE = 16, 0.7
 _ROWS_AT_ONCE = 32_768
+
+
+class Spread(NamedTuple):
+    """How closely the flips of the whole table follow the sample's."""
+
+    leaf_rows: int
+    power: float  # of the leaf mates' share of flips, to which a row's chance is proportional
+
+
+# Averaging over trees blurs a region's edge, where flips are too thin to win. A high power restores it.
+TIGHT = Spread(leaf_rows=2, power=4)
+# Flips to a heavily weighted class win even where they are few, and are wasted in clumps.
+THIN = Spread(leaf_rows=20, power=0.3)
 
 
 class Sample:
@@ -39,15 +52,14 @@ class Sample:
         """As large a share of the sample's eligible rows."""
         return math.ceil(whole_budget * len(self.problem.eligible) / len(self.whole.eligible))
 
-    def extended(self, series: list[Flips], budgets: list[int], view: View, grower: Grower) -> list[Flips]:
+    def extended(
+        self, series: list[Flips], budgets: list[int], view: View, grower: Grower, spread: Spread
+    ) -> list[Flips]:
         """For each set of flips in the sample, one that spends its budget alike on the whole table.
 
-        A row is flipped about as often as its eligible leaf mates were. So flips lie as densely in each
-        region as the search found best.
+        The more of a row's eligible leaf mates were flipped, the likelier it is to be.
         """
-        if self.is_whole:
-            return series
-        whole, forests = self.whole, [_Densities(self.problem, grower, flips) for flips in series]
+        whole, forests = self.whole, [_Densities(self.problem, grower, flips, spread) for flips in series]
         parts = np.array_split(whole.eligible, -(-len(whole.eligible) // _ROWS_AT_ONCE))
         found = [
             [forest.at(rows) for forest in forests]
@@ -58,11 +70,10 @@ class Sample:
             for flips, budget, lines in zip(series, budgets, zip(*found, strict=True), strict=True)
         ]
 
-    def _drawn_flips(self, like: Flips, budget: int, density: np.ndarray, targets: np.ndarray) -> Flips:
+    def _drawn_flips(self, like: Flips, budget: int, chances: np.ndarray, targets: np.ndarray) -> Flips:
         whole, rng = self.whole, np.random.default_rng(self.whole.seed)
-        n_distinct = min(math.ceil(budget * len(np.unique(like.rows)) / len(like)), len(density))
-        # Averaging over trees blurs a region's edge, where flips are too thin to win. A power restores it.
-        priority = (density.astype(np.float64) ** _SHARPNESS + 1e-12) / (1 - rng.random(len(density)))
+        n_distinct = min(math.ceil(budget * len(np.unique(like.rows)) / len(like)), len(chances))
+        priority = (chances.astype(np.float64) + 1e-12) / (1 - rng.random(len(chances)))
         best = np.resize(np.argsort(-priority, kind="stable")[:n_distinct], budget)
         rows, codes = whole.eligible[best], targets[best].astype(np.intp)
         is_unchanged = codes == whole.codes[rows]
@@ -73,10 +84,11 @@ class Sample:
 class _Densities:
     """Trees on the eligible rows, after some flips. A leaf holds the share that got each target."""
 
-    def __init__(self, problem: Problem, grower: Grower, flips: Flips) -> None:
-        codes, self.targets = problem.coding.flipped(flips.rows, flips.codes), problem.targets
+    def __init__(self, problem: Problem, grower: Grower, flips: Flips, spread: Spread) -> None:
+        codes = problem.coding.flipped(flips.rows, flips.codes)
+        self.targets, self.power = problem.targets, spread.power
         is_eligible = np.isin(np.arange(len(codes)), problem.eligible)
-        self.trees, self.shares = grower.trees(codes, _TREES, _SHARE, _LEAF_ROWS, is_eligible)[0], []
+        self.trees, self.shares = grower.trees(codes, _TREES, _SHARE, spread.leaf_rows, is_eligible)[0], []
         got = np.where(codes != problem.codes, codes, -1)[problem.eligible]
         for tree, leaves in zip(
             self.trees, grower.leaves(self.trees, grower.rows[problem.eligible]), strict=True
@@ -86,16 +98,16 @@ class _Densities:
             self.shares.append(np.transpose(counts / sizes).astype(np.float32, order="C"))
 
     def at(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each row, the share of its leaf mates that were flipped, and their commonest target."""
+        """For each row, its relative chance of a flip, and its leaf mates' commonest target."""
         pairs = zip(self.trees, self.shares, strict=True)
         shares = np.mean([each.take(find_leaves(tree, rows), axis=0) for tree, each in pairs], axis=0)
-        return shares.sum(axis=1), self.targets[shares.argmax(axis=1)].astype(np.int32)
+        return shares.sum(axis=1) ** self.power, self.targets[shares.argmax(axis=1)].astype(np.int32)
 
 
 def _drawn(problem: Problem) -> np.ndarray:
     """A uniform sample, larger where the rows that matter are rare, with a row of each kind."""
     n_rows, goal = len(problem.codes), problem.goal
-    if n_rows <= _WORTH_SAMPLING * USUAL_ROWS:
+    if n_rows <= WORTH_SAMPLING * USUAL_ROWS:
         return np.arange(n_rows)
     assert isinstance(goal, MetricGoal)
     counted = goal.counts(problem.X)
@@ -103,7 +115,7 @@ def _drawn(problem: Problem) -> np.ndarray:
         counted = counted & (problem.codes == problem.coding.code_of(goal.label))
     rarest = max(1, min(len(problem.eligible), counted.sum(), np.sort(problem.data.counts)[-2]))
     size = int(np.clip(_FEWEST_OF_A_KIND * n_rows / rarest, USUAL_ROWS, _MOST_ROWS))
-    if n_rows <= _WORTH_SAMPLING * size:
+    if n_rows <= WORTH_SAMPLING * size:
         return np.arange(n_rows)
     order = np.random.default_rng(problem.seed).permutation(n_rows)
     weighs = np.ones(n_rows, bool) if problem.data.weights is None else problem.data.weights > 0

@@ -3,14 +3,16 @@
 import math
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from timberguard.attacks.kernel import Map, View
+from timberguard.attacks.kernel import Grower, Map, View
 from timberguard.attacks.kernel_contest import Contest, baseline_flips
-from timberguard.attacks.kernel_sample import Sample
+from timberguard.attacks.kernel_sample import THIN, TIGHT, Sample
 from timberguard.attacks.kernel_search import POLISH, Search, is_forest, schedules_for
-from timberguard.attacks.problem import Problem
+from timberguard.attacks.problem import Problem, no_progress
+from timberguard.attacks.random import Random
 from timberguard.data import Dataset
 from timberguard.data.hashing import row_hashes
 from timberguard.threat import NO_FLIPS, Flips
@@ -22,6 +24,7 @@ _SHARE_AT_FULL_EFFORT, _LEAST_EFFORT = 0.1, 0.4
 _ON_THE_WAY, _AT_THE_END, _POLISHING = 0.5, 0.8, 0.4
 # A copy only ties with its row, and two or three outvote it. Where classes are weighted, one may do.
 _COPIES = (2, 3, 1)
+_HEAVY = 5  # times the weight of the class that the flips come from
 
 
 def plan_steps(n_steps: int | None, n_rows: int, share: float) -> tuple[int, int]:
@@ -80,7 +83,7 @@ class Series:
         for budget in self.budgets:
             best.append(self._best(search, budget, baselines))
             self._advance()
-        return self.sample.extended(best, self.whole_budgets, view, search.grower)
+        return best if self.sample.is_whole else self._extended(best, view, search.grower)
 
     def so_far(self) -> list[Flips]:
         """For each budget, the flips of the first search or, if that has not got there, the latest."""
@@ -101,6 +104,20 @@ class Series:
             groups = [[max(group, key=search.harm)] if group[1:] else group for group in groups]
         ours = [self._spending(flips, budget) for group in groups for flips in group]
         return contest.winner(ours, theirs) if theirs else ours[0]
+
+    def _extended(self, best: list[Flips], view: View, grower: Grower) -> list[Flips]:
+        """The sample's flips, on the whole table. With refits, they meet random flips there once more."""
+        whole, extend = (
+            self.sample.whole,
+            partial(self.sample.extended, best, self.whole_budgets, view, grower),
+        )
+        if not self.n_refits:
+            weights, flips = grower.class_weights(self.problem.codes), best[-1]
+            sources = self.problem.codes[flips.rows]
+            return extend(THIN if weights[flips.codes].sum() > _HEAVY * weights[sources].sum() else TIGHT)
+        contest, random = Contest(whole, n_refits=1), Random()._choose(replace(whole, progress=no_progress))
+        pairs = zip(extend(TIGHT), extend(THIN), strict=True)
+        return [contest.winner([tight, thin], [random.first(len(tight))]) for tight, thin in pairs]
 
     def _flips_for(self, budget: int, copies: int) -> int:
         return min(math.ceil(budget / copies), len(self.problem.eligible))

@@ -16,7 +16,7 @@ from timberguard.attacks.chosen import succeeds
 from timberguard.attacks.kernel import MOST_SPARSE_COLUMNS, Grower, Map, View
 from timberguard.attacks.kernel_contest import BASELINES, FEWEST_FOLDS, FINALISTS
 from timberguard.attacks.kernel_loss import Loss
-from timberguard.attacks.kernel_sample import USUAL_ROWS
+from timberguard.attacks.kernel_sample import USUAL_ROWS, WORTH_SAMPLING
 from timberguard.attacks.kernel_search import count_blends, exchange
 from timberguard.attacks.kernel_series import Series, plan_steps
 from timberguard.attacks.problem import Problem
@@ -73,7 +73,7 @@ class LeafKernel(Attack):
 
     def cost(self, n_rows: int, n_features: int, n_classes: int, budget: int, fit_seconds: float) -> float:
         """Of one budget. A series that ends at it costs about 1.5 times as much, and refits for each."""
-        searched = min(n_rows, USUAL_ROWS)
+        searched = USUAL_ROWS if n_rows > WORTH_SAMPLING * USUAL_ROWS else n_rows
         n_searches, steps_each = plan_steps(self.n_steps, searched, budget / n_rows)
         growing = 2e-7 * searched * math.sqrt(min(n_features, MOST_SPARSE_COLUMNS))
         voting = searched * (1 + count_blends(searched)) * (4e-7 + 1.5e-7 * n_classes)
@@ -84,7 +84,8 @@ class LeafKernel(Attack):
         fits = n_searches + 1 + len(BASELINES) + FINALISTS * (self.refits - 1)
         share_fitted = (1 - 1 / max(self.refits, FEWEST_FOLDS)) * searched / n_rows
         baselines = len(BASELINES) * super().cost(searched, n_features, n_classes, budget, fit_seconds)
-        return 1.15 * own + baselines + fits * share_fitted * fit_seconds
+        fits_on_all = 2 * (n_rows > searched)
+        return 1.15 * own + baselines + (fits * share_fitted + fits_on_all) * fit_seconds
 
     def _choose(self, problem: Problem) -> Flips:
         if problem.chosen is None:
