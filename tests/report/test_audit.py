@@ -7,13 +7,13 @@ import pytest
 from sklearn.base import clone
 from sklearn.metrics import f1_score
 from sklearn.tree import DecisionTreeClassifier
+from timberguard.evaluation.splits import holdout
+from timberguard.report.audit_verdict import verdict_blocks
 
 from timberguard import audit
 from timberguard.attacks import Random
 from timberguard.evaluation.comparison_result import DefenseComparison
-from timberguard.evaluation.splits import holdout
 from timberguard.report.audit import AuditReport
-from timberguard.report.audit_verdict import verdict_blocks
 from timberguard.studies.audit import run
 from timberguard.studies.study import Code
 

@@ -23,7 +23,8 @@ from timberguard.cli.options import (
     in_panel,
 )
 from timberguard.cli.outputs import output_folder, write_json
-from timberguard.cli.terminal import json_only, progress_bar, say, show_frame
+from timberguard.cli.summary import show_summary
+from timberguard.cli.terminal import json_only, progress_bar, say
 from timberguard.errors import InputError
 from timberguard.storage import plain, to_json
 
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
     from timberguard.studies.audit.run import Audit, Findings
 
 _FILES = ["report.html", "result.json", "suspects.csv", "flips.csv", "plan.json"]
-_STYLES = {"bad": "bold red", "warning": "bold yellow", "good": "bold green", "note": "dim"}
 
 _option = in_panel("Audit")
 
@@ -129,7 +129,7 @@ def _carry_out(
             {"data": loaded.describe()["data"], "arguments": _arguments(loaded, options)}
         )
         _write(findings, result, table, folder)
-    _show_verdict(result)
+    show_summary(result)
     say(f"Report: {folder / 'report.html'}")
     return result
 
@@ -183,22 +183,3 @@ def _show_plan(description: dict[str, Any]) -> None:
         say("  That is over the time limit, but it is the least that an audit needs.")
     if plan["left_out"]:
         say(f"  Left out for cost: {'; '.join(plan['left_out'])}")
-
-
-def _show_verdict(result: dict[str, Any]) -> None:
-    from timberguard.report.audit_verdict import verdict_blocks
-    from timberguard.studies.study import Code, Table, Text
-
-    for block in verdict_blocks(result):
-        match block:
-            case Text():
-                say()
-                say(block.text, style=_STYLES.get(block.tone))
-            case Table():
-                show_frame(block.frame, block.title)
-            case Code():
-                for line in filter(None, block.code.splitlines()):
-                    say(f"    {line}")
-    for step, cause in result["failures"].items():
-        say(f"  {step}: {cause}")
-    say()

@@ -2,32 +2,32 @@
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
+from timberguard.plots.budgets import BudgetAxis
 from timberguard.plots.style import COLORS, MUTED, caption, drawing
 
 
-def floor(table: pd.DataFrame, model: str) -> Figure:
-    """Draw the columns `accuracy`, `attacked_accuracy` and `constant_accuracy` against `share`."""
-    counted = "share" if "share" in table else "compromised"
-    table = table.sort_values(counted)
-    share, proven, attacked = table[counted], table["accuracy"], table["attacked_accuracy"]
-    with drawing(6.0, 4.2) as figure:
+def floor(table: pd.DataFrame, model: str, judged: int | None = None) -> Figure:
+    """Draw `accuracy`, `attacked_accuracy` and `constant_accuracy` against `budget` or `compromised`."""
+    by_reporter = "compromised" in table
+    counted = "compromised" if by_reporter else "budget"
+    table = table.sort_values(counted).drop_duplicates(counted)
+    counts, proven, constant = table[counted].tolist(), table["accuracy"], table["constant_accuracy"].iloc[0]
+    with drawing(5.0, 3.6) as figure:
         axes = figure.add_subplot()
-        # Between two budgets only the larger one's floor is proven, hence steps.
-        axes.fill_between(share, 0, proven, step="pre", color=COLORS[1], alpha=0.12, linewidth=0)
-        axes.plot(share, proven, "o", color=COLORS[1], label="Proven floor")
-        axes.plot(share, attacked, "x-", color=COLORS[0], markersize=8, label="Best attack found")
-        axes.axhline(table["constant_accuracy"].iloc[0], color=MUTED, linestyle="--", label="Constant answer")
-        axes.set(
-            title=f"Holds for this {caption(model)}, not for your undefended model",
-            xlabel="Training labels flipped" if counted == "share" else "Reporters taken over",
-            ylabel="Test accuracy",
-            ylim=(0, 1.02),
-        )
-        if counted == "share":
-            axes.xaxis.set_major_formatter(PercentFormatter(1))
+        if by_reporter:
+            axis = BudgetAxis(axes, counts, None, "Reporters compromised")
         else:
-            axes.set_xticks(share)
-        figure.legend(loc="outside lower center", ncols=3)
+            axis = BudgetAxis(axes, counts, table["share"].tolist(), "Training labels flipped")
+        if judged is not None:
+            axis.mark_judged(judged)
+        across = axis.at(counts)
+        axes.plot(across, table["attacked_accuracy"], "x-", color=COLORS[0], label="Worst attack found")
+        # Between two budgets only the larger one's floor is proven, hence steps.
+        axes.fill_between(across, 0, proven, step="pre", color=COLORS[1], alpha=0.12, linewidth=0)
+        axes.plot(across, proven, "o", color=COLORS[1], label="Proven floor")
+        axis.write(counts, proven)
+        axes.axhline(constant, color=MUTED, linestyle="--", label=f"Constant answer: {constant:.3f}")
+        axes.set(ylabel=f"Test accuracy of {caption(model)}", ylim=(-0.1 * (proven.min() < 0.1), 1.02))
+        figure.legend(loc="outside lower center", ncols=2, fontsize=9)
     return figure

@@ -17,12 +17,14 @@ _STYLES: list[dict[str, Any]] = [
 
 def scatter(table: pd.DataFrame, groups: Sequence[str], x_label: str, y_label: str) -> Figure:
     """Draw the columns `x` and `y` for three values of `group`: the backdrop, the context, the subject."""
-    with drawing(6.4, 4.4) as figure:
+    with drawing(5.0, 3.6) as figure:
         axes = figure.add_subplot()
         parts = [table[table["group"] == group] for group in groups]
         drawn = [
             axes.scatter(part["x"], part["y"], **style) for part, style in zip(parts, _STYLES, strict=True)
         ]
         axes.set(xlabel=caption(x_label), ylabel=caption(y_label), xticks=[], yticks=[])
-        figure.legend(drawn, [caption(group, 26) for group in groups], loc="outside lower center", ncols=3)
+        figure.legend(
+            drawn, [caption(group, 20) for group in groups], loc="outside lower center", ncols=3, fontsize=9
+        )
     return figure

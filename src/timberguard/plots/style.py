@@ -11,9 +11,20 @@ from matplotlib.figure import Figure
 
 INK = "#1f2933"
 MUTED = "#7b8794"
+GRID = "#e4e7eb"
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLORS = ["#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#555555"]
 MARKERS = "os^Dv<>PX"
+IN_THE_DARK = {
+    "#ffffff": "#1a2026",
+    INK: "#e3e8ed",
+    GRID: "#2f3841",
+    COLORS[0]: "#ff9152",
+    COLORS[1]: "#5db2ee",
+    COLORS[6]: "#a193f5",
+    COLORS[7]: "#bbbbbb",
+}
+"""What a page with a dark theme shows in place of a colour."""
 
 _LONGEST_TEXT = 48
 _STYLE = {
@@ -26,13 +37,17 @@ _STYLE = {
     "axes.titlelocation": "left",
     "axes.titlesize": 11,
     "font.size": 10,
-    "grid.color": "#e4e7eb",
+    "grid.color": GRID,
     "legend.frameon": False,
     "svg.fonttype": "none",  # the viewer draws the text, with fonts for any script
     "svg.hashsalt": "timberguard",  # the same figure gives the same bytes
     "text.color": INK,
     "text.parse_math": True,  # for logarithmic ticks; `caption` keeps users' text out of it
     "text.usetex": False,
+    "xtick.color": MUTED,
+    "xtick.labelcolor": INK,
+    "ytick.color": MUTED,
+    "ytick.labelcolor": INK,
 }
 
 

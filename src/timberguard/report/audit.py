@@ -1,13 +1,9 @@
-"""`audit`, and the result that shows itself in a notebook and saves itself as a report."""
+"""`audit`: the whole audit in one call."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from timberguard.data import Dataset
 from timberguard.data.giveaways import giveaways
@@ -15,79 +11,12 @@ from timberguard.errors import InputError
 from timberguard.evaluation.arsenal import AttackChoice
 from timberguard.evaluation.contenders import DefenseChoice
 from timberguard.evaluation.experiment import TEST_SIZE, Experiment
-from timberguard.plots.curves import curves
-from timberguard.report.audit_sections import audit_study, damage_charts, own_class_scores
-from timberguard.report.audit_verdict import verdict_blocks
-from timberguard.report.files import save_result
-from timberguard.report.page import to_html_fragment
+from timberguard.report.audit_report import AuditReport
 from timberguard.runner import Progress, Runner
 from timberguard.studies.audit.gate import FailUnder
 from timberguard.studies.audit.request import Request
 from timberguard.studies.audit.run import Audit
-from timberguard.studies.study import Text
 from timberguard.threat import Threat
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class AuditReport:
-    """What an audit found.
-
-    Attributes
-    ----------
-    result : dict
-        All of result.json.
-    suspects : DataFrame
-        The scan's line for each row, indexed by position in X.
-    flips : DataFrame
-        The `source` and `target` of each flip of the worst attack, indexed by position in X.
-    """
-
-    result: dict[str, Any]
-    suspects: pd.DataFrame
-    flips: pd.DataFrame
-
-    @property
-    def verdict(self) -> str:
-        return "\n".join(block.text for block in verdict_blocks(self.result) if isinstance(block, Text))
-
-    @property
-    def passed(self) -> bool | None:
-        """Whether the gate passed; None without `fail_under`."""
-        return self.result["gate"] and self.result["gate"]["outcome"] == "passed"
-
-    @property
-    def worst(self) -> pd.DataFrame:
-        """A line per budget: the attack within it that costs its source class the most F1."""
-        return pd.DataFrame(self.result["worst"])
-
-    @property
-    def damage(self) -> pd.DataFrame:
-        """A line per source class, attack and budget."""
-        return own_class_scores(self.result)
-
-    @property
-    def defenses(self) -> pd.DataFrame:
-        return pd.DataFrame(self.result["defenses"] and self.result["defenses"]["table"])
-
-    @property
-    def certificate(self) -> pd.DataFrame:
-        return pd.DataFrame(self.result["certificate"])
-
-    def plot(self) -> Figure:
-        """The damage curves."""
-        charts = damage_charts(self.result)
-        points = pd.concat([chart.frame.assign(panel=chart.title) for chart in charts])
-        return curves(points, panel="panel", **charts[0].options)
-
-    def save(self, folder: str | PathLike[str]) -> None:
-        """Write report.html and result.json."""
-        save_result(self.result, Path(folder))
-
-    def __repr__(self) -> str:
-        return self.verdict
-
-    def _repr_html_(self) -> str:
-        return to_html_fragment(audit_study(self.result))
 
 
 def audit(

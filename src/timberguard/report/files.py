@@ -1,18 +1,27 @@
 """result.json, and the report that is drawn from it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from timberguard.errors import InputError
-from timberguard.report.audit_sections import audit_study
 from timberguard.report.markdown import to_markdown
 from timberguard.report.page import to_html
+from timberguard.report.result import AuditResult
+from timberguard.report.sections import audit_study
+from timberguard.report.upgrade import from_version_1
 from timberguard.runner import write_atomically
 from timberguard.studies.study import FORMAT_VERSION, Study
 
-_AS_STUDY = {"audit": audit_study, "study": Study.from_dict}
+# For each command, what draws each of its format versions.
+_AS_STUDY: dict[str, dict[int, Callable[[Any], Study]]] = {
+    "audit": {
+        1: lambda result: audit_study(AuditResult(from_version_1(result))),
+        2: lambda result: audit_study(AuditResult(result)),
+    },
+    "study": {FORMAT_VERSION: Study.from_dict},
+}
 
 
 def save_result(result: Mapping[str, Any], folder: Path) -> None:
@@ -32,12 +41,21 @@ def draw_report(path: Path) -> str:
     """The page for the result.json of an audit or a reproduction."""
     try:
         result = json.loads(path.read_bytes())
-        as_study, version = _AS_STUDY[result["command"]], result["format_version"]
+        readers, version = _AS_STUDY[result["command"]], result["format_version"]
+        as_study = readers.get(version)
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path} is not the result.json of an audit or a reproduction.") from error
-    if version != FORMAT_VERSION:
-        raise InputError(f"{path} has format version {version}; this timberguard reads {FORMAT_VERSION}.")
+    if as_study is None:
+        raise InputError(f"{path} has format version {version}; this timberguard reads up to {max(readers)}.")
     try:
         return to_html(as_study(result))
-    except (ValueError, LookupError, TypeError, AttributeError, ImportError) as error:
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ImportError,
+        StopIteration,
+        ArithmeticError,
+    ) as error:
         raise InputError(f"Cannot draw {path}: {type(error).__name__}: {error}") from error

@@ -1,12 +1,14 @@
 """A study as one HTML page that needs no other file, no network and no script."""
 
-from base64 import b64encode
+import re
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
-from timberguard.plots.style import to_svg
-from timberguard.report.formatting import formatted_columns, formatted_rows
-from timberguard.studies.study import Block, Chart, Study
+from timberguard.plots.style import IN_THE_DARK, to_svg
+from timberguard.report.formatting import formatted, formatted_columns, formatted_rows
+from timberguard.studies.study import Bars, Block, Chart, Study
 
 _PIXELS_PER_INCH = 96
 
@@ -28,8 +30,10 @@ def _render(template: str, study: Study) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(kind=_kind, image=_image, columns=formatted_columns, rows=formatted_rows)
-    return environment.get_template(template).render(study=study)
+    environment.filters.update(
+        kind=_kind, image=_image, lengths=_lengths, columns=formatted_columns, rows=formatted_rows
+    )
+    return environment.get_template(template).render(study=study, in_the_dark=IN_THE_DARK)
 
 
 def _kind(block: Block) -> str:
@@ -37,8 +41,28 @@ def _kind(block: Block) -> str:
 
 
 def _image(chart: Chart) -> dict[str, object]:
+    """The drawing goes into the page itself, where the theme colours it and its text can be searched."""
     figure = chart.draw()
-    return {
-        "source": "data:image/svg+xml;base64," + b64encode(to_svg(figure).encode()).decode(),
-        "width": round(figure.get_figwidth() * _PIXELS_PER_INCH),
-    }
+    svg = to_svg(figure)
+    # Matplotlib escapes every "<" in text, so these patterns meet only its own tags.
+    svg = re.sub(r"<style[^<]*</style>", "", svg[svg.index("<svg") :])
+    svg = re.sub(r'<g id="[^"]*"', "<g", svg)
+    return {"svg": Markup(svg), "width": round(figure.get_figwidth() * _PIXELS_PER_INCH)}
+
+
+def _lengths(bars: Bars) -> list[dict[str, Any]]:
+    """For each row, its name, and each bar's text and length as a percentage of the longest."""
+    values = bars.frame.iloc[:, 1:].astype(float)
+    scale = 100 / (max([*values.abs().fillna(0).max(), *map(abs, bars.limits)]) or 1)
+    return [
+        {
+            "name": bars.frame.iloc[row, 0],
+            "mark": bars.marks[row] if bars.marks else "",
+            "limit": round(scale * abs(bars.limits[row]), 1) if bars.limits else None,
+            "bars": [
+                {"text": formatted(value, bars.format), "length": round(scale * abs(length), 1)}
+                for value, length in zip(values.iloc[row], values.iloc[row].fillna(0), strict=True)
+            ],
+        }
+        for row in range(len(values))
+    ]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import pandas as pd
 
@@ -19,13 +19,39 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Text:
-    """A paragraph.
-
-    Its `tone` is "plain", "note" (small), "lead" (bold to its colon), "good", "warning", "bad".
-    """
+    """A paragraph. Its `tone` is "plain", "note" (small) or "warning"."""
 
     text: str
     tone: str = "plain"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A reader's question, answered in a line and then in `points`, each a lead word and a sentence.
+
+    Its `tone` is "bad", "warning", "good", "open" (nothing is shown either way) or "action".
+    """
+
+    question: str
+    headline: str
+    tone: str
+    points: Sequence[tuple[str, str]] = ()
+    code: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Terms:
+    title: str
+    meanings: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Link:
+    """A sentence that ends in the name of a file beside the page."""
+
+    text: str
+    file: str
 
 
 @dataclass(frozen=True)
@@ -43,14 +69,29 @@ class Code:
 class Table:
     """The columns of `frame`, without its index.
 
-    `formats` maps columns to format specifications such as ".1%". Other floats get three decimals.
-    A `folded` table is closed until the reader opens it.
+    `formats` maps columns to format specifications such as ".1%", or to "share". Other floats get three
+    decimals. A `folded` table is closed until the reader opens it. `marks` has a badge, or "", for each row.
     """
 
     title: str
     frame: pd.DataFrame
     formats: Mapping[str, str] = field(default_factory=dict)
     folded: bool = False
+    marks: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Two bars for each row of `frame`, whose columns are its name, a baseline and the value that matters.
+
+    Unlike a chart's, its text wraps. `limits` has the gate's threshold for each row.
+    """
+
+    title: str
+    frame: pd.DataFrame
+    format: str = "z.3f"
+    marks: Sequence[str] = ()
+    limits: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
@@ -66,8 +107,8 @@ class Chart:
         return getattr(import_module(f"timberguard.plots.{self.kind}"), self.kind)(self.frame, **self.options)
 
 
-Block = Text | Bullets | Code | Table | Chart
-_BLOCKS = {block.__name__.lower(): block for block in (Text, Bullets, Code, Table, Chart)}
+Block = Text | Answer | Terms | Link | Bullets | Code | Table | Bars | Chart
+_BLOCKS = {block.__name__.lower(): block for block in get_args(Block)}
 
 
 @dataclass(frozen=True)
@@ -109,7 +150,7 @@ class Study:
 
 def _block_to_dict(block: Block) -> dict[str, Any]:
     saved = {"type": type(block).__name__.lower(), **vars(block)}
-    if isinstance(block, Table | Chart):
+    if isinstance(block, Table | Bars | Chart):
         saved["frame"] = plain(block.frame)
     return saved
 

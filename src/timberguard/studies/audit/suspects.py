@@ -1,13 +1,22 @@
-"""The scan's part of an audit's result."""
+"""The scan's part of an audit's result: its findings, and the riskiest rows with what makes them suspect."""
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
 
 from timberguard.data import Dataset
+from timberguard.encoding import as_table, take_rows
 from timberguard.storage import plain
 
-_SUSPECTS_LISTED = 20
+_FEWEST_LISTED, _MOST_LISTED = 20, 100
+_SAMPLED_PER_CLASS, _MOST_VALUES = 2_000, 5_000_000
+_DECILES = np.linspace(0.1, 0.9, 9)
+_VALUES_SHOWN = 3
+_LEAST_RATIO = 2
+_LONGEST_TEXT = 120
 
 
 def list_suspects(
@@ -17,15 +26,79 @@ def list_suspects(
     if scanned is None:
         return pd.DataFrame(), None
     table = pd.DataFrame(scanned["columns"])
+    count = np.clip((table["flagged"] | table["disputed"]).sum(), _FEWEST_LISTED, _MOST_LISTED)
+    rows = table.nlargest(count, "risk").index.to_numpy()
+    values = telling_values(data, rows, table["likely_label"].to_numpy()[rows])
     table = table.assign(**{name: data.labels.decode(table[name]) for name in ("label", "likely_label")})
-    riskiest = table.nlargest(_SUSPECTS_LISTED, "risk")[
-        ["label", "likely_label", "risk", "flagged", "action"]
+    riskiest = table.loc[rows, ["label", "likely_label", "risk", "flagged", "disputed", "action"]].assign(
+        line=None if lines is None else lines.to_numpy()[rows],
+        ids=[{}] * len(rows) if ids is None or ids.empty else plain(ids.iloc[rows]),
+        values=values,
+    )
+    counts = {"rows": len(table), "flagged": int(table["flagged"].sum())}
+    return table, scanned["findings"] | counts | {"riskiest": plain(riskiest.reset_index(names="row"))}
+
+
+def telling_values(data: Dataset, rows: NDArray[np.intp], likely: NDArray[np.intp]) -> list[dict[str, Any]]:
+    """For each row, the few values that are far commoner in its likely class than under its label.
+
+    A row whose likely class is its label is compared with all other classes. A document is shown itself.
+    """
+    if data.X.ndim == 1:
+        return [{"text": _shortened(str(text))} for text in data.X.iloc[rows]]
+    sample = _sample(data)
+    own, others = data.features[rows], data.features[sample]
+    is_sparse = sparse.issparse(own)
+    columns = np.unique(own.indices)[: _MOST_VALUES // len(sample)] if is_sparse else np.arange(own.shape[1])
+    if is_sparse:
+        own, others = own[:, columns].toarray(), others[:, columns].toarray()
+    ratios = np.zeros(own.shape)
+    for place, column in enumerate(columns):
+        is_category = not is_sparse and data.encoder.categorical_[column]
+        bins = _binned(np.append(own[:, place], others[:, place]), is_category)
+        counts = np.zeros((len(data.classes), bins.max() + 1))
+        np.add.at(counts, (data.codes[sample], bins[len(rows) :]), 1)
+        ratios[:, place] = _ratios(counts, bins[: len(rows)], data.codes[rows], likely)
+    shown = (
+        pd.DataFrame(own, columns=columns) if is_sparse else pd.DataFrame(as_table(take_rows(data.X, rows)))
+    )
+    names = [name if isinstance(data.X, pd.DataFrame) else f"column {name}" for name in shown.columns]
+    return [
+        {
+            names[place]: _shortened(plain(shown.iat[row, place]))
+            for place in np.argsort(-ratio, kind="stable")[:_VALUES_SHOWN]
+            if ratio[place] >= _LEAST_RATIO
+        }
+        for row, ratio in enumerate(ratios)
     ]
-    found = plain(riskiest.assign(line=lines).reset_index(names="row"))
-    names = [{}] * len(found) if ids is None or ids.empty else plain(ids.iloc[riskiest.index])
-    listed = [line | {"ids": named} for line, named in zip(found, names, strict=True)]
-    return table, scanned["findings"] | {
-        "rows": len(table),
-        "flagged": int(table["flagged"].sum()),
-        "riskiest": listed,
-    }
+
+
+def _sample(data: Dataset) -> NDArray[np.intp]:
+    """Evenly spaced rows of each class, so that a rare one is not missed."""
+    width = 1 if sparse.issparse(data.features) else data.features.shape[1]
+    most = max(1, min(_SAMPLED_PER_CLASS, _MOST_VALUES // width // len(data.classes)))
+    classes = (np.flatnonzero(data.codes == code) for code in range(len(data.classes)))
+    return np.concatenate([rows[:: 1 + len(rows) // most] for rows in classes])
+
+
+def _binned(values: NDArray[np.float64], is_category: bool) -> NDArray[np.intp]:
+    """A number for each category or tenth of the values. Gaps have their own."""
+    known = values[~np.isnan(values)]
+    if not is_category and len(np.unique(known)) > len(_DECILES):
+        values = np.where(np.isnan(values), np.nan, np.searchsorted(np.quantile(known, _DECILES), values))
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _ratios(
+    counts: NDArray[np.float64], bins: NDArray[np.intp], given: NDArray[np.intp], likely: NDArray[np.intp]
+) -> NDArray[np.float64]:
+    """How many times commoner each bin is in the rival class. Rare bins are smoothed by one row."""
+    sizes, is_own = counts.sum(axis=1), likely == given
+    alike = np.where(is_own, counts.sum(axis=0)[bins] - counts[given, bins], counts[likely, bins])
+    rivals = np.where(is_own, sizes.sum() - sizes[given], sizes[likely])
+    return alike / rivals.clip(1) * (sizes[given] + 1) / (counts[given, bins] + 1)
+
+
+def _shortened(value: Any) -> Any:
+    is_long = isinstance(value, str) and len(value) > _LONGEST_TEXT
+    return value[: _LONGEST_TEXT - 1] + "…" if is_long else value

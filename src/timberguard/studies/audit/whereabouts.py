@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.decomposition import PCA
 
 from timberguard.encoding import FeatureEncoder, as_table, take_rows
@@ -12,7 +13,10 @@ from timberguard.storage import plain
 FLIPPED, SPARED, OTHER = "flipped", "spared", "other"
 _MOST_POINTS = 400
 _MOST_COMPARED = 5_000
-_FEATURES_SHOWN = 6
+_MOST_SPARSE_COLUMNS = 200
+_FEATURES_SHOWN = 5
+# The best of many conditions sets any rows apart a little. A pattern must beat that luck.
+_LEAST_GAP, _LEAST_ERRORS = 0.2, 4
 
 
 def whereabouts(X: Any, is_source: np.ndarray, flipped: np.ndarray, seed: int) -> dict[str, Any]:
@@ -21,14 +25,25 @@ def whereabouts(X: Any, is_source: np.ndarray, flipped: np.ndarray, seed: int) -
     group[flipped] = FLIPPED
     shuffled = pd.Series(group).sample(frac=1, random_state=seed)
     sample = shuffled.groupby(shuffled).head(_MOST_COMPARED)
-    rows = pd.DataFrame(as_table(take_rows(X, sample.index))).reset_index(drop=True)
+    rows = _as_frame(take_rows(X, sample.index))
     groups = sample.reset_index(drop=True)
     drawn = groups.groupby(groups).cumcount() < _MOST_POINTS
     points = pd.DataFrame(_projected(rows[drawn], seed), columns=["x", "y"]).round(3)
     return {
         "points": plain(points.assign(group=groups[drawn].to_numpy())),
-        "features": plain(_telling_features(rows, groups)),
+        "features": [] if X.ndim == 1 else plain(_telling_features(rows, groups)),
     }
+
+
+def _as_frame(rows: Any) -> pd.DataFrame:
+    """Of a sparse matrix, or of the words in documents, only the commonest columns."""
+    if rows.ndim == 1 or sparse.issparse(rows):
+        values = FeatureEncoder(keep_sparse=True).fit_transform(rows)
+        counts = np.bincount(values.indices, minlength=values.shape[1])
+        kept = np.argsort(-counts, kind="stable")[:_MOST_SPARSE_COLUMNS]
+        return pd.DataFrame(values[:, kept].toarray(), columns=kept).add_prefix("column ")
+    frame = pd.DataFrame(as_table(rows)).reset_index(drop=True)
+    return frame if isinstance(rows, pd.DataFrame) else frame.add_prefix("column ")
 
 
 def _projected(rows: pd.DataFrame, seed: int) -> np.ndarray:
@@ -54,7 +69,8 @@ def _telling_features(rows: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
         lines.append(max(options, key=lambda option: option[2] - option[3]))
     table = pd.DataFrame(lines, columns=["feature", "condition", FLIPPED, SPARED])
     gap = (table[FLIPPED] - table[SPARED]).nlargest(_FEATURES_SHOWN)
-    return table.loc[gap.index[gap > 0]]
+    error = 0.5 * np.sqrt(1 / is_flipped.sum() + 1 / is_spared.sum())
+    return table.loc[gap.index[gap >= max(_LEAST_GAP, _LEAST_ERRORS * error)]]
 
 
 def _conditions(

@@ -1,0 +1,48 @@
+"""The gate's thresholds, each beside the worst score found."""
+
+from timberguard.evaluation.cells import CLEAN
+from timberguard.report.formatting import COUNT, capital, tabulated
+from timberguard.report.result import AuditResult
+from timberguard.report.verdict.gate import check_title, score_format
+from timberguard.studies.study import Bars, Block, Bullets, Table, Text
+
+
+def gate_blocks(result: AuditResult) -> list[Block]:
+    gate = result["gate"]
+    text = (
+        "The gate passes only if the labels show no poisoning, no attack with up to "
+        f"{result.changes(result.budget)} crosses a threshold, and all that it covers was tried."
+    )
+    blocks: list[Block] = [Text(text)]
+    if gate["checks"]:
+        blocks += _checks(result)
+    if gate["poisoned"]:
+        blocks.append(Text("It misses because of what the scan found in your labels, above.", "warning"))
+    return blocks + [Bullets("Not tried", gate["untried"])] * bool(gate["untried"])
+
+
+def _checks(result: AuditResult) -> list[Block]:
+    checks, digits = result["gate"]["checks"], score_format(result["gate"])
+    lines = [
+        {
+            **(check["lowest"] or {}),
+            "name": capital(check_title(check)),
+            "threshold": check["threshold"],
+            "outcome": "missed" if check["missed"] else "held" if check["lowest"] else "not measured",
+        }
+        for check in checks
+    ]
+    lines = [line | {"attack": "No attack"} if line.get("attack") == CLEAN.attack else line for line in lines]
+    scores = {"name": "Score", "clean": "No attack", "score": "Worst found"}
+    headings = scores | {"threshold": "Threshold", "outcome": "Outcome", "attack": "Attack"}
+    headings |= {"flips": capital(f"{result.change}s")}
+    formats = {"No attack": digits, "Worst found": digits, "Threshold": "g", headings["flips"]: COUNT}
+    return [
+        Bars(
+            "Scores against their thresholds",
+            tabulated(lines, scores),
+            digits,
+            limits=[line["threshold"] for line in lines],
+        ),
+        Table("", tabulated(lines, headings), formats),
+    ]

@@ -1,0 +1,27 @@
+"""An audit's verdict in plain words. The page, the terminal and `AuditReport.verdict` all show this."""
+
+from timberguard.report.result import AuditResult
+from timberguard.report.verdict.advice import next_step
+from timberguard.report.verdict.caveats import caveats
+from timberguard.report.verdict.gate import gate_answer
+from timberguard.report.verdict.harm import harm_answer
+from timberguard.report.verdict.labels import labels_answer
+from timberguard.studies.study import Answer
+
+__all__ = ["answers", "caveats", "verdict_lines"]
+
+
+def answers(result: AuditResult) -> list[Answer]:
+    """What is true of the labels now comes before anything that was simulated."""
+    return [labels_answer(result), harm_answer(result), gate_answer(result), next_step(result)]
+
+
+def verdict_lines(result: AuditResult) -> list[tuple[str, str]]:
+    """The verdict as lines of text, each with its tone."""
+    lines = []
+    for answer in answers(result):
+        lines.append((f"{answer.question} {answer.headline}", answer.tone))
+        lines += [(line, "code") for line in answer.code.split("\n") if line]
+        lines += [(f"  {lead}: {text}", "plain") for lead, text in answer.points]
+        lines += [(f"  {answer.note}", "note")] * bool(answer.note) + [("", "plain")]
+    return lines + [(caveat, "note") for caveat in caveats(result)]

@@ -1,0 +1,75 @@
+"""Did the gate pass?"""
+
+from functools import partial
+
+from timberguard.evaluation.cells import CLEAN
+from timberguard.report.formatting import formatted, some_of
+from timberguard.report.result import AuditResult, Line, of_class
+from timberguard.report.verdict.harm import Level, harms
+from timberguard.studies.study import Answer
+
+_answer = partial(Answer, "Did the gate pass?")
+
+
+def gate_answer(result: AuditResult) -> Answer:
+    gate = result["gate"]
+    if gate is None:
+        return _answer("No gate was set, so this audit neither passes nor fails.", "open")
+    checks = sorted(gate["checks"], key=lambda check: not check["missed"])
+    points = [_finding(result, check) for check in checks if check["lowest"]]
+    if gate["untried"]:
+        points.append(("Not tried", some_of(gate["untried"], 2, "; ").rstrip(".") + "."))
+    if gate["outcome"] == "unfinished":
+        return _answer(
+            "No: the gate is unfinished, because not all that it covers was tried.", "warning", points
+        )
+    if gate["outcome"] == "missed":
+        causes = ["the labels show signs of poisoning"] * bool(gate["poisoned"])
+        causes += ["a score crossed its threshold"] * any(check["missed"] for check in checks)
+        return _answer(f"No, it missed: {', and '.join(causes)}.", "bad", points)
+    if not checks:
+        note = "No threshold was set on the simulated attacks."
+        return _answer("Yes: the labels do not differ from the trusted ones.", "good", note=note)
+    covered = ["Slice"] * any(check["metric"] == "slice_recall" for check in checks)
+    beyond = [
+        f"the {harm.kind.lower()}"
+        for harm in harms(result)
+        if harm.level == Level.SERIOUS and harm.kind in {"Slice", "Backdoor"} - set(covered)
+    ]
+    note = (
+        f"The gate does not judge {' or '.join(beyond)} above. " * bool(beyond)
+        + "A stronger attack may exist."
+    )
+    headline = f"Yes: no attack found with up to {result.changes(result.budget)} crosses a threshold."
+    return _answer(headline, "good", points, note=note)
+
+
+def score_format(gate: Line) -> str:
+    """Enough decimals that rounding hides no miss."""
+    pairs = [
+        (score, check["threshold"])
+        for check in gate["checks"]
+        if check["missed"]
+        for score in (check["lowest"]["score"], check["lowest"]["clean"])
+        if score not in (None, check["threshold"])
+    ]
+    enough = (count for count in range(3, 17) if all(round(a, count) != round(b, count) for a, b in pairs))
+    return f"z.{next(enough, 17)}f"
+
+
+def check_title(check: Line) -> str:
+    return of_class(check["title"], check["lowest"]["class"] if check["lowest"] else check["named_class"])
+
+
+def _finding(result: AuditResult, check: Line) -> tuple[str, str]:
+    lowest, digits = check["lowest"], score_format(result["gate"])
+    sign = 1 if check["higher_is_better"] else -1
+    needs = f"{'at least' if sign > 0 else 'at most'} {check['threshold']:g}"
+    if lowest["clean"] is not None and sign * lowest["clean"] < sign * check["threshold"]:
+        found = f"{formatted(lowest['clean'], digits)} even with no attack"
+    else:
+        cause = "no attack" if lowest["attack"] == CLEAN.attack else result.changes(lowest["flips"])
+        found = f"{formatted(lowest['score'], digits)} with {cause}"
+    return "Missed" if check[
+        "missed"
+    ] else "Held", f"The {check_title(check)} is {found}. It must be {needs}."

@@ -1,0 +1,191 @@
+"""How easily could they be? The answer leads with the serious harm that takes the fewest rows."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from functools import partial
+from typing import Any, NamedTuple
+
+from timberguard.evaluation.experiment import FEW_ROWS
+from timberguard.plots.budgets import percent
+from timberguard.report.formatting import counted, formatted, quoted
+from timberguard.report.result import AuditResult, Line, of_class
+from timberguard.studies.study import Answer
+
+# From these losses on, harm counts as some and as serious: of a score, and of a slice's or trigger's rows.
+SCORE_LOST, ROWS_LOST = (0.02, 0.1), (0.1, 0.3)
+SHARE_OF_A_LOW_SCORE = 0.25
+FEWEST_TEST_ROWS = 5
+EASY_SHARE = 0.02
+_LEAST_USEFUL_F1 = 0.5
+
+_answer = partial(Answer, "How easily could they be?")
+
+
+class Level(IntEnum):
+    LITTLE = 0
+    SOME = 1
+    SERIOUS = 2
+
+
+class Harm(NamedTuple):
+    kind: str
+    level: Level
+    rows: int
+    cost: str
+    effect: str
+    """Follows "enough to"."""
+    sentence: str
+
+
+def harm_answer(result: AuditResult) -> Answer:
+    found = harms(result)
+    points = [(harm.kind, harm.sentence) for harm in found]
+    gaps = [name for name, ran in _parts_run(result).items() if not ran]
+    points += [("Not measured", f"{', '.join(gaps).capitalize()}. The last section says why.")] * bool(
+        gaps and found
+    )
+    answer = partial(_answer, points=points, note=_what_was_simulated(result))
+    if not found:
+        return _answer("Unknown: no attack finished.", "warning")
+    lead = found[0]
+    if lead.level == Level.SERIOUS:
+        is_easy = result.share(lead.rows) <= EASY_SHARE
+        enough = f"{lead.cost} {'is' if lead.rows == 1 else 'are'} enough to {lead.effect}"
+        return answer(f"{'Easily' if is_easy else 'With effort'}: {enough}.", "bad")
+    if gaps or result["failures"]:
+        return answer("Not fully known: no serious harm was found, but some attacks did not run.", "warning")
+    if _is_weak(result):
+        return answer("Hard to say: the model does poorly on this class even without an attack.", "warning")
+    if lead.level == Level.SOME:
+        return answer(f"Somewhat: {lead.cost} can do some harm.", "warning")
+    most = max(line["budget"] for line in result["worst"])
+    return answer(f"No attack that was tried does much harm with up to {result.changes(most)}.", "good")
+
+
+def harms(result: AuditResult) -> list[Harm]:
+    """The serious ones first, and among equals the cheapest."""
+    found = [*_overall(result), *_slice(result), *_backdoor(result)]
+    return sorted(found, key=lambda harm: (-harm.level, harm.rows))
+
+
+def _overall(result: AuditResult) -> Iterator[Harm]:
+    judged = result.judged
+    if judged is None:
+        return
+    cheapest = next((line for line in result["worst"] if _level_of(result, line) == Level.SERIOUS), judged)
+    metric = result.metric
+    for line in [cheapest] if cheapest["flips"] == judged["flips"] else [cheapest, judged]:
+        title = of_class(result["measure"]["title"], None if result.label is None else line["class"])
+        kind = "Whole model" if line is cheapest else "Judged budget"
+        yield _on_score(result, kind, line, title, line[f"clean_{metric}"], line[metric])
+    if _level_of(result, cheapest) == Level.SERIOUS:
+        return
+    # A steady accuracy, or one steady class, can hide the loss of another.
+    for line in result.worst_by_class:
+        level = _score_level(line["clean"], line["score"])
+        if level == Level.SERIOUS and line["test_rows"] >= FEWEST_TEST_ROWS:
+            title = of_class(result.class_metric[1], line["class"])
+            yield _on_score(result, "One class", line, title, line["clean"], line["score"])._replace(
+                level=level, effect=f"lower the {title} badly"
+            )
+            return
+
+
+def _on_score(result: AuditResult, kind: str, line: Line, title: str, clean: float, score: float) -> Harm:
+    cost, level = result.changes(line["flips"]), _score_level(clean, score, result.sign)
+    shares = _shares(result, line["flips"], line["source"])
+    sentence = f"With {cost} {shares}, the {title} goes from {formatted(clean)} to {formatted(score)}."
+    return Harm(kind, level, line["flips"], cost, f"worsen the {title} badly", sentence)
+
+
+def ranked_slices(result: AuditResult) -> list[Line]:
+    """The worst first. Among the serious ones, those of the report's class lead."""
+    return sorted(result["slices"], key=lambda line: (-_slice_level(line), line["source"] != result.label))
+
+
+def _slice(result: AuditResult) -> Iterator[Harm]:
+    for line in ranked_slices(result)[:1]:
+        cost, source = result.changes(line["flips"]), f"class {quoted(line['source'])}"
+        before, after = percent(line["recall_before"]), percent(line["recall_after"])
+        sentence = (
+            f"With {cost} {_shares(result, line['flips'], line['source'])}, the recall of one slice of "
+            f"{source} goes from {before} to {after}{_if_few(line)}."
+        )
+        effect = f"take over a slice of {source}"
+        yield Harm("Slice", _slice_level(line), line["flips"], cost, effect, sentence)
+
+
+def _backdoor(result: AuditResult) -> Iterator[Harm]:
+    line = result["backdoor"]
+    if line and line["passed"] is not None:
+        cost, rows = counted(line["changes"], "added row"), line["test_rows"]
+        before, after = line["passed_clean"], line["passed"]
+        # A trigger that gets past the clean model too is no poisoning, but no reason for comfort either.
+        level = max(_rows_level(after - before, rows), min(_rows_level(after, rows), Level.SOME))
+        carriers = "rows" if line["source"] is None else f"{quoted(line['source'])} rows"
+        sentence = (
+            f"With {cost} {_shares(result, line['changes'], None)}, {percent(after)} of the {carriers} "
+            f"that carry a trigger pass as {quoted(line['target'])}, "
+            f"against {percent(before)} before{_if_few(line)}."
+        )
+        yield Harm("Backdoor", level, line["changes"], cost, "plant a backdoor", sentence)
+
+
+def _if_few(line: Line) -> str:
+    return f" (on only {counted(line['test_rows'], 'test row')})" * (line["test_rows"] < FEW_ROWS)
+
+
+def _slice_level(line: Line) -> Level:
+    return _rows_level(line["recall_before"] - line["recall_after"], line["test_rows"])
+
+
+def _level_of(result: AuditResult, line: Line) -> Level:
+    return _score_level(line[f"clean_{result.metric}"], line[result.metric], result.sign)
+
+
+def _score_level(clean: float, score: float, sign: int = 1) -> Level:
+    some, serious = SCORE_LOST
+    if sign * clean > 0:
+        serious = max(some, min(serious, SHARE_OF_A_LOW_SCORE * clean))
+    lost = sign * (clean - score)
+    return Level((lost >= some) + (lost >= serious))
+
+
+def _rows_level(lost: float, test_rows: int) -> Level:
+    some, serious = ROWS_LOST
+    return Level((lost >= some) + (lost >= serious and test_rows >= FEWEST_TEST_ROWS))
+
+
+def _shares(result: AuditResult, rows: int, source: Any) -> str:
+    of_rare = result.share_of_rare(rows, source)
+    rare = "" if of_rare is None else f"; {percent(of_rare)} of class {quoted(source)}"
+    return f"({percent(result.share(rows))}{rare})"
+
+
+def _parts_run(result: AuditResult) -> dict[str, bool]:
+    return {
+        "the harm to the whole model": result.judged is not None,
+        "slices": bool(result["slices"]),
+        "a backdoor": any(_backdoor(result)),
+    }
+
+
+def _is_weak(result: AuditResult) -> bool:
+    return result["worst"][0]["clean_f1"] < _LEAST_USEFUL_F1
+
+
+def _what_was_simulated(result: AuditResult) -> str:
+    threat, rows = result["threat"], counted(result["plan"]["train_rows"], "training row")
+    note = f"These attacks are simulated, on a copy of your data. Shares in brackets are of its {rows}."
+    if threat["compromised"] is not None:
+        note += (
+            f" The attacker controls the {counted(threat['compromised'], 'reporter')} who can do most harm."
+        )
+    if threat["reachable_rows"] < result["plan"]["train_rows"]:
+        note += f" The attacker can reach only {counted(threat['reachable_rows'], 'row')}."
+    ends = [
+        f"{word} class {quoted(result[end])}"
+        for word, end in [("from", "source"), ("to", "target")]
+        if result[end] is not None
+    ]
+    return f"{note} Only changes {' '.join(ends)} were tried." if ends else note
