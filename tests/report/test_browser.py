@@ -1,7 +1,8 @@
 """The report in a real browser, from a local file."""
 
-import base64
+import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -14,6 +15,8 @@ OFFLINE = [
     "--disable-sync",
     "--disable-quic",
 ]
+
+FIGURE = re.compile(r"\d+\.\d{3}\b|[\d.]+%|\d+(?= (?:flipped|added|labels))")
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +32,19 @@ def address(report, tmp_path_factory):
     return (folder / "report.html").as_uri()
 
 
+@pytest.fixture
+def page(browser, address):
+    page = browser.new_page(viewport={"width": 1280, "height": 800}, offline=True)
+    page.goto(address)
+    yield page
+    page.close()
+
+
+def figures(page, selector):
+    texts = page.locator(selector).all_text_contents()
+    return {word.strip(",.") for text in texts for word in text.split()}
+
+
 @pytest.mark.parametrize("width", [1280, 360])
 def test_the_page_is_whole_offline_inert_and_fits_the_window(browser, address, width):
     page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
@@ -36,20 +52,71 @@ def test_the_page_is_whole_offline_inert_and_fits_the_window(browser, address, w
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: complaints.append(message.text))
     page.goto(address)
-    page.locator("summary").first.click()
+    folded = page.locator("details + .scroll table").first
+    assert not folded.is_visible()
+    for summary in page.locator("summary").all():
+        summary.click()
 
     assert (requests, complaints) == ([address], [])
+    assert folded.is_visible()
     assert page.locator("h2").all_inner_texts() == page.locator("nav a").all_inner_texts()
-    assert page.locator("h2").first.inner_text() == "Verdict" and page.locator("h2").count() == 7
-    assert page.locator(".bad").first.bounding_box()["y"] < 400
-    assert page.locator("details table").first.is_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
+    assert page.locator("script, b, i, u, img").count() == 0
+    text = page.inner_text("body")
+    assert all(words in text for words in ["<script>alert(1)</script>", "<b>size</b>", "$y_$", "<u>0"])
+    assert any("<script>" in words for words in page.locator("svg text").all_text_contents())
+    page.close()
 
-    assert page.locator("script, b, i").count() == 0
-    assert all(
-        text in page.inner_text("body") for text in ["<script>alert(1)</script>", "<b>size</b>", "$y_$"]
+
+def test_the_first_screen_holds_the_answers_and_the_next_step(page, report):
+    questions = page.locator(".answer h3").all_inner_texts()
+    assert questions[:2] == ["Are my labels poisoned now?", "How easily could they be?"]
+    assert page.locator(".answer pre").bounding_box()["y"] < 750
+    assert report.result["date"] in page.inner_text("header")
+    assert page.get_by_role("link", name="suspects.csv").get_attribute("href") == "./suspects.csv"
+
+
+def test_every_figure_in_the_verdict_is_in_a_table_and_every_score_in_a_chart(page):
+    verdict = " ".join(page.locator(".answer p").all_inner_texts())
+    stated = set(FIGURE.findall(verdict))
+    assert len(stated) > 8 and stated <= figures(page, "td")
+    # The shares in brackets only restate a count.
+    measured = set(FIGURE.findall(re.sub(r"\([\d.]+%[^)]*\)", "", verdict)))
+    assert len(measured) > 5 and measured <= figures(page, "svg text, .bars span, figcaption")
+
+
+def test_the_judged_budget_shows_one_score_in_the_verdict_the_damage_and_the_defenses(page, report):
+    score = f"{report.worst.query('budget == 48')['f1'].item():.3f}"
+    damage, defenses = (
+        page.locator("section", has=page.locator(f"h2:text-is('{name}')")) for name in ("Damage", "Defenses")
     )
-    assert b"&lt;script&gt;" in base64.b64decode(
-        page.locator("img").last.get_attribute("src").partition(",")[2]
+    assert score in page.locator(".answer").nth(1).inner_text()
+    assert (
+        score in damage.locator("tr.marked").inner_text()
+        and score in damage.locator("svg").first.text_content()
     )
+    assert score in defenses.locator("tr", has_text="No defense").first.inner_text()
+
+
+def test_the_dark_theme_reaches_the_charts(page):
+    def brightness():
+        colours = [
+            page.locator(part).first.evaluate(f"part => getComputedStyle(part).{style}")
+            for part, style in [("section", "backgroundColor"), ("svg path", "fill"), ("svg text", "fill")]
+        ]
+        return [sum(map(int, re.findall(r"\d+", colour))) > 400 for colour in colours]
+
+    assert brightness() == [True, True, False]
+    page.emulate_media(color_scheme="dark")
+    assert brightness() == [False, False, True]
+
+
+@pytest.mark.skipif(shutil.which("pdftotext") is None, reason="pdftotext is not installed")
+def test_the_print_loses_no_column_and_no_folded_table(page):
+    printed = subprocess.run(
+        ["pdftotext", "-raw", "-", "-"], input=page.pdf(format="A4"), capture_output=True, check=True
+    )
+    text = "".join(printed.stdout.decode().split())
+    rows = page.locator("tbody tr").evaluate_all("rows => rows.map(row => row.textContent)")
+    assert len(rows) > 100 and "min_samples_leaf2" in text
+    assert [row for row in rows if "".join(row.split()) not in text] == []

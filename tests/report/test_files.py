@@ -32,7 +32,7 @@ def test_markdown_keeps_text_literal_and_formats_numbers(folder):
 
 def test_the_page_holds_every_kind_of_block(folder):
     page = (folder / "report.html").read_text("utf-8")
-    for part in ["<li>one</li>", "x &lt; 1", "<td>&lt;u&gt;</td>", ">25%<", 'alt="Counts"']:
+    for part in ["<li>one</li>", "x &lt; 1", "<td>&lt;u&gt;</td>", ">25%<", 'aria-label="Counts"']:
         assert part in page
 
 

@@ -17,13 +17,13 @@ def test_only_the_values_that_belong_to_the_other_class_are_named(likely):
     X = pd.DataFrame(
         {
             "hour": ROWS % 4,
-            "amount": np.where(IS_FRAUD, 900.5, 10) + ROWS,
+            "amount": np.where(IS_FRAUD, 900.5, 10) + (ROWS + 30) % 60,
             "shop": np.where(IS_FRAUD, "web", "mall"),
             "phone": np.where(IS_FRAUD, np.nan, 1),
         }
     )
     (values,) = telling_values(Dataset.of(X, Y), FIRST, np.array([likely]))
-    assert values == {"amount": 900.5, "shop": "web", "phone": None}
+    assert values == {"amount": 930.5, "shop": "web", "phone": None}
 
 
 def test_sparse_rows_name_columns_by_position_and_texts_show_themselves():

@@ -49,9 +49,12 @@ def harm_answer(result: AuditResult) -> Answer:
         return _answer("Unknown: no attack finished.", "warning")
     lead = found[0]
     if lead.level == Level.SERIOUS:
-        is_easy = result.share(lead.rows) <= EASY_SHARE
         enough = f"{lead.cost} {'is' if lead.rows == 1 else 'are'} enough to {lead.effect}"
-        return answer(f"{'Easily' if is_easy else 'With effort'}: {enough}.", "bad")
+        if result.share(lead.rows) <= EASY_SHARE:
+            return answer(f"Easily: {enough}.", "bad")
+        if gaps or any(harm.level and harm.rows < lead.rows for harm in found):
+            return answer(f"{enough}, and fewer may do harm too.", "bad")
+        return answer(f"With effort: {enough}.", "bad")
     if gaps or result["failures"]:
         return answer("Not fully known: no serious harm was found, but some attacks did not run.", "warning")
     if _is_weak(result):

@@ -1,0 +1,144 @@
+"""What the verdict says of results that are edited to tell one story each."""
+
+import shlex
+from copy import deepcopy
+
+import pytest
+
+from timberguard.plots.budgets import percent
+from timberguard.report.page import to_html
+from timberguard.report.result import AuditResult
+from timberguard.report.sections import audit_study
+from timberguard.report.verdict import answers, caveats
+
+LABELS, HARM, GATE, NEXT = range(4)
+
+
+@pytest.fixture
+def calm(report):
+    """A result in which everything ran, and nothing was found."""
+    result = deepcopy(report.result)
+    for line in result["damage"] + result["worst"]:
+        line.update(f1=0.9, clean_f1=0.9)
+    result["slices"] = [
+        result["slices"][0] | {"flips": 4, "test_rows": 30, "recall_before": 1, "recall_after": 1}
+    ]
+    result["backdoor"].update(changes=2, test_rows=30, passed=0.0, passed_clean=0.0)
+    result["scan"]["outcome"], result["gate"] = "no evidence", None
+    result["defenses"].update(recommended=None, review=None, code=None)
+    return result
+
+
+def said(result, question):
+    answer = answers(AuditResult(result))[question]
+    return " ".join([answer.tone, answer.headline, *(text for _, text in answer.points), answer.note])
+
+
+def page(result):
+    return to_html(audit_study(AuditResult(result)))
+
+
+def test_a_calm_result_is_no_proof_and_says_what_was_simulated_and_that_there_is_no_gate(calm):
+    assert said(calm, LABELS).startswith("open") and "no proof" in said(calm, LABELS)
+    assert said(calm, HARM).startswith("good") and "simulated" in said(calm, HARM)
+    assert "No gate was set" in said(calm, GATE)
+
+
+def test_the_cheapest_serious_harm_leads(calm):
+    calm["worst"][1]["f1"] = 0.5
+    assert "With effort: 48 flipped labels" in said(calm, HARM)
+    calm["slices"][0]["recall_after"] = 0.1
+    assert "Easily: 4 flipped labels are enough to take over a slice" in said(calm, HARM)
+    calm["backdoor"]["passed"] = 0.9
+    assert "Easily: 2 added rows are enough to plant a backdoor" in said(calm, HARM)
+
+
+def test_a_rare_class_is_given_its_own_share(calm):
+    line = calm["worst"][1]
+    line.update(f1=0.5, source=line["class"], flips=48)
+    next(each for each in calm["split"]["classes"] if each["class"] == line["class"])["train_rows"] = 96
+    assert "(10%; 50% of class" in said(calm, HARM)
+
+
+def test_a_steady_score_does_not_hide_the_loss_of_another_class(calm):
+    next(line for line in calm["damage"] if line["class"] == "$y_$" and line["budget"] == 48)["f1"] = 0.2
+    assert said(calm, HARM).startswith("bad") and "“$y_$” goes from 0.900 to 0.200" in said(calm, HARM)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"slices": []}, {"backdoor": None}, {"worst": []}, {"failures": {"Timber": "The time ran out."}}],
+)
+def test_an_attack_that_did_not_run_gives_no_comfort(calm, change):
+    assert said(calm | change, HARM).startswith("warning Not fully known")
+
+
+def test_a_poor_model_or_a_slice_with_few_test_rows_gives_no_comfort(calm):
+    calm["slices"][0].update(test_rows=2, recall_after=0)
+    assert said(calm, HARM).startswith("warning") and "on only 2 test rows" in said(calm, HARM)
+    calm["worst"][0].update(clean_f1=0.1, f1=0.1)
+    assert "does poorly" in said(calm, HARM)
+
+
+def test_the_page_draws_without_any_one_section(report):
+    for name in ("scan", "backdoor", "defenses", "certificate", "flips", "gate"):
+        blocks = audit_study(AuditResult(report.result | {name: None})).sections[0].blocks
+        assert blocks[NEXT].code
+    assert "did not finish" in said(report.result | {"scan": None}, LABELS)
+
+
+def test_an_unfinished_comparison_is_not_said_to_show_that_nothing_helps(calm):
+    calm["defenses"]["table"][1]["worst"] = None
+    assert "did not finish" in said(calm, NEXT) and "helps" not in said(calm, NEXT)
+
+
+def test_a_floor_has_a_place_only_if_it_beats_a_constant_answer(calm):
+    calm["certificate"][2].update(accuracy=0.8, constant_accuracy=0.7)
+    assert "accuracy of 0.800 against any 48" in said(calm, NEXT)
+    calm["certificate"][2]["accuracy"] = 0.7
+    assert "accuracy" not in said(calm, NEXT)
+
+
+def test_rounding_hides_no_miss_and_a_pass_names_the_harm_that_it_does_not_judge(calm, report):
+    calm["gate"] = gate = deepcopy(report.result["gate"]) | {"poisoned": []}
+    gate["checks"][0]["lowest"].update(score=0.74999, clean=0.9)
+    assert "is 0.74999 with" in said(calm, GATE)
+    gate["outcome"], gate["checks"][0]["missed"], calm["backdoor"]["passed"] = "passed", False, 1
+    assert "does not judge the backdoor" in said(calm, GATE)
+
+
+def test_the_command_survives_the_shell(calm):
+    words = ["my file; $(x).csv", "--label", "it's"]
+    code = answers(AuditResult(calm | {"arguments": {"data": words, "trusted": []}}))[NEXT].code
+    assert shlex.split(code) == ["timberguard", "review", *words]
+
+
+def test_the_limits_of_the_split_are_said(calm):
+    calm["split"].update(unused=7, thin=["$y_$"])
+    text = " ".join(caveats(AuditResult(calm)))
+    assert all(words in text for words in ["7 rows", "few rows: “$y_$”", "test labels come from"])
+    calm["split"]["sampled"] = True
+    assert "a sample of 480" in caveats(AuditResult(calm))[0]
+
+
+def test_random_flips_are_given_no_pattern_and_two_worst_cases_a_reason(calm):
+    calm["flips"]["attack"] = "Random"
+    text = page(calm)
+    assert "no pattern" in text and "sets apart" not in text and "principal" not in text
+    assert "and 0.900 under Damage, because" in text
+
+
+@pytest.mark.parametrize(
+    ("share", "text"),
+    [
+        (10 / 4000, "0.25%"),
+        (0, "0%"),
+        (0.1, "10%"),
+        (1e-6, "0.0001%"),
+        (0.9996, "99.9%"),
+        (1, "100%"),
+        (2.5, "250%"),
+    ],
+)
+def test_shares_are_not_rounded_into_something_else(share, text):
+    assert percent(share) == text
