@@ -125,7 +125,7 @@ def test_a_pass_is_worded_as_no_attack_found_and_progress_only_rises():
 def test_a_failing_attack_prevents_a_pass_and_loses_nothing_else(monkeypatch):
     monkeypatch.setattr(Random, "_choose", lambda self, problem: 1 / 0)
     found = audit(*small_problem(), source=1, fail_under="f1=0", **QUICK)
-    assert found.passed is False and "the gate is unfinished" in found.verdict
+    assert found.passed is False and "it is unfinished" in found.verdict
     assert "ZeroDivisionError" in found._repr_html_()
     assert "Random" not in set(found.damage["attack"]) and len(found.defenses)
 

@@ -55,4 +55,4 @@ def test_an_audit_in_which_nothing_finished_draws(tmp_path):
     old["gate"]["checks"][0] |= {"lowest": None, "missed": False}
     (tmp_path / "result.json").write_text(json.dumps(old))
     page = draw_report(tmp_path / "result.json")
-    assert "Unknown: no attack finished" in page and "the gate is unfinished" in page
+    assert "Unknown: no attack finished" in page and "it is unfinished" in page

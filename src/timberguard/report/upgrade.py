@@ -65,7 +65,7 @@ def _gate(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _defenses(defenses: dict[str, Any]) -> dict[str, Any]:
-    added = {"review": None, "dropped": [], "worst_attacks": [], "scores": []}
+    added: dict[str, Any] = {"review": None, "dropped": [], "worst_attacks": [], "scores": []}
     return defenses | added | {"metric": "f1", "positive": defenses["source"]}
 
 

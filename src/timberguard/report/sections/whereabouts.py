@@ -15,8 +15,8 @@ def whereabouts_blocks(result: AuditResult) -> Iterator[Block]:
     if not (flips and flips["flips"]):
         return
     if reporters := flips.get("reporters"):
-        names = some_of([str(each) for each in reporters], 20)
-        yield Text(f"The worst attack took over {names}. That shows what they could do, not what they did.")
+        who = some_of([str(each) for each in reporters], 20)
+        yield Text(f"The worst attack took over {who}. That shows what they could do, not what they did.")
     if flips["attack"].startswith("Random"):
         yield Text(
             "The worst attack at the judged budget drew its rows at random, so they have no pattern to show."

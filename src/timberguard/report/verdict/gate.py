@@ -21,15 +21,15 @@ def gate_answer(result: AuditResult) -> Answer:
         points.append(("Not tried", some_of(gate["untried"], 2, "; ").rstrip(".") + "."))
     if gate["outcome"] == "unfinished":
         return _answer(
-            "No: the gate is unfinished, because not all that it covers was tried.", "warning", points
+            "Gate not passed: it is unfinished, because not all that it covers was tried.", "warning", points
         )
     if gate["outcome"] == "missed":
         causes = ["the labels show signs of poisoning"] * bool(gate["poisoned"])
         causes += ["a score crossed its threshold"] * any(check["missed"] for check in checks)
-        return _answer(f"No, it missed: {', and '.join(causes)}.", "bad", points)
+        return _answer(f"Gate missed: {', and '.join(causes)}.", "bad", points)
     if not checks:
         note = "No threshold was set on the simulated attacks."
-        return _answer("Yes: the labels do not differ from the trusted ones.", "good", note=note)
+        return _answer("Gate passed: the labels do not differ from the trusted ones.", "good", note=note)
     covered = ["Slice"] * any(check["metric"] == "slice_recall" for check in checks)
     beyond = [
         f"the {harm.kind.lower()}"
@@ -40,7 +40,7 @@ def gate_answer(result: AuditResult) -> Answer:
         f"The gate does not judge {' or '.join(beyond)} above. " * bool(beyond)
         + "A stronger attack may exist."
     )
-    headline = f"Yes: no attack found with up to {result.changes(result.budget)} crosses a threshold."
+    headline = f"Gate passed: no attack found with up to {result.changes(result.budget)} crosses a threshold."
     return _answer(headline, "good", points, note=note)
 
 
