@@ -11,15 +11,19 @@ _FORMULA_START = r"\s*[=+\-@]|[\t\r]"
 _NUMBER = r"\s*[+-]?(\d[\d.,]*|[.,]\d+)?([eE][+-]?\d+)?%?\s*"
 
 
-def write_sheet(frame: pd.DataFrame, path: Path, encoding: str = "utf-8") -> None:
-    """Write a table without its index. Text that a spreadsheet would run gets a leading apostrophe."""
+def write_sheet(frame: pd.DataFrame, path: Path) -> None:
+    write_atomically(path, as_sheet(frame))
+
+
+def as_sheet(frame: pd.DataFrame) -> str:
+    """A table without its index. Text that a spreadsheet would run gets a leading apostrophe."""
     safe = frame.copy()
     for name in frame.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
-        safe[name] = inert(frame[name])
-    safe.columns = inert(frame.columns.to_series())
-    write_atomically(path, safe.to_csv(index=False, lineterminator="\r\n").encode(encoding))
+        safe[name] = _inert(frame[name])
+    safe.columns = _inert(frame.columns.to_series())
+    return safe.to_csv(index=False, lineterminator="\r\n")
 
 
-def inert(cells: pd.Series) -> pd.Series:
+def _inert(cells: pd.Series) -> pd.Series:
     text = cells.astype("str")
     return text.mask(text.str.match(_FORMULA_START) & ~text.str.fullmatch(_NUMBER), "'" + text)

@@ -1,0 +1,118 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from timberguard import read_table
+from timberguard.reviewing import load_answers
+
+SHEET = Path("timberguard-review/review.csv")
+
+
+@pytest.fixture
+def review(run_cli):
+    """A table whose every 15th label is wrong, and a function that reviews it."""
+    rng = np.random.default_rng(0)
+    is_spam = np.arange(150) % 2 == 0
+    frame = pd.DataFrame(rng.normal(size=(150, 2)) + 4 * is_spam[:, None], columns=["a", "key"]).round(3)
+    frame.insert(0, "id", [f"{row:04}" for row in range(150)])
+    frame["y"] = np.where(is_spam ^ (np.arange(150) % 15 == 0), "spam", "ham")
+    frame.to_csv("mail.csv", index=False)
+    return lambda *options: run_cli("review", "mail.csv", "--seed", 0, "--batch", 10, *options)
+
+
+def truth(ids):
+    return np.where(pd.Series(ids).astype(int) % 2 == 0, "spam", "ham")
+
+
+def filled():
+    sheet = pd.read_csv(SHEET)
+    return sheet.assign(answer=truth(sheet["id"]))
+
+
+def answers_by_id():
+    table = read_table("mail.csv")
+    return {int(table.ids["id"][row]): label for row, label in load_answers(SHEET.parent, table).items()}
+
+
+def test_answers_survive_a_spreadsheet_overwrite_and_a_new_table(review):
+    assert review().code == 0
+    first = filled()
+    first[::-1].round(2).to_csv(SHEET, index=False, sep=";", decimal=",", encoding="cp1252")
+    assert "Answers: 10 " in review("--overwrite").out
+    second = filled()
+    assert not set(first["id"]) & set(second["id"])
+    second.to_excel(SHEET.with_suffix(".xlsx"), index=False)
+
+    table = pd.read_csv("mail.csv", dtype={"id": str})
+    grown = pd.concat([table, table[:9].assign(id=[f"{row:04}" for row in range(200, 209)])])
+    grown.sample(frac=1, random_state=0).to_csv("mail.csv", index=False, float_format="%.5f")
+    run = review()
+    assert "Answers: 20 " in run.out and "starts afresh" in run.out
+    both = pd.concat([first, second]).set_index("id")["answer"]
+    assert answers_by_id() == both.to_dict()
+    repaired = pd.read_csv(SHEET.with_name("repaired.csv"), index_col="id")["y"]
+    assert (repaired[both.index] == both).all() and (table["y"][both.index] != both).any()
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [("answer", "eggs", "Unknown class 'eggs'"), ("a", 99.5, "row has changed"), ("key", "k1", "not one of")],
+)
+def test_a_bad_line_is_named_and_the_sheet_stays(column, value, message, review):
+    review()
+    sheet = filled()
+    sheet.loc[2, column] = value
+    sheet.to_csv(SHEET, index=False)
+    before, run = SHEET.read_bytes(), review("--overwrite")
+    assert (run.code, SHEET.read_bytes()) == (2, before)
+    assert "Line 4 of" in run.err and message in run.err
+
+
+def test_a_changed_row_of_the_table_is_named_and_its_answer_kept(review):
+    review()
+    sheet, original = filled(), Path("mail.csv").read_text()
+    sheet.to_csv(SHEET, index=False)
+    table = pd.read_csv("mail.csv", dtype={"id": str})
+    table.loc[sheet["row"][0], "a"] = 50
+    table.to_csv("mail.csv", index=False)
+    assert f"Line {sheet['line'][0]} of mail.csv has changed" in review().err
+    assert "Answers: 9 " in review("--skip-changed").out
+    Path("mail.csv").write_text(original)
+    assert len(answers_by_id()) == 10
+
+
+def test_an_answer_changes_only_on_request(review):
+    review()
+    sheet = filled()
+    sheet.to_csv(SHEET, index=False)
+    review()
+    sheet[:1].assign(answer="?").to_csv("again.csv", index=False)
+    assert "--amend" in review("--answers", "again.csv").err
+    assert "cannot tell: 1" in review("--answers", "again.csv", "--amend").out
+
+
+def test_the_terminal_keeps_each_answer_at_ctrl_c(review, monkeypatch):
+    typed = ["eggs", "?", "<", "OK", "?"]
+
+    def type_next(prompt):
+        if not typed:
+            raise KeyboardInterrupt
+        return typed.pop(0)
+
+    monkeypatch.setattr("builtins.input", type_next)
+    assert review("--interactive").code == 130
+    (row, label), (_, untold) = answers_by_id().items()
+    assert (label, untold) == (pd.read_csv("mail.csv")["y"][row], None)
+
+
+def test_a_review_starts_from_listed_rows_and_random_checks_tighten_the_bound(review):
+    pd.DataFrame({"row": [7, 3], "id": ["0007", "0003"]}).to_csv("top.csv", index=False)
+    review("--first", "top.csv")
+    assert {3, 7} <= set(filled()["id"])
+    for _ in range(2):
+        filled().to_csv(SHEET, index=False)
+        review("--at-random", "--batch", 50)
+    assert json.loads(SHEET.with_name("result.json").read_text())["bound"]["wrong"] < 40
