@@ -45,7 +45,7 @@ class BlindSpots(_Aimed):
         if not reachable.any():
             return NO_FLIPS
         threat = Threat(min(problem.budget, int(reachable.sum())), *_direction(problem), reachable)
-        attack = LeafKernel(random_state=problem.seed)
+        attack = LeafKernel(random_state=problem.seed, refits=0)
         found = attack.run_on(problem.model, problem.data, threat, goal=problem.goal)
         return Flips(found.rows, found.codes)
 

@@ -67,5 +67,5 @@ def _attacks(
         return
     threat = replace(threat, budget=min(threat.budget_on(train), len(threat.eligible(train))))
     plain = replace(train, fit_params={})
-    for attack in (LeafKernel(random_state=seed), Random(random_state=seed)):
+    for attack in (LeafKernel(random_state=seed, refits=0), Random(random_state=seed)):
         yield attack.name, attack.run_on(model, plain, threat)

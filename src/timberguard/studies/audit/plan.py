@@ -194,7 +194,7 @@ class Planner:
         if aim in self.drawn:
             budgets, is_drawn = tuple(sorted({*budgets, *self.plan.budgets})), True
         held_back = tuple(sorted({*budgets, max(1, int(_HELD_BACK * self.budget))})) if is_drawn else budgets
-        strongest = self._series("LeafKernel", LeafKernel(random_state=seed), aim, held_back)
+        strongest = self._series("LeafKernel", LeafKernel(random_state=seed, refits=0), aim, held_back)
         return [strongest, *[self._random(aim, budgets)] * is_drawn]
 
     def _scouts(self, aim: Aim, budgets: tuple[int, ...], tries: int) -> list[Series]:
