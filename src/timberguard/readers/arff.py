@@ -62,8 +62,11 @@ def _row(number: int, tokens: list[str], zeros: list[str]) -> list[str]:
     if len(tokens) > 3 and tokens[-3::2] == ["{", "}"]:
         tokens, weight = tokens[:-3], tokens[-2]
     if tokens[0] == "{" and tokens[-1] == "}" and len(tokens) % 2 == 0:
-        given = dict(zip(tokens[1:-1:2], tokens[2:-1:2], strict=True))
-        tokens = [given.pop(str(place), zero) for place, zero in enumerate(zeros)] + list(given)
+        pairs, tokens = zip(tokens[1:-1:2], tokens[2:-1:2], strict=True), zeros.copy()
+        for place, token in pairs:
+            if not (place.isdecimal() and int(place) < len(zeros)):
+                raise InputError(f"Line {number} has a value for attribute {place[:40]}, and there is none.")
+            tokens[int(place)] = token
     if len(tokens) != len(zeros):
         raise InputError(f"Line {number} has {len(tokens)} value(s), and there are {len(zeros)} attributes.")
     return [*tokens, weight]

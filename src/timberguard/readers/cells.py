@@ -76,7 +76,7 @@ def blank(column: pa.ChunkedArray) -> np.ndarray:
 
 
 def _holds(column: pa.ChunkedArray, text: str) -> np.ndarray:
-    if column.type != WRITTEN:
+    if column.type not in (WRITTEN, pa.string()):
         return np.zeros(len(column), dtype=bool)
     return np.asarray(pc.equal(pc.utf8_trim_whitespace(column), text).fill_null(False))
 

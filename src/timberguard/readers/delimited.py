@@ -1,9 +1,6 @@
 """Text with a separator between its cells."""
 
-import csv
-import io
 import re
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,7 +11,7 @@ import pyarrow.csv
 from timberguard.errors import InputError
 from timberguard.readers.cells import WRITTEN, Cells, gather
 from timberguard.readers.header import HEAD_LINES, find_head, usual_width
-from timberguard.readers.limits import check_shape
+from timberguard.readers.limits import LIMITS, check_shape
 from timberguard.readers.settings import Settings
 
 QUOTED = rb'"(?:[^"]++|"")*+"'
@@ -31,19 +28,20 @@ def read_csv(text: bytes, settings: Settings) -> Cells:
         if text.find(b"\n", start, start + _LONGEST_ROW // 2) < 0:
             line = text.count(b"\n", 0, start) + 1
             raise InputError(f"Line {line} is too long: it has more than {_LONGEST_ROW // 2:,} bytes.")
-    first = list(islice(io.BytesIO(text), HEAD_LINES + (settings.header or 0)))
-    settings.separator = separator = given or max("\t;,| ", key=lambda mark: _agreement(first, mark))
+    count = HEAD_LINES + (settings.header or 0)
+    settings.separator = separator = given or max("\t;,| ", key=lambda mark: _agreement(text, mark, count))
     text, quoted = _tidied(text, separator.encode())
-    first = list(islice(io.BytesIO(text), len(first)))
-    rows, ends = _split(first, separator, quoted)
+    rows, ends = _first_rows(text, separator, quoted, count)
+    check_shape(1, max(map(len, rows)))
     head = find_head(rows, settings)
     width = usual_width(rows[head.start :]) or len(head.names or [])
-    above = ends[head.start - 1] if head.start else 0
+    start = ends[head.start - 1] if head.start else 0
+    above = text.count(b"\n", 0, start)
     n_lines = text.count(b"\n") + (not text.endswith(b"\n")) - above
     check_shape(n_lines, width)
     if width < 2:
         raise InputError("The file seems to have one column. Name its --separator or its --format.")
-    body = memoryview(text)[sum(map(len, first[:above])) :]
+    body = memoryview(text)[start:]
     columns, starts = _parse(body, width, range(above + 1, above + n_lines + 1), separator, quoted)
     names = head.names and list(head.names[:width])
     if head.names and any(head.names[width:]):
@@ -60,24 +58,25 @@ def read_csv(text: bytes, settings: Settings) -> Cells:
     return cells
 
 
-def _split(lines: list[bytes], separator: str, quoted: bool) -> tuple[list[list[str]], list[int]]:
-    """The rows in these lines, and how many lines each has used up."""
-    # The csv module limits a cell's length, and only the start of one matters here.
-    long_run = re.compile(rf'([^"\n{re.escape(separator)}]{{60}})[^"\n{re.escape(separator)}]++')
-    texts = (line.decode() if len(line) < 10_000 else long_run.sub(r"\1", line.decode()) for line in lines)
-    texts = (re.sub('"[^"]{1000,}+"', '"text"', text) if quoted else text for text in texts)
-    reader = csv.reader(texts, delimiter=separator, quotechar='"' if quoted else None, skipinitialspace=True)
-    rows = [(row, reader.line_num) for row in reader]
-    return [row for row, _ in rows], [end for _, end in rows]
+def _first_rows(text: bytes, separator: str, quoted: bool, count: int) -> tuple[list[list[str]], list[int]]:
+    """The cells of the first rows, and where each row ends."""
+    mark, rows, ends = re.escape(separator).encode(), list[list[str]]([[]]), []
+    for cell in re.finditer(rb" *+(%b)?([^%b\n]*+)(\n|%b|$)" % (QUOTED * quoted, mark, mark), text):
+        rows[-1].append(((cell[1] or b"")[1:-1].replace(b'""', b'"') + cell[2]).decode())
+        if cell[3] != separator.encode() or len(rows[-1]) > LIMITS["columns"]:
+            ends.append(cell.end())
+            if len(rows) == count or len(rows[-1]) > LIMITS["columns"]:
+                break
+            rows.append([])
+    return rows, ends
 
 
-def _agreement(lines: list[bytes], separator: str) -> float:
-    """The share of the lines that this separator cuts into equally many cells."""
-    if not any(separator.encode() in line for line in lines):
-        return 0
-    rows, _ = _split([line.strip(b" \n") for line in lines], separator, separator != "\t")
+def _agreement(text: bytes, separator: str, count: int) -> float:
+    """The share of the first rows that this separator cuts into equally many cells."""
+    rows, _ = _first_rows(text, separator, separator != "\t", count)
     width = usual_width(rows)
-    return sum(len(row) == width > 1 for row in rows) / len(rows) / (4 if separator == " " else 1)
+    share = sum(len(row) == width > 1 for row in rows) / len(rows)
+    return share / 4 if separator == " " else share
 
 
 def _tidied(text: bytes, separator: bytes) -> tuple[bytes, bool]:

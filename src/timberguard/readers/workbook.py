@@ -17,6 +17,8 @@ from timberguard.readers.limits import check_limit, check_shape
 from timberguard.readers.settings import Settings
 from timberguard.readers.spelling import MISSING_AMONG_VALUES, find, match
 
+_SMALL_SHEET = 2**23
+
 
 def read_workbook(path: Path, settings: Settings) -> Cells:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
@@ -24,6 +26,9 @@ def read_workbook(path: Path, settings: Settings) -> Cells:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             check_limit("bytes", sum(member.file_size for member in archive.infolist()))
+            for member in archive.infolist():
+                if "worksheets/" in member.filename and member.file_size < _SMALL_SHEET:
+                    _refuse_far_cells(archive.read(member))
     with CalamineWorkbook.from_path(path) as book:
         names = [about.name for about in book.sheets_metadata if about.visible == SheetVisibleEnum.Visible]
         names = names if settings.sheet is None else [find("sheet", settings.sheet, book.sheet_names)]
@@ -42,6 +47,21 @@ def read_workbook(path: Path, settings: Settings) -> Cells:
                 row[left] = rows[top][left]
     columns = [_column(values) for values in zip(*rows[head.start :], strict=True)]
     return gather(head.names, columns, np.arange(head.start, len(rows)) + 1, notes + head.notes)
+
+
+def _refuse_far_cells(xml: bytes) -> None:
+    """The parser allots memory to every cell up to the farthest, filled or not."""
+    if filled := re.findall(rb' r="([A-Z]++)(\d++)"[^<>/]*+>', xml):
+        column = max((len(letters), letters) for letters, _ in filled)[1].decode()
+        width, line = column_place(column) + 1, int(filled[-1][1])
+        if width * line > _SMALL_SHEET:
+            raise InputError(
+                f"A nearly empty sheet reaches to {column}{line}. Clear the cells outside the table."
+            )
+
+
+def column_place(letters: str) -> int:
+    return sum((ord(letter) - ord("@")) * 26**power for power, letter in enumerate(reversed(letters))) - 1
 
 
 def _only_table(sheets: list[Any], label: str | None) -> Any:

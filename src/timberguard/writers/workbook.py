@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from timberguard.readers import Table
+from timberguard.readers.workbook import column_place
 from timberguard.writers.edits import Edits
 
 
@@ -90,7 +91,7 @@ def _without_links(xml: str, lines: set[int]) -> str:
 def _range_in(attributes: str) -> tuple[int, int, int]:
     """The first column of an element's range, and its first and last lines."""
     at = re.search(r'ref="([A-Z]++)(\d++)(?::[A-Z]++(\d++))?', attributes)
-    return (_place(at[1]), int(at[2]), int(at[3] or at[2])) if at else (0, 0, 0)
+    return (column_place(at[1]), int(at[2]), int(at[3] or at[2])) if at else (0, 0, 0)
 
 
 def _unmerged(tail: str, rows: dict[int, str], first_line: int) -> str:
@@ -130,10 +131,6 @@ def _with_cell(row: str, line: int, place: int, donor_row: str) -> str:
 def _cells_of(row: str) -> dict[int, re.Match[str]]:
     cells, place = {}, -1
     for cell in _CELL.finditer(row):
-        place = _place(at[1]) if (at := _ADDRESS.search(cell[2])) else place + 1
+        place = column_place(at[1]) if (at := _ADDRESS.search(cell[2])) else place + 1
         cells[place] = cell
     return cells
-
-
-def _place(letters: str) -> int:
-    return sum((ord(letter) - ord("@")) * 26**power for power, letter in enumerate(reversed(letters))) - 1
