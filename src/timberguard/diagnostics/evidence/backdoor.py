@@ -29,6 +29,7 @@ _LEAST_SURPRISE = np.log(300)
 """The log likelihood ratio of the labels: one in as many as there are candidates."""
 _TAKEN = 0.9
 """The share of a trigger's rows that a backdoor is taken to label."""
+_UNLIKELY = 0.2
 _ROWS_JUDGED = 60
 _ROWS_LEARNED = 10_000
 _MOST_MARKS = 3
@@ -88,9 +89,9 @@ def _marks(
     nearest = [(each, *_nearest_class(each, ranks, codes, *shapes)) for each in found]
     marks = [_Mark(each, code) for each, code, distance in nearest if distance < _MOST_DISTANCE]
     kept: list[_Mark] = []
-    for mark, surprise in zip(marks, _surprises(marks, ranks, codes, seed), strict=True):
+    for mark, expected in zip(marks, _untriggered(marks, ranks, codes, seed), strict=True):
         overlaps = any(np.isin(mark.coincidence.rows, other.coincidence.rows).any() for other in kept)
-        if surprise > _LEAST_SURPRISE and not overlaps:
+        if _is_out_of_place(mark.coincidence, expected, codes) and not overlaps:
             kept.append(mark)
     return kept[:_MOST_MARKS]
 
@@ -127,13 +128,23 @@ def _nearest_class(
     return nearest, min(distances, default=np.inf)
 
 
-def _surprises(marks: list[_Mark], ranks: np.ndarray, codes: NDArray[np.intp], seed: int) -> np.ndarray:
-    """The log likelihood ratio of each mark's labels, as trees judge its rows without the trigger.
+def _is_out_of_place(found: Coincidence, expected: np.ndarray, codes: NDArray[np.intp]) -> bool:
+    """The labels are surprising, and each is unlikely, or fits its row worse than it fits a random one."""
+    has_label = codes[found.rows[: len(expected)]] == found.label
+    surprise = np.log1p(_TAKEN * np.where(has_label, 1 / expected - 1, -1)).sum()
+    usual = max(_TAKEN * np.mean(codes == found.label), _UNLIKELY)
+    return bool(surprise > _LEAST_SURPRISE and expected[has_label].mean() < usual)
+
+
+def _untriggered(
+    marks: list[_Mark], ranks: np.ndarray, codes: NDArray[np.intp], seed: int
+) -> list[np.ndarray]:
+    """For the first rows of each mark, the chance of its label as trees judge them without the trigger.
 
     The trigger's values are swapped for those of random rows, and no tree judges a row that it was grown on.
     """
     if not marks:
-        return np.empty(0)
+        return []
     judged = [mark.coincidence.rows[:_ROWS_JUDGED] for mark in marks]
     rows, owner = np.concatenate(judged), np.repeat(np.arange(len(marks)), [len(part) for part in judged])
     kept = np.array([_other_columns(mark.coincidence, ranks.shape[1]) for mark in marks])[owner]
@@ -147,5 +158,5 @@ def _surprises(marks: list[_Mark], ranks: np.ndarray, codes: NDArray[np.intp], s
         votes += unseen[:, None] * tree.predict_proba(untriggered)
     labels = np.array([mark.coincidence.label for mark in marks])[owner]
     expected = softened(votes / votes.sum(axis=1, keepdims=True))
-    odds = 1 / expected[np.arange(len(rows)), forest.classes_.searchsorted(labels)] - 1
-    return np.bincount(owner, np.log1p(_TAKEN * np.where(codes[rows] == labels, odds, -1)))
+    chances = expected[np.arange(len(rows)), forest.classes_.searchsorted(labels)]
+    return [chances[owner == at] for at in range(len(marks))]
