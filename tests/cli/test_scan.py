@@ -1,37 +1,45 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
 
 @pytest.fixture
-def clean(cancer_csv):
-    return pd.read_csv(cancer_csv, dtype=str)
+def clean():
+    rng = np.random.default_rng(0)
+    is_spam = rng.random(600) < 0.4
+    frame = pd.DataFrame((rng.normal(size=(600, 4)) + 2.2 * is_spam[:, None]).round(3)).add_prefix("f")
+    frame.insert(0, "id", [f"{row:04}" for row in range(600)])
+    return frame.assign(kind=np.where(is_spam, "spam", "ham")).astype(str)
 
 
 @pytest.fixture
 def poisoned(clean, tmp_path):
     frame = clean.copy()
-    frame.loc[::4, "diagnosis"] = "malignant"
+    frame.loc[::4, "kind"] = "ham"
     frame.to_csv(tmp_path / "poisoned.csv", index=False)
     return frame
 
 
+def result_in(folder):
+    return json.loads((folder / "result.json").read_text())
+
+
 def test_writes_a_line_per_row_and_the_repaired_table(run_cli, clean, poisoned, tmp_path):
-    run = run_cli("scan", "poisoned.csv", "--label", "diagnosis", "--repair", "--out", "out")
+    run = run_cli("scan", "poisoned.csv", "--label", "kind", "--repair", "--out", "out")
     assert run.code == 0
-    assert "from benign to malignant" in run.out
+    assert "Outcome: poisoned" in run.out
+    assert "from spam to ham" in run.out
     suspects = pd.read_csv(tmp_path / "out/suspects.csv", dtype={"id": str})
-    assert suspects["row"].tolist() == list(range(200))
+    assert suspects["row"].tolist() == list(range(600))
     assert suspects["id"].tolist() == clean["id"].tolist()
-    result = json.loads((tmp_path / "out/result.json").read_text())
-    assert result["flagged"] == suspects["flagged"].sum()
+    assert result_in(tmp_path / "out")["flagged"] == suspects["flagged"].sum()
 
     repaired = pd.read_csv(tmp_path / "out/repaired.csv", dtype=str).set_index("id")
     kept = clean[suspects["action"] != "drop"].set_index("id")
-    assert repaired.drop(columns="diagnosis").equals(kept.drop(columns="diagnosis"))
-    wrong_before = (poisoned["diagnosis"] != clean["diagnosis"]).sum()
-    assert (repaired["diagnosis"] != kept["diagnosis"]).sum() < wrong_before / 3
+    assert repaired.drop(columns="kind").equals(kept.drop(columns="kind"))
+    assert (repaired["kind"] != kept["kind"]).sum() < (poisoned["kind"] != clean["kind"]).sum() / 3
 
 
 def test_a_quiet_scan_promises_nothing(run_cli, cancer_csv, tmp_path):
@@ -42,22 +50,92 @@ def test_a_quiet_scan_promises_nothing(run_cli, cancer_csv, tmp_path):
 
 
 def test_too_many_flags_exit_with_1(run_cli, poisoned):
-    assert run_cli("scan", "poisoned.csv", "--source", "benign", "--max-flagged", 5).code == 1
+    assert run_cli("scan", "poisoned.csv", "--source", "spam", "--max-flagged", 5).code == 1
 
 
-def test_trusted_rows_add_each_effect(run_cli, clean, poisoned, tmp_path):
-    poisoned[:140].to_csv(tmp_path / "train.csv", index=False)
-    clean[140:].to_csv(tmp_path / "trusted.csv", index=False)
-    assert run_cli("scan", "train.csv", "--trusted", "trusted.csv", "--out", "out").code == 0
-    suspects = pd.read_csv(tmp_path / "out/suspects.csv")
-    assert len(suspects) == 140
-    assert suspects["loss_change"].any()
+def test_a_date_and_an_annotator_tell_who_and_since_when(run_cli, clean, tmp_path):
+    who = np.resize(["ann", "bo", "cy", "=cmd()\x1b[2J"], 600)
+    frame = clean.assign(day=pd.date_range("2024-01-01", periods=600), annotator=who)
+    frame.loc[(frame.index >= 400) & (frame.index % 4 == 3), "kind"] = "ham"
+    frame.loc[frame.index >= 480, "kind"] = "ham"
+    frame.to_csv(tmp_path / "mail.csv", index=False)
+    run = run_cli("scan", "mail.csv", "--label", "kind", "--out", "out")
+    result = result_in(tmp_path / "out")
+    assert result["roles"] == {"times": "day", "reporters": "annotator"}
+    assert "day is taken to say when" in run.out
+    assert "\x1b" not in run.out
+    assert "2025-02" < (onset := result["evidence"]["time"]["details"]["onset"]) < "2025-05-10"
+    assert f"since {onset}" in run.out
+    reporters = pd.read_csv(tmp_path / "out/reporters.csv")
+    assert (reporters["reporter"][0][:5], reporters["rows"].tolist()) == ("'=cmd", [150] * 4)
+
+    options = "--label", "kind", "--out", "out", "--overwrite"
+    assert run_cli("scan", "mail.csv", *options, "--keep", "annotator").code == 0
+    assert result_in(tmp_path / "out")["roles"] == {"times": "day"}
+    assert not (tmp_path / "out/reporters.csv").exists()
 
 
-def test_an_unknown_class_is_bad_input(run_cli, cancer_csv):
-    run = run_cli("scan", cancer_csv, "--source", "cat")
+def test_an_accusation_is_shown_as_disagreement(run_cli, poisoned, tmp_path):
+    poisoned.assign(user=np.resize(list("abcd"), 600)).to_csv(tmp_path / "mail.csv", index=False)
+    run = run_cli("scan", "mail.csv", "--label", "kind", "--reporter", "user", "--out", "out")
+    assert result_in(tmp_path / "out")["evidence"]["reporters"]["details"]["accused"] == ["a"]
+    assert "not intent" in run.out
+
+
+def test_a_change_from_trusted_rows_is_disputed_and_not_repaired(run_cli, clean, tmp_path):
+    new = clean[:400].assign(day=pd.date_range("2024-01-01", periods=400))
+    new.loc[new["f0"].astype(float) > 2.5, "kind"] = "ham"
+    new.to_csv(tmp_path / "new.tsv", index=False, sep="\t")
+    clean[400:].to_csv(tmp_path / "trusted.csv", index=False)
+    run = run_cli(
+        "scan", "new.tsv", "--label", "kind", "--trusted", "trusted.csv", "--repair", "--out", "out"
+    )
+    assert "Outcome: disputed" in run.out
+    assert "where f0 > 2." in run.out
+    assert (tmp_path / "out/repaired.tsv").read_bytes() == (tmp_path / "new.tsv").read_bytes()
+    assert pd.read_csv(tmp_path / "out/suspects.csv")["loss_change"].any()
+
+
+def test_identical_rows_with_different_labels_are_listed(run_cli, clean, tmp_path):
+    twin = clean.loc[[7]].assign(id="9999", kind="spam" if clean["kind"][7] == "ham" else "ham")
+    pd.concat([clean, twin]).to_csv(tmp_path / "mail.csv", index=False)
+    assert run_cli("scan", "mail.csv", "--out", "out").code == 0
+    assert sorted(pd.read_csv(tmp_path / "out/conflicts.csv")["row"]) == [7, 600]
+
+
+def test_own_probabilities_are_evidence_and_no_feature(run_cli, clean, poisoned, tmp_path):
+    chance = np.where(clean["kind"] == "spam", 0.9, 0.02) + np.linspace(0, 0.05, 600)
+    blind = poisoned[["kind"]].assign(noise=np.random.default_rng(1).random(600), p=chance)
+    blind.to_csv(tmp_path / "mail.csv", index=False)
+    assert run_cli("scan", "mail.csv", "--label", "kind", "--probability", "spam=p", "--out", "out").code == 0
+    assert result_in(tmp_path / "out")["data"]["left_out"] == {"p": "probability"}
+    flipped = poisoned["kind"] != clean["kind"]
+    riskiest = pd.read_csv(tmp_path / "out/suspects.csv").nlargest(flipped.sum(), "risk")
+    assert flipped[riskiest["row"]].mean() > 0.9
+
+
+def test_a_reviews_answers_are_taken(run_cli, poisoned, tmp_path):
+    assert run_cli("review", "poisoned.csv", "--batch", 4, "--out", "review").code == 0
+    sheet = pd.read_csv(tmp_path / "review/review.csv", dtype=str)
+    sheet.assign(answer="ok").to_csv(tmp_path / "review/review.csv", index=False)
+    assert run_cli("review", "poisoned.csv", "--batch", 4, "--out", "review").code == 0
+    assert run_cli("scan", "poisoned.csv", "--reviewed", "review", "--out", "out").code == 0
+    assert pd.read_csv(tmp_path / "out/suspects.csv")["reviewed"].sum() == 4
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--source", "cat"], "ham, spam"),
+        (["--probability", "f0"], "CLASS=COLUMN"),
+        (["--probability", "spam=f0"], "between 0 and 1"),
+        (["--reporter", "nobody"], "nobody"),
+    ],
+)
+def test_bad_options_name_their_cause(run_cli, poisoned, options, cause):
+    run = run_cli("scan", "poisoned.csv", *options)
     assert run.code == 2
-    assert "benign, malignant" in run.err
+    assert cause in run.err
 
 
 def test_overwriting_removes_an_older_repair_unless_it_is_the_input(run_cli, poisoned, tmp_path):

@@ -52,7 +52,7 @@ def compare(peers: Peers, codes: NDArray[np.intp], sides: Sides, seed: int) -> D
     expected = resemblance.copy()
     for code, column in enumerate(labels.T):
         expected[paired, code] = (np.bincount(peers.item, column * both)[peers.item] / copies)[paired]
-    if _balance_moved(labels - expected, resemblance, sides):
+    if _balance_moved(labels, expected, resemblance, sides):
         for side in sides:
             expected[side] = _rebalanced(expected[side], labels[side].sum(axis=0))
     weights = both * (sides.new - propensity) / np.sqrt(copies)
@@ -93,11 +93,19 @@ def sample_by_size(sizes: np.ndarray, n_classes: int, rng: np.random.Generator) 
     return (rng.random(len(sizes)) < chances) / chances
 
 
-def _balance_moved(residuals: np.ndarray, resemblance: np.ndarray, sides: Sides) -> bool:
-    """Whether the features, too, moved towards the classes that gained labels. Flips leave them in place."""
-    towards = resemblance @ (residuals[sides.new].mean(axis=0) - residuals[sides.old].mean(axis=0))
-    new, old = towards[sides.new], towards[sides.old]
-    return bool(new.mean() - old.mean() > _MOVED * np.sqrt(new.var() / len(new) + old.var() / len(old)))
+def _balance_moved(labels: np.ndarray, expected: np.ndarray, resemblance: np.ndarray, sides: Sides) -> bool:
+    """Whether the features, too, moved towards the classes that gained labels. Flips leave them in place.
+
+    They must move by more than chance, and at least half as far as the new balance would take them.
+    """
+
+    def shift(values: np.ndarray) -> np.ndarray:
+        return values[sides.new].mean(axis=0) - values[sides.old].mean(axis=0)
+
+    towards = resemblance @ shift(labels - expected)
+    due = shift(labels) @ (towards @ labels / labels.sum(axis=0).clip(1))
+    noise = np.sqrt(sum(towards[side].var() / side.sum() for side in sides))
+    return bool(shift(towards) > max(_MOVED * noise, due / 2))
 
 
 def _rebalanced(expected: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 FALSE_ALARMS = 0.02
@@ -32,6 +33,8 @@ class Evidence:
     """Each row's true class, if its label is wrong."""
     details: Mapping[str, Any] = field(default_factory=dict)
     """As plain data."""
+    table: pd.DataFrame | None = None
+    """In full, where the details hold only the first lines."""
 
     @classmethod
     def none(cls, kind: str, summary: str, codes: NDArray[np.intp], **details: Any) -> Self:

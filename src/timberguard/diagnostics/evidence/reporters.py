@@ -80,7 +80,8 @@ def reporter_evidence(data: Dataset, peers: Peers) -> Evidence:
         "reporters": plain(table.head(max(_MOST_LISTED, len(accused))).reset_index()),
     }
     outcome = Outcome.POISONED if len(accused) else Outcome.NO_EVIDENCE
-    return Evidence("reporters", outcome, _summary(table, accused), ratings.chance, ratings.likely, details)
+    summary = _summary(table, accused)
+    return Evidence("reporters", outcome, summary, ratings.chance, ratings.likely, details, table)
 
 
 def rate(data: Dataset, peers: Peers) -> Ratings:

@@ -1,0 +1,54 @@
+"""What `timberguard scan` prints."""
+
+from typing import TYPE_CHECKING
+
+from timberguard.cli.terminal import say, show_frame, show_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from timberguard.diagnostics.scan import ScanResult
+    from timberguard.readers import Table
+
+_ROWS_SHOWN = 10
+_RUNNERS_UP = 3
+
+
+def show_findings(table: "Table", found: "ScanResult", suspects: "pd.DataFrame") -> None:
+    import pandas as pd
+
+    say()
+    say(f"Outcome: {found.outcome}", style="bold")
+    verdict, *findings = _by_finding(found)
+    say(verdict)
+    for line in findings:
+        say(f"- {line}")
+    if len(found.directions) > 1:
+        show_frame(pd.DataFrame(found.directions).head(_ROWS_SHOWN), "Main directions")
+    if "reporters" in found.evidence and (ratings := found.evidence["reporters"].table) is not None:
+        _show_reporters(ratings)
+    if found.regions:
+        regions = [
+            (len(r.rows), r.label, r.likely_label, r.kind, r.rule) for r in found.regions[:_ROWS_SHOWN]
+        ]
+        show_table(["rows", "label", "could be", "evidence", "mostly where"], regions, "Disputed")
+        say("These could be an attack or the truth. timberguard review asks about them first.")
+    riskiest = suspects.reset_index(drop=True).nlargest(_ROWS_SHOWN, "risk").loc[:, :"action"]
+    show_frame(table.identify(riskiest, riskiest.index), "Riskiest rows")
+
+
+def _by_finding(found: "ScanResult") -> list[str]:
+    """The summary in parts: the verdict, each kind of evidence, and the rest."""
+    parts, rest = [], found.summary
+    for sentence in filter(None, (evidence.summary for evidence in found.evidence.values())):
+        before, sentence, rest = rest.partition(sentence)
+        parts += [before, sentence]
+    return [part.strip() for part in [*parts, rest] if part.strip()]
+
+
+def _show_reporters(ratings: "pd.DataFrame") -> None:
+    shown = min(ratings["accused"].sum() + _RUNNERS_UP, 2 * _ROWS_SHOWN)
+    show_frame(ratings.head(shown).drop(columns="score").reset_index(), "Reporters who disagree most")
+    if ratings["accused"].any():
+        say(f"Accused means that the evidence exceeds {ratings.attrs['threshold']:.1f}.")
+        say("That shows disagreement with others, not intent. Re-check some of their rows before you judge.")
