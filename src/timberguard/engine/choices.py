@@ -20,35 +20,42 @@ from timberguard.engine.learner import Learner, Record
 from timberguard.engine.nodes import branch_for
 from timberguard.engine.rules import list_rules
 from timberguard.engine.search import CONTENDER, Contenders, cheapest, find_contenders
-from timberguard.engine.splits import NONE, copy
+from timberguard.engine.splits import NONE, copy, side_of
 from timberguard.engine.workspace import TWIG_ROWS, Workspace
 
 _CONTENDER_SIZE, _RULE_SIZE, _RULE_SET_SIZE = CONTENDER.itemsize, RULE.itemsize, RULE_SET.itemsize
 
 # A large node that one flip has touched is likely to meet more. It keeps its contenders, with enough slack to
-# outlast a few flips. Any other node searches again.
+# outlast a few flips: each lowers its `floor` by one reach. Any other node searches again. These two numbers
+# come from timing, and change no result.
 _LARGE_NODE = 128
 _FLIPS_TO_OUTLAST = 3
+
+
+@inline
+def _keeps_contenders(node: Record) -> bool:
+    return node.n_rows >= _LARGE_NODE and node.flipped_at > 0
 
 
 @helper
 def _contenders_for(learner: Learner, graph: Graph, work: Workspace, node: Record, weight: int) -> Contenders:
     """At least the splits that a flip of this weight could make the best; with no weight, the best."""
     tallies = class_tallies(graph, node)
+    # One flip can raise the best split's cost by its reach, and lower another's by as much.
     slack = 2 * flip_reach(learner, tallies, weight)
     if node.n_contenders > 0:
         stored = stored_contenders(learner, graph, node)
         if stored.splits[cheapest(stored)].cost + slack < node.floor:
             return stored
 
-    is_kept = node.n_rows >= _LARGE_NODE and node.flipped_at > 0
+    is_kept = _keeps_contenders(node)
     if is_kept:
         slack = (2 + _FLIPS_TO_OUTLAST) * flip_reach(learner, tallies, max(weight, 1))
     found, floor = find_contenders(learner, node.key, training_rows(graph, node), tallies, slack, work.search)
     if is_kept:
         node.n_contenders = 0  # in case there is no room
         node.contenders = allocate(graph, _CONTENDER_SIZE, len(found.splits))
-        node.lefts = allocate(graph, 8, len(found.lefts))
+        node.lefts = allocate(graph, graph.tallies.itemsize, len(found.lefts))
         node.n_contenders, node.floor = len(found.splits), floor
         stored = stored_contenders(learner, graph, node)
         copy(found.splits, stored.splits)
@@ -77,17 +84,46 @@ def _find_best_branch(learner: Learner, table: Table, graph: Graph, work: Worksp
 
 
 @inline
-def rules_for(learner: Learner, graph: Graph, work: Workspace, node: Record, flip: Flip) -> Record:
-    """The node's rule set for this kind of flip. It is empty if the node has no legal split."""
+def rules_for(learner: Learner, graph: Graph, work: Workspace, node: Record, flip: Flip, lone: int) -> Record:
+    """The node's rule set for this kind of flip. It is empty if the node has no legal split.
+
+    If only the row `lone` asks, the set may hold just its rule. Most groups soon dwindle to one row, and a
+    plain search is far cheaper than listing the rules of all.
+    """
     code = (flip.weight * len(learner.classes) + flip.source) * len(learner.classes) + flip.target
     number = as_int(node.rule_sets)
-    while number != NONE and graph.rule_sets[number].flip != code:
-        number = as_int(graph.rule_sets[number].next)
-    if number == NONE:
-        number = _make_rule_set(learner, graph, work, node, flip)
-        graph.rule_sets[number].flip, graph.rule_sets[number].next = code, node.rule_sets
-        node.rule_sets = number
-    return graph.rule_sets[number]
+    while number != NONE:
+        known = graph.rule_sets[number]
+        if known.flip == code and (known.row == NONE or known.row == lone):
+            return known
+        number = as_int(known.next)
+    if lone == NONE or _keeps_contenders(node):
+        number, lone = _make_rule_set(learner, graph, work, node, flip), NONE
+    else:
+        number = _make_own_rule(learner, graph, work, node, flip, lone)
+    made = graph.rule_sets[number]
+    made.flip, made.row, made.next = code, lone, node.rule_sets
+    node.rule_sets = number
+    return made
+
+
+@inline
+def _make_own_rule(
+    learner: Learner, graph: Graph, work: Workspace, node: Record, flip: Flip, row: int
+) -> int:
+    number, start = allocate(graph, _RULE_SET_SIZE, 1), allocate(graph, _RULE_SIZE, 1)
+    copy(stretch(graph.tallies, node.tallies, len(learner.classes)), work.tallies)
+    work.tallies[flip.source] -= learner.tallies[row]
+    work.tallies[flip.target] += learner.tallies[row]
+    learner.labels[row] = flip.target
+    best, _ = find_contenders(learner, node.key, training_rows(graph, node), work.tallies, 0.0, work.search)
+    learner.labels[row] = flip.source
+    graph.rule_sets[number].start, graph.rule_sets[number].stop = start, start + (len(best.splits) > 0)
+    if len(best.splits) > 0:
+        rule = graph.rules[start]
+        rule.split, rule.branch, rule.is_current = best.splits[0].split, NONE, False
+        rule.side = side_of(learner.columns, row, rule.split)
+    return number
 
 
 @inline
@@ -99,6 +135,7 @@ def _make_rule_set(learner: Learner, graph: Graph, work: Workspace, node: Record
     start = allocate(graph, _RULE_SIZE, n_rules)
     graph.rule_sets[number].start, graph.rule_sets[number].stop = start, start + n_rules
     for place in range(n_rules):
+        # A listed number is 2 * contender + side.
         rule, listed = graph.rules[start + place], work.rule_list.numbers[place]
         rule.split, rule.side, rule.branch = contenders.splits[listed // 2].split, listed % 2, NONE
         rule.is_current = listed // 2 == best
@@ -120,7 +157,7 @@ def grow_twig(learner: Learner, table: Table, graph: Graph, work: Workspace, nod
     root.key, root.depth, root.start, root.stop = node.key, node.depth, 0, node.n_rows
     grow_from_root(learner, twig, work.search, work.tallies, work.spare)
     evaluated, n_lanes = eval_rows(graph, node), len(learner.classes) - 1
-    node.twig_votes = allocate(graph, 4, len(evaluated) * n_lanes)
+    node.twig_votes = allocate(graph, graph.votes.itemsize, len(evaluated) * n_lanes)
     route(twig.nodes, table.eval_columns.T, evaluated, work.leaves, work.spare)
     for place in range(len(evaluated)):
         vote = twig.votes[work.leaves[place]]

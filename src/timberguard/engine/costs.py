@@ -8,8 +8,11 @@ from numpy.typing import NDArray
 from timberguard.engine.jit import inline
 from timberguard.engine.learner import ONE_ROW, ROW_SHIFT, Learner, Rows, Tallies
 
-# One tree's whole vote. Fractions with a denominator of up to 16 are exact.
+# One tree's whole vote. Every number up to 16 divides 720720, so a small leaf's shares are exact.
+# The other factor makes the rest as fine as 32 bits allow.
 WHOLE_VOTE = 720720 * 1024
+
+_ROUNDING_MARGIN = 1.001
 
 
 class Flip(NamedTuple):
@@ -70,7 +73,15 @@ def may_split(learner: Learner, depth: int, n_rows: int) -> bool:
 @inline
 def split_cost(learner: Learner, left: Tallies, node: Tallies, flip: Flip, flip_is_left: bool) -> float:
     """The impurity of both sides, weighted by their size, after the flip. Lower is better."""
-    gini, xlogx = learner.settings.gini, learner.xlogx
+    return cost_by(learner.settings.gini, learner, left, node, flip, flip_is_left)
+
+
+@inline
+def cost_by(
+    gini: bool, learner: Learner, left: Tallies, node: Tallies, flip: Flip, flip_is_left: bool
+) -> float:
+    """`split_cost`, for a caller that settles the criterion outside its loop."""
+    xlogx = learner.xlogx
     n_left = n_right = left_squares = right_squares = 0
     order = 0.0
     for label in range(len(learner.classes)):
@@ -96,10 +107,11 @@ def split_cost(learner: Learner, left: Tallies, node: Tallies, flip: Flip, flip_
 @inline
 def flip_reach(learner: Learner, node: Tallies, weight: int) -> float:
     """No flip of this weight moves the cost of any of the node's splits by as much as this."""
-    if learner.settings.gini:
-        return 2.001 * weight
+    if learner.settings.gini:  # A side costs n - sum(c * c) / n, and neither changed c exceeds n.
+        return _ROUNDING_MARGIN * 2 * weight
     total = weight_of(total_of(learner, node))
-    return 1.001 * (learner.xlogx[total] - learner.xlogx[total - weight])
+    # c log c is steepest at the largest count.
+    return _ROUNDING_MARGIN * (learner.xlogx[total] - learner.xlogx[total - weight])
 
 
 @inline

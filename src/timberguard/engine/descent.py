@@ -3,6 +3,8 @@
 A group stays in the real tree while it is stable. Its first unstable node, or else its leaf, is its anchor.
 From there it passes through counterfactual nodes. The flip leaves each sibling on the way as it is, so the
 sibling's votes serve the whole group.
+
+This does the work of FLIP-RETRAIN (the Timber paper's Algorithm 3) for all candidates at once.
 """
 
 from typing import NamedTuple
@@ -99,6 +101,8 @@ def _catch_up(visit: Visit) -> None:
 @inline
 def _descend(visit: Visit, flip: Flip, n_queued: int) -> None:
     learner, _, graph, ledger, work, batch = visit
+    # `group` is a view of the stack's spare last record. Each group is copied there to be served, because
+    # its own place is taken by the first of its parts.
     stack, group = work.descent.groups, work.descent.groups[-1]
     stack[0].node, stack[0].start, stack[0].stop = ledger.state[0].root, 0, n_queued
     stack[0].rule = stack[0].anchor = stack[0].effect = NONE
@@ -116,7 +120,9 @@ def _descend(visit: Visit, flip: Flip, n_queued: int) -> None:
         )
         peels = splits and is_pure(learner, tallies, NO_FLIP)
         if splits and not peels:
-            rules = rules_for(learner, graph, work, node, flip)
+            is_alone = group.anchor != NONE and group.stop - group.start == 1
+            lone = as_int(work.descent.queue[group.start]) if is_alone else NONE
+            rules = rules_for(learner, graph, work, node, flip, lone)
             if rules.start < rules.stop:
                 n_groups = _divide(visit, group, rules, n_groups)
                 continue

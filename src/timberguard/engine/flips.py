@@ -103,7 +103,8 @@ class FlipEngine:
         change = self._salts(1)
         self._commits[self._n_flips] = row, self._labels[row], target, self._n_flips + 1, change[0]
         self._table.salts[row, None].view(np.uint64)[:] += change.view(np.uint64)
-        self._labels[row] = target
+        for labels in self._labels, *(work.labels for work in self._workspaces):
+            labels[row] = target
         self._n_flips += 1
 
     def _salts(self, count: int) -> NDArray[Any]:
@@ -161,7 +162,8 @@ class FlipEngine:
     def _answer_tree(self, tree: int, grove: Grove, batch: Batch, work: Workspace) -> None:
         """Run the descent, making room as often as it takes. What it had answered by then is remembered."""
         stores, ledger = self._stores, self._stores.ledgers[tree]
-        visit = Visit(self._learners[tree], self._table, grove.graph, ledger, work, batch)
+        learner = self._learners[tree]._replace(labels=work.labels)
+        visit = Visit(learner, self._table, grove.graph, ledger, work, batch)
         answered_when_emptied, is_ledger_emptied = None, False
         while True:
             try:

@@ -55,8 +55,10 @@ BRANCH = np.dtype(
 RULE = np.dtype(
     [("split", SPLIT), ("branch", np.int32), ("side", np.int8), ("is_current", np.bool_)], align=True
 )
+# The rules of one kind of flip: for all rows, or for the one `row` unless that is NONE.
 RULE_SET = np.dtype(
-    [("flip", np.int64), ("start", np.int32), ("stop", np.int32), ("next", np.int32)], align=True
+    [("flip", np.int64), ("row", np.int32), ("start", np.int32), ("stop", np.int32), ("next", np.int32)],
+    align=True,
 )
 
 

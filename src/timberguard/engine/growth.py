@@ -1,4 +1,4 @@
-"""Plain fitting and prediction."""
+"""Plain fitting (TREE-TRAIN, the Timber paper's Algorithm 1) and prediction."""
 
 from typing import NamedTuple
 

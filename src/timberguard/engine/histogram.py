@@ -1,4 +1,4 @@
-"""A node's rows along one feature: its distinct values in order, with running class tallies. No sorting."""
+"""A node's rows along one feature: its distinct values in order, with running class tallies."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timberguard.engine.costs import rows_of, total_of
-from timberguard.engine.intrinsics import lowest_bit, stretch
+from timberguard.engine.intrinsics import VECTOR, count_lower, lowest_bit, stretch
 from timberguard.engine.jit import as_int, inline, view
 from timberguard.engine.learner import MISSING_RANK, NO_RANK, Learner, Record, Rows, Tallies
 from timberguard.engine.splits import copy
@@ -18,6 +18,10 @@ _BIT_MASK = np.uint64(63)
 # With more distinct values per row than this, marking the present ones beats looking at all.
 _SPARSE = 2
 
+# Fewer rows than this are ordered by comparing all pairs, a vector at a time. That takes no branches.
+_PLACE_BITS = np.uint32(6)
+_FEW = 64
+
 
 class Histogram(NamedTuple):
     """Working space. `by_rank`, `marks` and `marked_words` are all zero between calls."""
@@ -26,6 +30,10 @@ class Histogram(NamedTuple):
     by_rank: Tallies  # [rank, class], flat
     marks: NDArray[np.uint64]  # a bit per rank
     marked_words: NDArray[np.uint64]  # a bit per word of marks
+    keys: NDArray[np.uint32]  # [place], of a few rows: the rank, and in the low bits the place
+    turns: NDArray[np.uint32]  # [place]: how many keys are lower
+    ordered: NDArray[np.uint32]  # [turn]: the keys in order
+    by_place: Tallies  # [place, class], flat
     ranks: NDArray[np.uint32]  # [bin]
     running: Tallies  # [bin, class], flat: the tallies of this bin and those before it
     costs: NDArray[np.float64]  # [bin]: of the split that follows it
@@ -39,6 +47,10 @@ def make_histogram(learner: Learner) -> Histogram:
         by_rank=np.zeros(n_cells, dtype=np.int64),
         marks=np.zeros(n_values // 64 + 1, dtype=np.uint64),
         marked_words=np.zeros(n_values // 64**2 + 1, dtype=np.uint64),
+        keys=np.zeros(_FEW, np.uint32),
+        turns=np.empty(_FEW, np.uint32),
+        ordered=np.empty(_FEW, np.uint32),
+        by_place=np.empty(_FEW * len(learner.classes), np.int64),
         ranks=np.empty(n_values, dtype=np.uint32),
         running=np.empty(n_cells, dtype=np.int64),
         costs=np.empty(n_values),
@@ -61,8 +73,11 @@ def fill_bins(learner: Learner, rows: Rows, node: Tallies, feature: int, histogr
     counted, left_over = rows, by_class(learner, by_rank, max(usual, 0))
     if usual != NO_RANK:
         counted = stretch(histogram.rows, 0, _list_unusual(ranks, rows, usual, histogram.rows))
-        copy(stretch(node, 0, len(left_over)), left_over)
     is_sparse = n_values > _SPARSE * len(counted)
+    if is_sparse and len(counted) < _FEW:
+        return _fill_few(learner, counted, len(counted) < len(rows), node, feature, histogram)
+    if usual != NO_RANK:
+        copy(stretch(node, 0, len(left_over)), left_over)
     for place in range(len(counted)):
         row = counted[place]
         rank, label, tally = ranks[row], learner.labels[row], learner.tallies[row]
@@ -82,6 +97,42 @@ def fill_bins(learner: Learner, rows: Rows, node: Tallies, feature: int, histogr
         for label in range(len(cells)):
             running[label] = before[label] + cells[label]
             cells[label] = 0
+        before = running
+    return as_int(n_bins)
+
+
+@inline
+def _fill_few(
+    learner: Learner, rows: Rows, has_usual: bool, node: Tallies, feature: int, histogram: Histogram
+) -> int:
+    """`fill_bins` for a few rows. With `has_usual`, the rest of the node follows them as one more."""
+    ranks, keys, n_keys = learner.ranks[feature], histogram.keys, len(rows) + has_usual
+    left_over = by_class(learner, histogram.by_place, len(rows))
+    copy(stretch(node, 0, len(left_over)), left_over)
+    keys[np.uint64(len(rows))] = np.uint32(learner.usual_rank[feature]) << _PLACE_BITS | np.uint32(len(rows))
+    for place in range(np.uint64(len(rows))):
+        row, cells = rows[place], by_class(learner, histogram.by_place, place)
+        keys[place] = ranks[row] << _PLACE_BITS | place
+        own, tally = learner.labels[row], learner.tallies[row]
+        for label in range(len(cells)):
+            cells[label] = share = tally * (label == own)
+            left_over[label] -= share
+
+    for start in range(0, n_keys, VECTOR):
+        count_lower(stretch(keys, 0, n_keys), start, histogram.turns)
+    for place in range(n_keys):
+        histogram.ordered[histogram.turns[place]] = keys[place]
+
+    n_bins, last_rank = np.uint64(0), NO_RANK
+    before = by_class(learner, histogram.by_rank, 0)  # all zero
+    for turn in range(n_keys):
+        key = as_int(histogram.ordered[turn])
+        rank, cells = key >> _PLACE_BITS, by_class(learner, histogram.by_place, key & (_FEW - 1))
+        n_bins += np.uint64(rank != last_rank)
+        histogram.ranks[n_bins - _ONE] = last_rank = rank
+        running = by_class(learner, histogram.running, n_bins - _ONE)
+        for label in range(len(cells)):
+            running[label] = before[label] + cells[label]
         before = running
     return as_int(n_bins)
 

@@ -12,6 +12,8 @@ import numpy as np
 from numba import njit
 from numba.core import event
 
+from timberguard.engine.linking import HelperCompiler
+
 _ENGINE_IMPORT = re.compile(rb"^from timberguard\.engine\.(\w+) import", re.MULTILINE)
 
 # Helpers never allocate, so they skip reference counting, which would cost more than many of them do.
@@ -20,6 +22,7 @@ _HELPER_OPTIONS: dict[str, Any] = {
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
     "_nrt": False,
+    "pipeline_class": HelperCompiler,
 }
 
 # Numba compiles a function anew for each integer type and constant that it is given. This makes them one.

@@ -64,8 +64,8 @@ def node_for(learner: Learner, graph: Graph, key: np.uint64, depth: int, part: P
     node.best = UNKNOWN
     node.twig_votes = node.branches = node.rule_sets = NONE
     node.n_contenders = node.flipped_at = node.effect_epoch = 0
-    node.tallies = allocate(graph, 8, len(learner.classes))
-    node.rows = allocate(graph, 4, node.n_rows + node.n_eval)
+    node.tallies = allocate(graph, graph.tallies.itemsize, len(learner.classes))
+    node.rows = allocate(graph, graph.rows.itemsize, node.n_rows + node.n_eval)
     copy(part.rows, training_rows(graph, node))
     copy(part.eval_rows, eval_rows(graph, node))
     count_classes(learner, part.rows, class_tallies(graph, node))

@@ -130,9 +130,16 @@ def _choose_cuts(
                         if weight < cut.weight:
                             cut.weight, cut.side = weight, side
                             write_split(learner, histogram, feature, sweep, last_bin, cut.split)
-                            peeler.order[row] = ((2 * n_drawn + number) * 2 + side) * 2.0**31 - weight
+                            peeler.order[row] = _nesting_order(n_drawn, number, side, weight)
     restore_deck(work.search.deck, n_drawn)
     return peeler.cuts[group[0]].weight != _ABOVE_ANY_WEIGHT
+
+
+@inline
+def _nesting_order(n_drawn: int, sweep_number: int, side: int, weight: int) -> float:
+    """A key that sorts cuts by feature, sweep and side, and those that agree in all three widest first."""
+    family = (2 * n_drawn + sweep_number) * 2 + side
+    return float(family) * _ABOVE_ANY_WEIGHT - weight
 
 
 @inline

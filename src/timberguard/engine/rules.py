@@ -1,4 +1,5 @@
-"""Flip rules: a node's new best split for all of its rows at once. This is the paper's G*, put in order.
+"""Flip rules: a node's new best split for all of its rows at once. This is the Timber paper's G*
+(Section III-D), put in order.
 
 A rule is a split and one of its sides. Once a row is flipped, the node's best split is that of the first rule
 on whose side the row lies.
@@ -57,6 +58,8 @@ def list_rules(
                 lowest = bound
             previous = place
             cost = _cost_after(learner, by_class(learner, contenders.lefts, place), node, flip, side)
+            # A tie goes to the lower threshold, which on the left is the narrower side. A rule that only
+            # ties the bound may still precede the current split, which the trimming below decides.
             if cost < lowest or (cost == lowest and (side == LEFT or cost == bound)):
                 lowest = cost
                 rules.numbers[n_rules] = 2 * place + side

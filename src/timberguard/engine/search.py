@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timberguard.engine.costs import NO_FLIP, split_cost
+from timberguard.engine.costs import NO_FLIP, cost_by
 from timberguard.engine.histogram import (
     Histogram,
     Sweep,
@@ -98,12 +98,21 @@ def find_contenders(
 @inline
 def _price(learner: Learner, histogram: Histogram, sweep: Sweep, node: Tallies) -> float:
     """Write the cost of each split in the sweep, and return the lowest."""
-    lowest = np.inf
+    # A loop for each criterion, so that Gini's compiles to vector instructions.
+    if learner.settings.gini:
+        return _price_by(True, learner, histogram, sweep, node)
+    return _price_by(False, learner, histogram, sweep, node)
+
+
+@inline
+def _price_by(gini: bool, learner: Learner, histogram: Histogram, sweep: Sweep, node: Tallies) -> float:
+    # No cost is negative, so their bits are in the same order. Unlike floats, those go through vectors.
+    lowest = np.float64(np.inf).view(np.int64)
     for last_bin in range(np.uint64(sweep.first), np.uint64(sweep.stop)):
-        cost = split_cost(learner, by_class(learner, histogram.running, last_bin), node, NO_FLIP, False)
+        cost = cost_by(gini, learner, by_class(learner, histogram.running, last_bin), node, NO_FLIP, False)
         histogram.costs[last_bin] = cost
-        lowest = cost if cost < lowest else lowest
-    return lowest
+        lowest = min(lowest, np.float64(cost).view(np.int64))
+    return np.int64(lowest).view(np.float64)
 
 
 @inline

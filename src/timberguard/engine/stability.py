@@ -1,4 +1,4 @@
-"""The paper's annotation of a fitted tree: at each node, the rows whose flip leaves its split as it is."""
+"""ANNOTATE (the Timber paper's Algorithm 2): at each node, the rows whose flip leaves its split as it is."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -59,6 +59,7 @@ class Peeler(NamedTuple):
 
 
 class Workspace(NamedTuple):
+    labels: NDArray[np.uint32]  # the current ones; being private, one can be flipped for a moment
     search: Search
     rule_list: RuleList
     descent: Descent
@@ -73,6 +74,7 @@ class Workspace(NamedTuple):
 def make_workspace(learner: Learner, n_eval: int) -> Workspace:
     search, n_rows, n_classes = make_search(learner), len(learner.labels), len(learner.classes)
     return Workspace(
+        learner.labels.copy(),
         search,
         make_rule_list(search),
         Descent(np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32), np.empty(n_rows + 2, GROUP)),
