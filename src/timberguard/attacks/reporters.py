@@ -112,7 +112,7 @@ class _Forest:
         sizes = np.bincount(self.owners, is_open, len(self.sizes))
         largest = np.lexsort([-self.sizes, -sizes])[:count].tolist()
         flipped = partial(self._flipped, is_open, *self._gains(self.codes))
-        found = [self._extended(start, count, is_open) for start in ([], largest[:1])]
+        found = [self._extended(start, count, is_open) for start in (largest[:0], largest[:1])]
         labels = {tuple(sorted(each)): flipped(each) for each in [largest, *found]}
         return [
             _Plan(self._loss(codes), list(each), at == 0, source, codes)
