@@ -4,9 +4,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from timberguard.runner import Runner, local
+from timberguard.runner import Runner, worker
 
-QUICK = ["--model", "sklearn-tree", "--time-limit", "0.01", "--source", "malignant"]
+QUICK = ["--model", "sklearn-tree", "--time-limit", "0.01", "--defenses", "knn", "--source", "malignant"]
 
 
 @pytest.fixture
@@ -21,15 +21,15 @@ def executed(monkeypatch):
     class Log(list):
         stop_at = None
 
-    log, execute = Log(), local.execute
+    log, execute = Log(), worker.execute
 
-    def spy(cell, shared_data):
+    def spy(cell, *rest, **named):
         if len(log) == log.stop_at:
             raise KeyboardInterrupt
         log.append(cell.name)
-        return execute(cell, shared_data)
+        return execute(cell, *rest, **named)
 
-    monkeypatch.setattr(local, "execute", spy)
+    monkeypatch.setattr(worker, "execute", spy)
     return log
 
 
@@ -56,14 +56,17 @@ def test_a_stopped_audit_goes_on_to_the_same_result_and_changed_data_starts_afre
     assert audit("--out", "whole").code == 0
     whole = list(executed)
     executed.clear()
-    executed.stop_at = 6
+    executed.stop_at = 7
     stopped = audit()
     assert stopped.code == 130 and "The same command goes on" in stopped.out
     executed.stop_at = None
     assert audit().code == 0
-    assert executed == whole
+    assert executed == [*whole[:7], "The model", *whole[7:]]
     for name in ("result.json", "report.html", "suspects.csv", "flips.csv"):
         assert Path("timberguard-audit", name).read_bytes() == Path("whole", name).read_bytes()
+
+    executed.clear()
+    assert audit("--overwrite").code == 0 and executed == whole
 
     executed.clear()
     changed = pd.read_csv(cancer_csv, dtype=str)
@@ -90,7 +93,7 @@ def test_a_folder_that_is_in_use_or_holds_other_results_is_refused(audit, execut
         assert "Another run" in audit("--out", "busy").err
     Path("busy/report.html").write_text("mine")
     assert "--overwrite" in audit("--out", "busy").err
-    assert Path("busy/report.html").read_text() == "mine" and not executed
+    assert Path("busy/report.html").read_text() == "mine" and set(executed) == {"The model"}
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,7 @@ def audit(
     scheduler: Scheduler = None,
 ) -> None:
     """Attack, scan, defend and certify, in one report. Run it again to resume."""
+    from timberguard.reviewing import load_answers
     from timberguard.studies.audit.request import Request
     from timberguard.studies.audit.run import Audit
 
@@ -87,6 +88,7 @@ def audit(
             loaded.experiment,
             replace(request, metric=loaded.metric),
             trusted and loaded.experiment.data.alike("--trusted", trusted),
+            None if options.reviewed is None else load_answers(options.reviewed, loaded.table),
         )
         result = _carry_out(planned, loaded, options, output, jobs, scheduler)
     if options.as_json:

@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from timberguard.cli.options import DataOptions, RoleOptions, SplitOptions
+from timberguard.cli.options import DataOptions, RoleOptions
 from timberguard.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -40,11 +40,6 @@ def dataset_of(table: "Table") -> "Dataset":
     from timberguard.data import Dataset
 
     return Dataset.of(table.X, table.y, **table.roles)
-
-
-def load_test(data: DataOptions, split: SplitOptions, table: "Table") -> "Table | None":
-    """The file of `--test`, if there is one, with its columns matched to the table's by name."""
-    return load_like(split.test, data, table)
 
 
 def _without_giveaways(table: "Table", keep: list[str]) -> "Table":

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from io import TextIOWrapper
 from typing import Annotated
 
@@ -34,7 +33,7 @@ def _program(
 
 def build_app() -> typer.Typer:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, callback=_program)
-    for name in (name for name in COMMANDS if find_spec(f"timberguard.cli.{name}")):
+    for name in COMMANDS:
         command = getattr(import_module(f"timberguard.cli.{name}"), name)
         app.command(name)(spread_groups(command))
     return app

@@ -45,6 +45,8 @@ class Series:
     budgets: tuple[int, ...]
     goal: Goal
     variant: str = ""
+    reporters: tuple[Any, ...] = ()
+    """The compromised reporters, if another attack has chosen them already."""
 
     @property
     def points(self) -> list[Point]:
@@ -53,6 +55,10 @@ class Series:
     def run(self, experiment: Experiment, progress: Progress | None = None) -> list[Poisoning]:
         """A budget above the rows that can be flipped is capped."""
         train, threat = experiment.train, replace(experiment.threat, source=self.source, target=self.target)
+        if self.reporters:
+            owners, ids = threat.owners(len(train))
+            is_theirs = np.array([each in self.reporters for each in ids])[owners]
+            threat = replace(threat, reachable=threat.reach(len(train)) & is_theirs)
         eligible = len(threat.eligible(train))
         budgets = [budget if threat.adds and eligible else min(budget, eligible) for budget in self.budgets]
         return self.attack.run_series(

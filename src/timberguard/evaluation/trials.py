@@ -51,8 +51,22 @@ class Trials:
         return {key: outcome.value for key, outcome in outcomes.items() if outcome.error is None}
 
     def attack(self, attacks: Iterable[Series]) -> list[Point]:
-        """Run attacks as cells, the dearest first. Returns the points that now have a poisoning."""
-        attacks = list(attacks)
+        """Run attacks as cells. Returns the points that now have a poisoning."""
+        attacks = waiting = list(attacks)
+        if self.experiment.threat.compromised:
+            # Choosing reporters takes refits, so the first attack in each direction chooses for the rest.
+            first = {(series.source, series.target): series for series in reversed(attacks)}
+            self._attack(list(first.values()))
+            chosen = {
+                way: self.poisonings.get(each.points[-1], NO_FLIPS).reporters for way, each in first.items()
+            }
+            others = (series for series in attacks if series not in first.values())
+            waiting = [replace(series, reporters=chosen[series.source, series.target]) for series in others]
+        self._attack(waiting)
+        return [point for series in attacks for point in series.points if point in self.poisonings]
+
+    def _attack(self, attacks: list[Series]) -> None:
+        """The dearest start first."""
         cells = {
             series: Cell(str(max(series.points, key=_budget)), attack_cell, {"series": _on_one_core(series)})
             for series in sorted(attacks, key=lambda series: -series.cost(self.experiment))
@@ -60,7 +74,6 @@ class Trials:
         for series, found in self.run(cells).items():
             restored = [Poisoning.from_plain(plain, self.experiment.train) for plain in found]
             self.poisonings.update(zip(series.points, restored, strict=True))
-        return [point for series in attacks for point in series.points if point in self.poisonings]
 
     def attack_here(self, series: Series, progress: Progress) -> None:
         """Run one attack in this process, where it shows its progress and keeps its flips at Ctrl-C."""

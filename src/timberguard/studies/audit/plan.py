@@ -22,7 +22,7 @@ from timberguard.studies.audit.sections import floor_seconds, stealth_seconds
 SEARCH_DEPTH, FINALISTS = 9, 2
 _USABLE_SHARE = 0.8
 # What seldom changes the verdict runs only while the audit stays within this many fits, or these seconds.
-_USUAL_FITS, _NEVER_DEAR = 100, 30.0
+_USUAL_FITS, _NEVER_DEAR = 120, 10.0
 _CURVES = 3
 _TRIES = 3
 _HELD_BACK = 0.7
