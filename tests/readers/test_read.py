@@ -44,14 +44,6 @@ def test_results_carry_the_files_rows_and_ids(read, clean):
     assert listed.to_dict("list") == {"row": [20, 5], "customer_id": ["00140", "00035"], "risk": [0.9, 0.8]}
 
 
-def test_a_repaired_table_differs_only_in_the_new_labels(read, clean):
-    clean.loc[1, "outcome"] = "FINE"
-    table = read(clean)
-    repaired = table.with_labels(["fine", *table.y[1:]])
-    clean.loc[0, "outcome"] = "fine"
-    pd.testing.assert_frame_equal(repaired, clean)
-
-
 def test_a_test_file_is_matched_by_name(read, clean):
     train = read(clean)
     other = clean[:2].assign(city=["köln", "Bern"], outcome="Fraud.", extra=1).drop(columns="customer_id")

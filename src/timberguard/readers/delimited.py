@@ -15,7 +15,7 @@ from timberguard.readers.limits import LIMITS, check_shape
 from timberguard.readers.settings import Settings
 
 QUOTED = rb'"(?:[^"]++|"")*+"'
-_LONGEST_ROW = 2**24
+_LONGEST_ROW = 2**22
 
 
 def read_csv(text: bytes, settings: Settings) -> Cells:

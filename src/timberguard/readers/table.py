@@ -111,13 +111,6 @@ class Table:
         ids = ids.rename(columns=lambda name: f"{name} (id)" if name in taken else name)
         return pd.concat([ids.reset_index(names="row"), results.reset_index(drop=True)], axis=1)
 
-    def with_labels(self, labels: ArrayLike) -> pd.DataFrame:
-        """Every original column, with these labels. Cells that do not change stay as written."""
-        new = pd.Series(np.asarray(labels), index=self.y.index, dtype=self.y.dtype)
-        written = self.original[self.label]
-        spelling = written.groupby(self.y).agg(lambda cells: cells.mode().iloc[0])
-        return self.original.assign(**{self.label: written.where(new == self.y, new.map(spelling))})
-
     def summary(self) -> dict[str, Any]:
         """What was read, as plain data."""
         kinds = sorted(set(self.kinds.values()))
