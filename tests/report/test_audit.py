@@ -77,13 +77,13 @@ def test_the_code_for_a_defense_runs(monkeypatch):
     assert "Train with KNNSanitizer" in found.verdict and names["defended"].score(X, y) == 1
 
 
-def test_suspects_carry_the_users_index_and_values_and_are_saved_by_risk(hostile, report, tmp_path):
+def test_suspects_carry_the_users_index_and_values_and_are_saved(hostile, report, tmp_path):
     first = report.result["scan"]["riskiest"][0]
     assert first["ids"] == {"index": f"<i>{first['row']}"}
     assert first["values"] == hostile["X"].iloc[first["row"], :2].to_dict()
     report.save(tmp_path)
     saved = pd.read_csv(tmp_path / "suspects.csv")
-    assert len(saved) == 600 and saved["row"][0] == first["row"] and saved["risk"].is_monotonic_decreasing
+    assert len(saved) == 600 and saved["risk"].idxmax() == first["row"]
 
 
 def test_a_notebook_gets_tables_and_plots_that_share_an_axis(report):

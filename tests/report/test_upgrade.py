@@ -48,6 +48,11 @@ def test_evidence_of_poison_now_leads_and_the_gate_stands():
     assert gate.tone == "bad" and "is 0.806 with 16 flipped labels" in gate.points[0][1]
 
 
+def test_classes_that_no_attack_aimed_at_are_counted():
+    harm = answers(AuditResult(from_version_1(json.loads(STORED[1].read_text()))))[1]
+    assert "aimed at 3 of the 4 classes" in harm.note
+
+
 def test_an_audit_in_which_nothing_finished_draws(tmp_path):
     old = json.loads(STORED[0].read_text())
     old |= dict.fromkeys(["defenses", "certificate", "scan", "flips"]) | {"worst": [], "damage": []}

@@ -31,7 +31,7 @@ class BudgetAxis:
             ticks = [f"{tick}\n{percent(share)}" for tick, share in zip(ticks, shares, strict=True)]
         self._step = -(-len(ticks) // _MOST_TICKS)
         axes.set_xticks(range(len(ticks))[:: self._step], ticks[:: self._step])
-        axes.set(xlabel=label, xlim=(-0.4, len(ticks) - 0.55))
+        axes.set(xlabel=label, xlim=(-0.12 * len(ticks), len(ticks) - 0.6))
         axes.grid(axis="x", visible=False)
 
     def at(self, budgets: ArrayLike) -> NDArray[np.float64]:
@@ -50,9 +50,9 @@ class BudgetAxis:
             self.axes.annotate(
                 f"{score:z.3f}",
                 (place, score),
-                (0, -13 if below else 7),
+                (5, -12 if below else 6),
                 textcoords="offset points",
-                ha="center",
+                ha="right",
                 color=INK,
                 fontsize=9,
                 fontweight="bold",

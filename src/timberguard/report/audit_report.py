@@ -78,11 +78,10 @@ class AuditReport:
         return damage(pd.concat(chart.frame for chart in charts), **charts[0].options)
 
     def save(self, folder: str | PathLike[str]) -> None:
-        """Write report.html, result.json and suspects.csv, which has the riskiest rows first."""
+        """Write report.html, result.json and suspects.csv."""
         save_result(self.result, Path(folder))
         if len(self.suspects):
-            by_risk = self.suspects.sort_values("risk", ascending=False, kind="stable")
-            write_sheet(by_risk.reset_index(names="row"), Path(folder) / SUSPECTS_FILE)
+            write_sheet(self.suspects.reset_index(names="row"), Path(folder) / SUSPECTS_FILE)
 
     def __repr__(self) -> str:
         return self.verdict

@@ -62,7 +62,7 @@ def damage_charts(result: AuditResult) -> list[Chart]:
 
 
 def _panels(result: AuditResult, budgets: list[int]) -> dict[str, list[dict[str, Any]]]:
-    metric, clean = result.metric, _clean(result)
+    metric, clean, named = result.metric, _clean(result), result["plan"]["attacks"]
     lines = sorted(
         (line for line in result.damage if line["budget"]), key=lambda line: result.sign * line[metric]
     )
@@ -75,12 +75,13 @@ def _panels(result: AuditResult, budgets: list[int]) -> dict[str, list[dict[str,
     worst = [point(found[0], WORST, budget) for budget, found in within.items() if found]
     panels = {"The worst attack within each budget": [point(clean, WORST), *worst]}
     for source in dict.fromkeys(line["source"] for line in lines):
-        # Of several runs of an attack, the worst stands. One that missed a budget gets no line.
+        # Of several runs of an attack, the worst stands. Only one that ran at every budget starts at 0.
         own = {(line["attack"], line["budget"]): line for line in reversed(lines) if line["source"] == source}
-        lined = [name for name in result["plan"]["attacks"] if all((name, each) in own for each in budgets)]
-        if lined and len(panels) <= _MOST_DIRECTIONS:
+        lined = [name for name in named if all((name, each) in own for each in budgets)]
+        is_wanted = lined or (result.judged and result.judged["source"] == source)
+        if is_wanted and len(panels) <= _MOST_DIRECTIONS:
             title = f"{'Added copies of' if result.adds else 'Flips from'} {_origin(source, 'class ')}"
-            points = [point(line, name if name in lined else OTHERS) for (name, _), line in own.items()]
+            points = [point(line, name if name in named else OTHERS) for (name, _), line in own.items()]
             panels[title] = [point(clean, name) for name in lined] + points
     return panels
 
@@ -114,25 +115,16 @@ def _scores(result: AuditResult, lines: list[Line]) -> tuple[pd.DataFrame, dict[
             "share": result.share(line["flips"]),
             "of_class": result.share_of_rare(line["flips"], line["source"]) if line["flips"] else None,
             "class": line["class"] if is_mixed else None,
-            "spread": line.get(f"{metric}_sd") if line.get("seeds", 0) > 1 else None,
+            "spread": line[f"{metric}_sd"] or None,
         }
         for line in lines
     ]
-    headings = {
-        "budget": "Budget",
-        "attack": "Attack",
-        "source": "From",
-        "flips": capital(f"{result.change}s"),
-    }
-    headings |= {"share": "Of the training rows", "of_class": "Of its class", "class": "Class scored"}
-    headings |= {metric: capital(result["measure"]["title"] if is_mixed else result.title)}
-    headings |= {f"{metric}_se": _ERROR, "spread": _SPREAD}
-    beside = (
-        {"accuracy": "Accuracy"}
-        if result.label is None
-        else {"precision": "Precision", "recall": "Recall", "accuracy": "Accuracy"}
-    )
-    headings |= {key: name for key, name in beside.items() if key != metric}
+    headings = {"budget": "Budget", metric: capital(result["measure"]["title"] if is_mixed else result.title)}
+    headings |= {"class": "Class scored", f"{metric}_se": _ERROR, "spread": _SPREAD}
+    headings |= {"attack": "Attack", "source": "From", "flips": capital(f"{result.change}s")}
+    headings |= {"share": "Of the training rows", "of_class": "Of its class"}
+    beside = ["accuracy"] if result.label is None else ["precision", "recall", "accuracy"]
+    headings |= {name: capital(name) for name in beside if name != metric}
     frame = tabulated(described, headings).dropna(axis=1, how="all")
     formats = {headings["flips"]: COUNT, "Of the training rows": SHARE, "Of its class": SHARE}
     return frame.assign(Budget=[f"{line['budget']:,}" for line in lines]), formats

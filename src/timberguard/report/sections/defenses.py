@@ -42,7 +42,7 @@ def defense_blocks(result: AuditResult) -> list[Block]:
     budget = result.changes(round(defenses["share"] * result["plan"]["train_rows"]))
     title = f"{capital(defense_title(result))} against an attacker who knows the defense, with up to {budget}"
     blocks: list[Block] = [
-        Text(_outcome(defenses)),
+        Text(_outcome(defenses) + " Re-checking labels does help." * bool(defenses["review"])),
         Bars(title, bars, marks=marks, limits=[] if threshold is None else [threshold] * len(lines)),
         Table("", table, {headings["flips"]: COUNT}, marks=marks),
         *(Text(note, "note") for note in _notes(result)),
@@ -58,7 +58,7 @@ def _outcome(defenses: Line) -> str:
     if best is None:
         if any(line["worst"] is None for line in defenses["table"]):
             return "The comparison did not finish. The last section says why."
-        return "No defense that could be shipped improves the worst case clearly on the validation rows."
+        return "Of the defenses that were tried, none that you could ship clearly improves the worst case."
     doubt = "" if (best["benefit"] or 0) > 0 else ", which do not bear that choice out"
     return (
         f"Of the defenses that could be shipped, {best['defense']} has the best worst case on the "

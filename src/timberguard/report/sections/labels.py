@@ -17,7 +17,8 @@ def label_blocks(scan: Line) -> Iterator[Block]:
     rest = scan["summary"]
     for summary in summaries.values():
         rest = rest.replace(summary, "")
-    yield Text(f"This section is about your labels as they are, and nothing in it is simulated. {rest}")
+    yield Text("This section is about your labels as they are. Nothing in it is simulated.", "note")
+    yield Text(rest)
     yield Terms("", {kind: summary for kind, summary in summaries.items() if summary})
     if scan["directions"]:
         yield from _directions(scan)

@@ -21,7 +21,9 @@ def verdict_lines(result: AuditResult) -> list[tuple[str, str]]:
     lines = []
     for answer in answers(result):
         lines.append((f"{answer.question} {answer.headline}", answer.tone))
-        lines += [(line, "code") for line in answer.code.split("\n") if line]
-        lines += [(f"  {lead}: {text}", "plain") for lead, text in answer.points]
-        lines += [(f"  {answer.note}", "note")] * bool(answer.note) + [("", "plain")]
+        code = [(line, "code") for line in answer.code.split("\n") if line]
+        points = [(f"  {lead}: {text}", "plain") for lead, text in answer.points]
+        note = [(f"  {answer.note}", "note")] * bool(answer.note)
+        lines += [*code, *note, *points] if code else [*points, *note]
+        lines.append(("", "plain"))
     return lines + [(caveat, "note") for caveat in caveats(result)]

@@ -3,45 +3,34 @@
 import shlex
 from functools import partial
 
-from timberguard.evaluation.contenders import NO_DEFENSE
-from timberguard.report.formatting import counted, formatted
+from timberguard.evaluation.contenders import NO_DEFENSE, ORACLE
+from timberguard.report.formatting import counted, formatted, some_of
 from timberguard.report.result import AuditResult, Line, of_class
+from timberguard.report.verdict.harm import stealthy_harms
 from timberguard.studies.study import Answer
 
 _answer = partial(Answer, "What do I do next?", tone="action")
 
 
 def next_step(result: AuditResult) -> Answer:
-    defenses, scan = result["defenses"], result["scan"]
-    lines = {line["defense"]: line for line in defenses["table"]} if defenses else {}
-    # The validation rows chose these. One that the test rows do not bear out is no advice to give.
-    defense, review = (
-        line if (line := lines.get(defenses and defenses[key])) and (line["benefit"] or 0) > 0 else None
-        for key in ("recommended", "review")
-    )
-    points = [_gain(result, line, lines[NO_DEFENSE]) for line in (review, defense) if line]
-    is_suspect = scan is not None and scan["outcome"] != "no evidence"
+    defense, review = _helpful(result, "recommended"), _helpful(result, "review")
+    is_suspect = result["scan"] is not None and result["scan"]["outcome"] != "no evidence"
+    gains = [_gain(result, line) for line in (review, defense) if line]
+    further = [*([] if defense else _no_defense(result)), *_stealth(result), *_floor(result)]
     if defense and not is_suspect:
-        note = "The code goes where you fit your model. No defense was tried against slices or backdoors."
-        headline = f"Train with {defense['defense']}."
-        return _answer(headline, points=points[::-1] + _floor(result), code=defense_code(result), note=note)
-    if not defense:
-        is_open = not defenses or any(line["worst"] is None for line in lines.values())
-        found = "The comparison did not finish." if is_open else "None that could be shipped helps clearly."
-        points.append(("Defenses", found))
+        headline, note = f"Train with {defense['defense']}.", "The code goes where you fit your model."
+        return _answer(headline, points=gains[::-1] + further, code=defense_code(result), note=note)
     headline = (
-        "Re-check the suspect labels before you train again."
-        if is_suspect
-        else "Re-check a sample of the labels."
+        "Re-check the suspect labels before you train again." if is_suspect else "Re-check some labels."
     )
     if result["arguments"]:
         code, note = (
             _review_command(result),
-            "The command writes a sheet of rows to check. Fill it in, and run it again.",
+            "This writes a sheet of rows to check. Fill it in, and run it again.",
         )
     else:
         code, note = _review_code(result), "The names in the code stand for what you passed to audit()."
-    return _answer(headline, points=points + _floor(result), code=code, note=note)
+    return _answer(headline, points=gains + further, code=code, note=note)
 
 
 def defense_code(result: AuditResult) -> str:
@@ -53,7 +42,32 @@ def defense_title(result: AuditResult) -> str:
     return of_class(result["measure"]["title"], result["defenses"]["positive"])
 
 
-def _gain(result: AuditResult, line: Line, undefended: Line) -> tuple[str, str]:
+def _contenders(result: AuditResult) -> dict[str, Line]:
+    return {line["defense"]: line for line in result["defenses"]["table"]} if result["defenses"] else {}
+
+
+def _helpful(result: AuditResult, role: str) -> Line | None:
+    """What the validation rows chose for this role, if the test rows bear that out."""
+    line = _contenders(result).get(result["defenses"] and result["defenses"][role])
+    return line if line and (line["benefit"] or 0) > 0 else None
+
+
+def _no_defense(result: AuditResult) -> list[tuple[str, str]]:
+    lines = _contenders(result)
+    if not lines or any(line["worst"] is None for line in lines.values()):
+        return [("Defenses", "The comparison did not finish.")]
+    tried = [name for name in lines if name not in (NO_DEFENSE, ORACLE) and not name.startswith("Re-check")]
+    return [("Defenses", f"None of those tried helps clearly ({some_of(tried, 3, '; ')}).")] * bool(tried)
+
+
+def _stealth(result: AuditResult) -> list[tuple[str, str]]:
+    option = "--trusted" if result["arguments"] else "trusted="
+    advice = f"No defense was tried against these. Scan new data against checked rows, with {option}."
+    return [("Slices and backdoors", advice)] * bool(stealthy_harms(result))
+
+
+def _gain(result: AuditResult, line: Line) -> tuple[str, str]:
+    undefended = _contenders(result)[NO_DEFENSE]
     sentence = f"Under attack, the {defense_title(result)} is {formatted(line['worst'])} at worst"
     # Where the comparison had a set-up of its own, its section gives the undefended score with the reason.
     if result.judged and formatted(undefended["worst"]) == formatted(result.judged[result.metric]):
@@ -74,7 +88,7 @@ def _floor(result: AuditResult) -> list[tuple[str, str]]:
         else result.changes(line["budget"])
     )
     sentence = (
-        f"A {result['certified']} in place of your model provably keeps a test accuracy of "
+        f"A {result['certified']} provably keeps a test accuracy of "
         f"{formatted(line['accuracy'])} against any {threat}"
     )
     is_limited = result["source"] is not None or result["target"] is not None

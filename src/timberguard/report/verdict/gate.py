@@ -5,7 +5,7 @@ from functools import partial
 from timberguard.evaluation.cells import CLEAN
 from timberguard.report.formatting import formatted, some_of
 from timberguard.report.result import AuditResult, Line, of_class
-from timberguard.report.verdict.harm import Level, harms
+from timberguard.report.verdict.harm import stealthy_harms
 from timberguard.studies.study import Answer
 
 _answer = partial(Answer, "Did the gate pass?")
@@ -14,7 +14,10 @@ _answer = partial(Answer, "Did the gate pass?")
 def gate_answer(result: AuditResult) -> Answer:
     gate = result["gate"]
     if gate is None:
-        return _answer("No gate was set, so this audit neither passes nor fails.", "open")
+        example = "--fail-under f1=0.85" if result["arguments"] else 'fail_under="f1=0.85"'
+        return _answer(
+            "No gate was set.", "open", note=f"To pass or fail a retrain, set one, such as {example}."
+        )
     checks = sorted(gate["checks"], key=lambda check: not check["missed"])
     points = [_finding(result, check) for check in checks if check["lowest"]]
     if gate["untried"]:
@@ -30,16 +33,10 @@ def gate_answer(result: AuditResult) -> Answer:
     if not checks:
         note = "No threshold was set on the simulated attacks."
         return _answer("Gate passed: the labels do not differ from the trusted ones.", "good", note=note)
-    covered = ["Slice"] * any(check["metric"] == "slice_recall" for check in checks)
-    beyond = [
-        f"the {harm.kind.lower()}"
-        for harm in harms(result)
-        if harm.level == Level.SERIOUS and harm.kind in {"Slice", "Backdoor"} - set(covered)
-    ]
-    note = (
-        f"The gate does not judge {' or '.join(beyond)} above. " * bool(beyond)
-        + "A stronger attack may exist."
-    )
+    judges_slices = any(check["metric"] == "slice_recall" for check in checks)
+    kinds = [harm.kind.lower() for harm in stealthy_harms(result)]
+    beyond = " or ".join(f"the {kind}" for kind in kinds if not (judges_slices and kind == "slice"))
+    note = f"The gate does not judge {beyond} above. " * bool(beyond) + "A stronger attack may exist."
     headline = f"Gate passed: no attack found with up to {result.changes(result.budget)} crosses a threshold."
     return _answer(headline, "good", points, note=note)
 

@@ -1,5 +1,6 @@
 """How easily could they be? The answer leads with the serious harm that takes the fewest rows."""
 
+import math
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import partial
@@ -41,9 +42,8 @@ def harm_answer(result: AuditResult) -> Answer:
     found = harms(result)
     points = [(harm.kind, harm.sentence) for harm in found]
     gaps = [name for name, ran in _parts_run(result).items() if not ran]
-    points += [("Not measured", f"{', '.join(gaps).capitalize()}. The last section says why.")] * bool(
-        gaps and found
-    )
+    if gaps:
+        points.append(("Not measured", f"{', '.join(gaps).capitalize()}. The last section says why."))
     answer = partial(_answer, points=points, note=_what_was_simulated(result))
     if not found:
         return _answer("Unknown: no attack finished.", "warning")
@@ -61,14 +61,20 @@ def harm_answer(result: AuditResult) -> Answer:
         return answer("Hard to say: the model does poorly on this class even without an attack.", "warning")
     if lead.level == Level.SOME:
         return answer(f"Somewhat: {lead.cost} can do some harm.", "warning")
-    most = max(line["budget"] for line in result["worst"])
-    return answer(f"No attack that was tried does much harm with up to {result.changes(most)}.", "good")
+    return answer(
+        f"No attack that was tried does much harm with up to {result.changes(result.budget)}.", "good"
+    )
 
 
 def harms(result: AuditResult) -> list[Harm]:
     """The serious ones first, and among equals the cheapest."""
     found = [*_overall(result), *_slice(result), *_backdoor(result)]
     return sorted(found, key=lambda harm: (-harm.level, harm.rows))
+
+
+def stealthy_harms(result: AuditResult) -> list[Harm]:
+    """The serious ones that no score of the whole model shows."""
+    return [harm for harm in (*_slice(result), *_backdoor(result)) if harm.level == Level.SERIOUS]
 
 
 def _overall(result: AuditResult) -> Iterator[Harm]:
@@ -81,17 +87,25 @@ def _overall(result: AuditResult) -> Iterator[Harm]:
         title = of_class(result["measure"]["title"], None if result.label is None else line["class"])
         kind = "Whole model" if line is cheapest else "Judged budget"
         yield _on_score(result, kind, line, title, line[f"clean_{metric}"], line[metric])
-    if _level_of(result, cheapest) == Level.SERIOUS:
-        return
-    # A steady accuracy, or one steady class, can hide the loss of another.
-    for line in result.worst_by_class:
-        level = _score_level(line["clean"], line["score"])
-        if level == Level.SERIOUS and line["test_rows"] >= FEWEST_TEST_ROWS:
+    is_serious = _level_of(result, cheapest) == Level.SERIOUS
+    yield from _other_class(result, cheapest["flips"] if is_serious else math.inf)
+
+
+def _other_class(result: AuditResult, fewer_than: float) -> list[Harm]:
+    """A steady accuracy, or one steady class, can hide the loss of another."""
+    lines = [
+        line
+        for line in result.worst_by_class
+        if line["class"] != result.label
+        and line["flips"] < fewer_than
+        and line["test_rows"] >= FEWEST_TEST_ROWS
+    ]
+    for line in lines:
+        if (level := _score_level(line["clean"], line["score"])) == Level.SERIOUS:
             title = of_class(result.class_metric[1], line["class"])
-            yield _on_score(result, "One class", line, title, line["clean"], line["score"])._replace(
-                level=level, effect=f"lower the {title} badly"
-            )
-            return
+            harm = _on_score(result, "One class", line, title, line["clean"], line["score"])
+            return [harm._replace(level=level)]
+    return []
 
 
 def _on_score(result: AuditResult, kind: str, line: Line, title: str, clean: float, score: float) -> Harm:
@@ -180,6 +194,9 @@ def _is_weak(result: AuditResult) -> bool:
 def _what_was_simulated(result: AuditResult) -> str:
     threat, rows = result["threat"], counted(result["plan"]["train_rows"], "training row")
     note = f"These attacks are simulated, on a copy of your data. Shares in brackets are of its {rows}."
+    aimed = [label for label in result["plan"]["sources"] if label is not None]
+    if result["source"] is None and result.label is not None and 0 < len(aimed) < len(result.classes) > 2:
+        note += f" They aimed at {len(aimed)} of the {len(result.classes)} classes."
     if threat["compromised"] is not None:
         note += (
             f" The attacker controls the {counted(threat['compromised'], 'reporter')} who can do most harm."
