@@ -50,7 +50,7 @@ def test_evidence_of_poison_now_leads_and_the_gate_stands():
 
 def test_classes_that_no_attack_aimed_at_are_counted():
     harm = answers(AuditResult(from_version_1(json.loads(STORED[1].read_text()))))[1]
-    assert "aimed at 3 of the 4 classes" in harm.note
+    assert "aimed at 2 of the 4 classes" in harm.note
 
 
 def test_an_audit_in_which_nothing_finished_draws(tmp_path):

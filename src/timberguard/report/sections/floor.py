@@ -46,7 +46,7 @@ def floor_blocks(result: AuditResult) -> list[Block]:
     return [
         *blocks,
         Chart(
-            f"What a {model} is sure to keep",
+            "The accuracy that no attack can take away",
             "floor",
             frame,
             {"model": model, "judged": judged and judged[key]},
