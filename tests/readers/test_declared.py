@@ -42,6 +42,12 @@ def test_a_folder_of_parts_with_a_repeating_index(tmp_path):
     assert read_table(tmp_path, "y").X.to_dict("list") == {"x": [0.5, 1.5, 2.5], "year": [2023, 2024, 2024]}
 
 
+def test_numbers_that_pandas_stored_as_categories(tmp_path):
+    pd.DataFrame({"shop": [7, 30, 7], "y": [1, 0, 1]}).astype("category").to_parquet(tmp_path / "a.pq")
+    table = read_table(tmp_path / "a.pq")
+    assert (table.kinds, table.y.tolist()) == ({"shop": "category"}, [1, 0, 1])
+
+
 def test_workbook_types(tmp_path):
     columns = {"w": [1.125, "n/a", 2.5], "mixed": [1.125, "7", 3.125], "tags": ["1,2", "2,5", "3"]}
     pd.DataFrame(columns | {"zip": ["007", "7", "12"], "y": Y}).to_excel(tmp_path / "a.xlsx", index=False)

@@ -14,16 +14,9 @@ from timberguard.readers.limits import check_shape
 from timberguard.readers.settings import Settings
 
 TOKEN = re.compile(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|%.*|[{}]|[^\s,{}%]++""")
-_JAVA_DATE = {
-    "yyyy": "%Y",
-    "yy": "%y",
-    "MMMM": "%B",
-    "MMM": "%b",
-    "MM": "%m",
-    "M": "%m",
-    "dd": "%d",
-    "d": "%d",
-}
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_JAVA_DATE = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m"}
+_JAVA_DATE |= {"dd": "%d", "d": "%d", "EEE": "%a", "XXX": "%z", "z": "%Z"}
 _JAVA_DATE |= {"HH": "%H", "H": "%H", "hh": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p", "Z": "%z"}
 
 
@@ -81,12 +74,10 @@ def _column(attribute: list[str], tokens: tuple[str, ...], lines: np.ndarray) ->
     elif kind.lower() == "date":
         pattern = re.sub(r"'([^']*+)'|(\w)\2*+", _directive, details[0]) if details else "ISO8601"
         values = pd.to_datetime(texts, format=pattern, errors="coerce", utc=True)
+    elif kind.lower() == "string":
+        values = texts
     else:
-        values = (
-            texts
-            if kind.lower() == "string"
-            else texts.where(pd.to_numeric(texts, errors="coerce").notna()).astype(float)
-        )
+        values = texts.where(pd.to_numeric(texts, errors="coerce").notna()).astype(float)
     if (unfit := (values.isna() & texts.notna()).to_numpy()[coded.indices]).any():
         line, token = lines[unfit.argmax()], tokens[unfit.argmax()][:40]
         raise InputError(f"Line {line} has {token}, which the declaration of {name!r} does not allow.")
@@ -100,6 +91,4 @@ def _directive(part: re.Match[str]) -> str:
 def _unquoted(token: str) -> str:
     if len(token) < 2 or token[0] not in "'\"" or token[-1] != token[0]:
         return token
-    return re.sub(
-        r"\\(.)", lambda escape: {"n": "\n", "t": "\t", "r": "\r"}.get(escape[1], escape[1]), token[1:-1]
-    )
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])

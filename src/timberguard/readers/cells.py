@@ -46,19 +46,13 @@ def gather(names: Sequence[str] | None, arrays: Sequence[Any], lines: np.ndarray
     """Name the columns, and remove the rows that are empty, repeat the header or total the others."""
     check_shape(len(lines), len(arrays))
     written = [name.strip() for name, _ in zip_longest(names or [], arrays, fillvalue="")]
-    columns = dict(
-        zip(
-            _distinct(written),
-            (pa.chunked_array([a] if isinstance(a, pa.Array) else a) for a in arrays),
-            strict=False,
-        )
-    )
+    chunked = (pa.chunked_array([array] if isinstance(array, pa.Array) else array) for array in arrays)
+    columns = dict(zip(_distinct(written), chunked, strict=False))
     cells = Cells(columns, lines, notes, names is not None)
     cells.unnamed = [name for name, text in zip(columns, written, strict=False) if not text]
     _skip(cells, "empty", lambda name, column: blank(column))
-    _skip(
-        cells, "repeated header", lambda name, column: _holds(column, "" if name in cells.unnamed else name)
-    )
+    header = dict(zip(columns, written, strict=False))
+    _skip(cells, "repeated header", lambda name, column: _holds(column, header[name]))
     if _ends_in_total(cells):
         _skip(cells, "totals", lambda name, column: cells.lines == cells.lines[-1])
     if not len(cells.lines):

@@ -46,12 +46,8 @@ def read_csv(text: bytes, settings: Settings) -> Cells:
     names = head.names and list(head.names[:width])
     if head.names and any(head.names[width:]):
         raise InputError(f"The header has {len(head.names)} names, but most rows have {width} cells.")
-    if (
-        names
-        and len(names) == width - 1
-        and len(columns[-1].unique()) > 1
-        and len(columns[0].unique()) == len(starts)
-    ):
+    lacks_one = names and len(names) == width - 1 and len(columns[-1].unique()) > 1
+    if names and lacks_one and len(columns[0].unique()) == len(starts):
         names = ["", *names]  # R writes no name over its row names
     cells = gather(names, columns, starts, head.notes)
     cells.quoted = quoted
@@ -130,9 +126,8 @@ def _parse(
     except pa.ArrowInvalid:
         if not (odd and holds_data(row := odd[-1])):
             raise InputError(f"A quoted cell is too long: it has more than {_LONGEST_ROW:,} bytes.") from None
-        line = lines.start + b"".join([b"\n", body, b"\n"]).partition(f"\n{row.text}\n".encode())[0].count(
-            b"\n"
-        )
+        above = b"".join([b"\n", body, b"\n"]).partition(f"\n{row.text}\n".encode())[0]
+        line = lines.start + above.count(b"\n")
         raise InputError(
             f"Line {line} has {row.actual_columns} cell(s) where the others have {width}: {row.text[:60]!r}."
         ) from None

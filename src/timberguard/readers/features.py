@@ -1,6 +1,5 @@
 """A column of cells as a feature: numbers, dates, booleans or categories."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -33,9 +32,8 @@ _PARSERS = {
 def read_feature(cells: Cells, name: str, settings: Settings, kind: str | None = None) -> Feature:
     """Read a column as the given kind, or else as the kind that it has. "any" looks into declared text."""
     column, wanted = cells.columns[name], None if kind == "any" else kind
-    if kind == "category" or (
-        kind is None and (column.type == pa.string() or pa.types.is_dictionary(column.type))
-    ):
+    is_declared = column.type == pa.string() or pa.types.is_dictionary(column.type)
+    if kind == "category" or (kind is None and is_declared):
         return "category", read_categories(cells, name, settings)
     feature = _typed(column, settings) if column.type != WRITTEN else _plainly_written(column, settings)
     if feature is None or wanted not in (None, feature[0]):
@@ -49,24 +47,24 @@ def read_feature(cells: Cells, name: str, settings: Settings, kind: str | None =
     return kind, values if kind == "category" else np.require(values, requirements="W")
 
 
-def read_categories(cells: Cells, name: str, settings: Settings, known: Sequence[str] = ()) -> pd.Categorical:
-    """Declared categories as they are. Written ones each in one spelling: a known or the commonest one."""
-    column = cells.columns[name]
+def read_categories(cells: Cells, name: str, settings: Settings, like: Any = None) -> pd.Categorical:
+    """Declared categories as they are, written ones in one spelling: the commonest, or the dtype `like`'s."""
+    column, known = cells.columns[name], [] if like is None else like.categories
     texts, places = distinct_texts(cells, name)
     is_written = column.type == WRITTEN
-    texts = texts.mask(texts.isin(missing_among(texts, settings.missing) if is_written else settings.missing))
+    missing = missing_among(texts, settings.missing) if is_written else settings.missing
+    texts = texts.mask(texts.isin(missing) & ~texts.isin(known))
     if is_written or settings.case == "merge":
         counts = np.bincount(places, minlength=len(texts))
         spellings = pd.concat([pd.Series(known, dtype="str"), texts.iloc[np.argsort(-counts, kind="stable")]])
         keys = spellings if spellings.str.isascii().all() else spellings.str.normalize("NFKC")
         keys = keys.str.lower().str.removesuffix(".")
         # Words are one in any letter case. Short codes, such as a and A, are not.
-        merges = (
-            ((keys.str.len() > 2) | (keys == "no")) if settings.case is None else settings.case == "merge"
-        )
+        is_word = (keys.str.len() > 2) | (keys == "no")
+        merges = is_word if settings.case is None else settings.case == "merge"
         usual = spellings.groupby(np.where(merges, keys, spellings), sort=False).transform("first")
         texts = texts.where(texts.isin(known), usual.iloc[len(known) :].sort_index())
-    ordered = getattr(column.type, "ordered", False)
+    ordered = getattr(like or column.type, "ordered", False)
     new = texts[~texts.isin(known)].dropna().drop_duplicates()
     categories = pd.Index(known, dtype="str").append(pd.Index(new if ordered else new.sort_values()))
     return pd.Categorical.from_codes(categories.get_indexer(pd.Index(texts))[places], categories, ordered)
@@ -82,16 +80,12 @@ def distinct_texts(cells: Cells, name: str) -> tuple[pd.Series, np.ndarray]:
     coded = column.dictionary_encode().combine_chunks()
     texts = coded.dictionary.cast(WRITTEN)
     if column.type == WRITTEN:
-        texts = (
-            pc.utf8_normalize(pc.replace_substring_regex(texts, r"[^\P{Zs} ]", " "), "NFC")
-            if not pc.all(pc.string_is_ascii(texts)).as_py()
-            else texts
-        )
+        if not pc.all(pc.string_is_ascii(texts)).as_py():  # a no-break space is a space
+            texts = pc.utf8_normalize(pc.replace_substring_regex(texts, r"\p{Zs}", " "), "NFC")
         texts = pc.utf8_trim_whitespace(texts)
     places = np.asarray(coded.indices.cast(pa.int32()).fill_null(len(texts)))
-    return pd.Series(
-        pa.concat_arrays([texts, pa.nulls(min(coded.null_count, 1), WRITTEN)]), dtype="str"
-    ), places
+    gap = pa.nulls(min(coded.null_count, 1), WRITTEN)
+    return pd.Series(pa.concat_arrays([texts, gap]), dtype="str"), places
 
 
 def _typed(column: pa.ChunkedArray, settings: Settings) -> Feature | None:

@@ -40,9 +40,8 @@ def read_cells(path: Path, settings: Settings, like: Cells | None = None) -> Cel
         raise InputError(f"Cannot read {path} as {settings.format or 'text'}: {str(error)[:300]}") from error
     cells.stamp = stamp.st_size, stamp.st_mtime_ns
     if settings.decimal is None:
-        settings.decimal = decimal_mark(
-            [c for c in cells.columns.values() if c.type == WRITTEN], settings.separator
-        )
+        written = [column for column in cells.columns.values() if column.type == WRITTEN]
+        settings.decimal = decimal_mark(written, settings.separator)
         cells.notes += ["The decimal mark is a comma."] if settings.decimal == "," else []
     return cells
 
@@ -52,13 +51,11 @@ def _read_text(path: Path, settings: Settings, like: Cells | None) -> Cells:
     settings.encoding = settings.encoding or encoding_of(text)
     text = decoded(text, settings.encoding)
     if settings.format is None:
-        settings.format = (
-            "arff" if _ARFF_START.match(text) else "libsvm" if _LIBSVM_START.match(text) else "csv"
-        )
+        is_arff, is_libsvm = _ARFF_START.match(text), _LIBSVM_START.match(text)
+        settings.format = "arff" if is_arff else "libsvm" if is_libsvm else "csv"
     if settings.format == "libsvm":
         return read_libsvm(text, settings, like)
     cells = (read_arff if settings.format == "arff" else read_csv)(text, settings)
-    cells.notes += ["The text was read as Windows-1252 (--encoding names another)."] * (
-        settings.encoding == "cp1252"
-    )
+    if settings.encoding == "cp1252":
+        cells.notes.append("The text was read as Windows-1252 (--encoding names another).")
     return cells

@@ -32,22 +32,21 @@ def is_id(cells: Cells, name: str) -> bool:
     may_count = (cells.has_header and name in cells.unnamed) or re.fullmatch(_COUNTER_NAME, words) is not None
     if name in cells.index or pa.types.is_nested(column.type):
         return name in cells.index or named
-    if re.search(_REPORTER_NAME, words) or not (
-        named or may_count or any(_is_code(str(cell).strip()) for cell in column[:3])
-    ):
+    may_be_code = any(_is_code(str(cell).strip()) for cell in column[:3])
+    if re.search(_REPORTER_NAME, words) or not (named or may_count or may_be_code):
         return False
     texts = distinct_texts(cells, name)[0].fillna("")
     if len(texts) < _NEARLY_ALL * len(column) or texts[:1000].str.fullmatch(r"-?\d*[.,]\d*[1-9]\d*").any():
         return False
-    if may_count and (numbers := pd.to_numeric(texts, errors="coerce")).notna().all():
-        return (
-            named or numbers.sort_values().diff().median() <= 1
-        )  # a saved index, even of shuffled or sampled rows
-    same_shape = (
-        named or texts.str.len().nunique() == 1 or texts.str.replace(r"\d+", "", regex=True).nunique() == 1
-    )
-    return named or (
-        len(texts) == len(column) >= _FEWEST_CODES
-        and same_shape
-        and texts[:1000].map(_is_code).notna().mean() > 0.5
-    )
+    return named or (may_count and _counts_rows(texts)) or (len(texts) == len(column) and _are_codes(texts))
+
+
+def _counts_rows(texts: pd.Series) -> bool:
+    """Whole numbers that, sorted, mostly go up by one: a saved index, even of shuffled or sampled rows."""
+    numbers = pd.to_numeric(texts, errors="coerce")
+    return bool(numbers.notna().all() and numbers.sort_values().diff().median() <= 1)
+
+
+def _are_codes(texts: pd.Series) -> bool:
+    same_shape = texts.str.len().nunique() == 1 or texts.str.replace(r"\d+", "", regex=True).nunique() == 1
+    return len(texts) >= _FEWEST_CODES and same_shape and texts[:1000].map(_is_code).notna().mean() > 0.5

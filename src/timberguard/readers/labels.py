@@ -28,9 +28,8 @@ def read_labels(cells: Cells, name: str, settings: Settings, known: pd.Series | 
     if len(texts) > 10 * LIMITS["classes"]:
         _check_class_count(name, texts.drop_duplicates(), least=0)
     is_declared = pa.types.is_dictionary(stored)
-    missing = texts.isna() | texts.isin(
-        settings.missing if is_declared else missing_among(texts, settings.missing)
-    )
+    markers = settings.missing if is_declared else missing_among(texts, settings.missing)
+    missing = texts.isna() | texts.isin(markers)
     infinite = texts.str.fullmatch("(?i)[-+]?inf(inity)?") & texts[~missing].str.fullmatch(_NUMBER).all()
     for what, bad in [("no label", missing), ("an infinite value", infinite)]:
         if (rows := np.flatnonzero(bad.to_numpy()[places])).size:

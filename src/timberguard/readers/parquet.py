@@ -32,7 +32,12 @@ def read_parquet(path: Path) -> Cells:
     _check_size(parts_of(path))
     table = load_parquet(path)
     cells = gather(table.column_names, list(map(_declared, table.columns)), np.arange(len(table)) + 1, [])
-    cells.index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    by_pandas = table.schema.pandas_metadata or {}
+    cells.index = by_pandas.get("index_columns", [])
+    for about in by_pandas.get("columns", []):  # Only this tells that numbers are unordered categories.
+        name, is_category = about.get("field_name"), about["pandas_type"] == "categorical"
+        if is_category and name in cells.columns and not (about["metadata"] or {}).get("ordered"):
+            cells.columns[name] = cells.columns[name].dictionary_encode()
     return cells
 
 
@@ -44,19 +49,13 @@ def _check_size(parts: list[Path]) -> None:
     for part in parts:
         about = read_metadata(part)
         check_shape(rows := rows + about.num_rows, about.num_columns)
-        chunks = [
-            group.column(n)
-            for group in map(about.row_group, range(about.num_row_groups))
-            for n in range(about.num_columns)
-        ]
+        groups = map(about.row_group, range(about.num_row_groups))
+        chunks = [group.column(place) for group in groups for place in range(about.num_columns)]
         check_limit("cells", sum(chunk.num_values for chunk in chunks))
         check_limit("bytes", sum(chunk.total_uncompressed_size for chunk in chunks))
         for chunk in chunks:
-            check_limit(
-                "bytes in a cell",
-                chunk.total_uncompressed_size / (chunk.num_values + 1),
-                f"Column {chunk.path_in_schema!r}",
-            )
+            mean = chunk.total_uncompressed_size / (chunk.num_values + 1)
+            check_limit("bytes in a cell", mean, f"Column {chunk.path_in_schema!r}")
         size += sum(about.num_rows * max(column.length, 0) for column in about.schema)
         check_limit("bytes", size)
         texts = [chunk for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"]
@@ -70,9 +69,8 @@ def _check_size(parts: list[Path]) -> None:
 
 def _unpacked_size(values: pa.Array) -> int:
     if pa.types.is_nested(values.type):
-        return sum(
-            map(_unpacked_size, values.flatten() if pa.types.is_struct(values.type) else [values.values])
-        )
+        inner = values.flatten() if pa.types.is_struct(values.type) else [values.values]
+        return sum(map(_unpacked_size, inner))
     if pa.types.is_dictionary(values.type):
         return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
     return values.nbytes

@@ -45,7 +45,7 @@ def read_table(
 
 def _with_roles(table: Table) -> Table:
     for role in ROLES:
-        if name := match(getattr(table.settings, role) or "", table.cells.columns):
+        if (wanted := getattr(table.settings, role)) and (name := match(wanted, table.cells.columns)):
             table = table.with_role(role, name, keep=True)
     return table
 
@@ -58,30 +58,21 @@ def _training_table(path: Path, cells: Cells, settings: Settings) -> Table:
             uses[name] = "" if name in cells.unnamed else "empty"
         elif name not in uses:
             uses[name] = "id" if is_id(cells, name) else "a feature"
-    left_out = {
-        name: uses[name] for name in cells.columns if uses[name] not in ("", "a feature", "the label")
-    }
+    unlisted = ("", "a feature", "the label")
+    left_out = {name: uses[name] for name in cells.columns if uses[name] not in unlisted}
     stated = {find("column", name, cells.columns): "any" for name in settings.parse}
     stated |= {find("column", name, cells.columns): "category" for name in settings.category}
-    features = {
-        name: read_feature(cells, name, settings, stated.get(name))
-        for name in cells.columns
-        if uses[name] == "a feature"
-    }
+    names = [name for name in cells.columns if uses[name] == "a feature"]
+    features = {name: read_feature(cells, name, settings, stated.get(name)) for name in names}
     if not features and cells.sparse is None:
         reasons = "".join(f" {name} is left out ({reason})." for name, reason in left_out.items())
         raise InputError(f"No column is left as a feature.{reasons[:200]} --keep COLUMN makes one a feature.")
     for name, (kind, values) in features.items():
-        if kind == "category" and len(values.categories) > max(_MANY_CATEGORIES, len(y) / 2):
-            cells.notes.append(
-                f"Most values of {name} differ. If it is no feature, add --id or --drop for it."
-            )
-        if (
-            cells.columns[name].type == pa.string()
-            and name not in stated
-            and values.categories[:100].str.match(r"\s*-?\d").all()
-        ):
+        is_text = cells.columns[name].type == pa.string() and name not in stated
+        if is_text and values.categories[:100].str.match(r"\s*-?\d").all():
             cells.notes.append(f"{name} is stored as text. If it holds numbers or dates, add --parse for it.")
+        elif kind == "category" and len(values.categories) > max(_MANY_CATEGORIES, len(y) / 2):
+            cells.notes.append(f"Most values of {name} differ. If it is no feature, add --id or --drop.")
     X = pd.DataFrame({name: values for name, (_, values) in features.items()}, copy=False)
     kinds = {name: kind for name, (kind, _) in features.items()}
     return Table(path, X if features else cells.sparse, y, {}, kinds, left_out, settings, cells)
@@ -90,12 +81,8 @@ def _training_table(path: Path, cells: Cells, settings: Settings) -> Table:
 def _stated_uses(cells: Cells, settings: Settings) -> dict[str, str]:
     """What the user said each column is for. A column with a role may also be a feature or an id."""
     uses: dict[str, str] = {}
-    stated = [
-        ("the label", [] if settings.label is None else [settings.label]),
-        ("id", settings.ids),
-        ("dropped", settings.drop),
-    ]
-    stated += [("a feature", [*settings.keep, *settings.category, *settings.parse])]
+    kept, label = [*settings.keep, *settings.category, *settings.parse], filter(None, [settings.label])
+    stated = [("the label", [*label]), ("id", settings.ids), ("dropped", settings.drop), ("a feature", kept)]
     stated += [(role, [name]) for role in ROLES if (name := getattr(settings, role)) is not None]
     for use, names in stated:
         for name in (find("column", name, cells.columns) for name in names):
@@ -119,12 +106,8 @@ def _labels(cells: Cells, settings: Settings, uses: dict[str, str]) -> pd.Series
     except InputError as error:
         guess = " That the last column is the label was only a guess: name the right one with --label."
         raise InputError(f"{error}{guess if settings.label is None else ''}") from None
-    if (
-        not cells.has_header
-        and settings.header is None
-        and (y == y[0]).sum() == 1
-        and len(y) > 2 * y.nunique()
-    ):
+    may_be_header = not cells.has_header and settings.header is None
+    if may_be_header and (y == y[0]).sum() == 1 and len(y) > 2 * y.nunique():
         raise InputError(
             f"Only the first line has {y[0]!s} for its label. Add --header 1 if that line holds the column "
             "names, or --header 0 if it holds data."
@@ -143,18 +126,15 @@ def _test_table(path: Path, cells: Cells, settings: Settings, like: Table) -> Ta
     else:
         raise InputError(f"It has {len(columns)} columns, and the training file has {len(names)}.")
     if settings.format == "libsvm":  # it leaves zeros out, and so whole columns of them
-        cells.columns = (
-            dict.fromkeys(like.kinds, pa.chunked_array([np.zeros(len(cells.lines))])) | cells.columns
-        )
+        zeros = pa.chunked_array([np.zeros(len(cells.lines))])
+        cells.columns = dict.fromkeys(like.kinds, zeros) | cells.columns
     elif like.cells.sparse is not None:
         raise InputError("It must be in LIBSVM format, as the training file is.")
     if absent := [name for name in [like.label, *like.kinds] if name not in cells.columns]:
         raise InputError(f"It lacks the column {absent[0]!r}, which the training file has.")
     y = read_labels(cells, like.label, settings, like.y)
     features = {
-        name: read_categories(cells, name, settings, like.X[name].cat.categories).set_ordered(
-            like.X[name].cat.ordered
-        )
+        name: read_categories(cells, name, settings, like.X[name].dtype)
         if kind == "category"
         else read_feature(cells, name, settings, kind)[1]
         for name, kind in like.kinds.items()

@@ -52,7 +52,7 @@ class Table:
         """What the reader decided for the user."""
         return self.cells.notes
 
-    @property
+    @cached_property
     def lines(self) -> pd.Series:
         """The line of the file on which each row starts, from 1."""
         return pd.Series(self.cells.lines[self.y.index], self.y.index, name="line")
@@ -84,13 +84,11 @@ class Table:
         """The table with this column as its group, time, reporter or weight: no feature, unless kept."""
         if role in ("group", "reporter"):  # as written, so that 007 and 7 are two
             texts, places = distinct_texts(self.cells, name)
-            values = texts.mask(texts.isin(missing_among(texts, self.settings.missing) - {"NA"})).array.take(
-                places
-            )
+            missing = missing_among(texts, self.settings.missing) - {"NA"}
+            values = texts.mask(texts.isin(missing)).array.take(places)
         else:
-            kind, values = read_feature(
-                self.cells, name, self.settings, "number" if role == "weight" else "any"
-            )
+            wanted = "number" if role == "weight" else "any"
+            kind, values = read_feature(self.cells, name, self.settings, wanted)
             if kind not in ("number", "date"):
                 raise InputError(f"--time needs a column of dates or numbers, and {name!r} is not one.")
         roles = self.roles | {ROLES[role]: pd.Series(values, name=name).loc[self.y.index]}

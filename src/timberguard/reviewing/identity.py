@@ -55,18 +55,15 @@ class Contents:
         hashes = dict(zip(questions, row_hashes(asked).tolist(), strict=True))
         rows = np.flatnonzero(np.isin(self.hashes, np.array(list(hashes.values()), np.uint64)))
         free: dict[int, dict[str, dict[int, None]]] = {}
-        for row, content, label in zip(
-            rows.tolist(), self.hashes[rows].tolist(), self._table.y.iloc[rows], strict=True
-        ):
-            free.setdefault(content, {}).setdefault(str(label), {})[row] = None
+        for row, label in zip(rows.tolist(), self._table.y.iloc[rows], strict=True):
+            free.setdefault(int(self.hashes[row]), {}).setdefault(str(label), {})[row] = None
         found: dict[str, int] = {}
         for keys in (list(answers), [key for key in questions if key not in answers]):
             for fit in ("place", "label", "answer", "content"):
                 for key in (key for key in keys if key not in found):
                     question, by_label = questions[key], free.get(hashes[key], {})
-                    labels: list[Any] = {"answer": [str(answers.get(key))], "content": list(by_label)}.get(
-                        fit, [question.label]
-                    )
+                    wanted = str(answers.get(key)) if fit == "answer" else question.label
+                    labels = list(by_label) if fit == "content" else [wanted]
                     alike = next((by_label[label] for label in labels if by_label.get(label)), {})
                     if (row := question.row if fit == "place" else next(iter(alike), -1)) in alike:
                         found[key] = row
@@ -77,9 +74,8 @@ class Contents:
         """For an error about a row that was not found."""
         name, before = self._table.path.name, dict(zip(self._columns, question.values, strict=True))
         ids = [column for column, kind in self._columns.items() if kind == "id"]
-        for row in (
-            np.flatnonzero((self._frame[ids] == [before[c] for c in ids]).all(axis=1))[:1] if ids else []
-        ):
+        same_ids = (self._frame[ids] == [before[column] for column in ids]).all(axis=1) if ids else []
+        for row in np.flatnonzero(same_ids)[:1]:
             now = self.question(int(row))
             for (column, old), new in zip(before.items(), now.values, strict=True):
                 if old != new:
@@ -103,6 +99,6 @@ def _values(table: Table, wanted: str, kind: str) -> Any:
         values = table.X[name].to_numpy()
     else:
         values = read_feature(table.cells, name, table.settings, kind)[1][rows]
-    return (
-        values.astype(float) if kind != "date" else (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    )
+    if kind == "date":
+        return (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return values.astype(float)

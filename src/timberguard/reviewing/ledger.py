@@ -33,11 +33,10 @@ class Ledger:
     def open(cls, folder: Path, table: Table, seed: int | None = None) -> Self:
         """The folder's review, or a new one. Its seed is random, as an attacker could foresee the draws."""
         path = folder / STORE_NAME
-        store = (
-            Store.load(path)
-            if path.exists()
-            else Store(table.label, identifying_columns(table), secrets.randbelow(2**31))
-        )
+        if path.exists():
+            store = Store.load(path)
+        else:
+            store = Store(table.label, identifying_columns(table), secrets.randbelow(2**31))
         store.seed = store.seed if seed is None else seed
         return cls(path, store, table)
 
@@ -48,9 +47,8 @@ class Ledger:
         """The row's key, which is made when it is first asked about."""
         if (row := int(row)) not in self._keys:
             mark = f"{self.store.seed} {len(self.store.questions)} {self.contents.hashes[row]}"
-            key = (
-                "k" + hashlib.sha256(mark.encode()).hexdigest()[:10]
-            )  # a letter first, or it may pass for a number
+            # The letter keeps a spreadsheet from taking the key for a number.
+            key = "k" + hashlib.sha256(mark.encode()).hexdigest()[:10]
             self.store.questions[key], self.rows[key], self._keys[row] = self.contents.question(row), row, key
         return self._keys[row]
 

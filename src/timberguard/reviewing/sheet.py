@@ -95,9 +95,8 @@ def read_answers(ledger: Ledger, path: Path, *, amend: bool = False) -> dict[str
             if key not in store.questions:
                 raise InputError(f"The key {key!r} is not one of this review's. Leave that column as it was.")
             for name, value in (shown.get(key, {}) | {"label": store.questions[key].label}).items():
-                if (column := columns.get(name)) and _differs(
-                    cells[column], value, ledger.table.kinds.get(name)
-                ):
+                column = columns.get(name)
+                if column and _differs(cells[column], value, ledger.table.kinds.get(name)):
                     raise InputError(
                         f"The row has changed: {name} was {value[:40]!r}, and is now {cells[column][:40]!r}. "
                         "Fill in only the answer, and sort only whole rows."
@@ -105,11 +104,8 @@ def read_answers(ledger: Ledger, path: Path, *, amend: bool = False) -> dict[str
             label = meant_by(cells["answer"], store.questions[key].label, ledger.classes)
             if given.setdefault(key, label) != label:
                 raise InputError("The same row has another answer further up.")
-            if (
-                key in store.answers
-                and not amend
-                and store.answers[key] != (None if label is None else str(label))
-            ):
+            answer = None if label is None else str(label)
+            if store.answers.get(key, answer) != answer and not amend:
                 earlier = store.answers[key] or CANNOT_TELL
                 raise InputError(f"This row already has the answer {earlier!r}. Add --amend to replace it.")
         except InputError as error:

@@ -25,19 +25,15 @@ class Edits(NamedTuple):
         if len(new) != len(table) or len(stays) != len(table):
             raise InputError(f"The table has {len(table):,} rows. Give a label for each.")
         changed = stays & (new != table.y.to_numpy())
-        cells = pd.DataFrame(
-            {"class": table.y, "text": table.original[table.label].astype("str"), "row": rows}
-        )
+        texts = table.original[table.label].astype("str")
+        cells = pd.DataFrame({"class": table.y, "text": texts, "row": rows})
         spellings = cells.groupby(["class", "text"])["row"].agg(["first", "size"])
         usual = spellings.sort_values("size", kind="stable").groupby("class")["first"].last()
         donors = usual.reindex(new[changed])
         if donors.hasnans:
             raise InputError(f"The table has no class {donors.index[donors.isna()][0]!r}.")
-        return cls(
-            rows[changed],
-            donors.to_numpy(np.intp),
-            np.setdiff1d(np.arange(len(table.cells.lines)), rows[stays]),
-        )
+        dropped = np.setdiff1d(np.arange(len(table.cells.lines)), rows[stays])
+        return cls(rows[changed], donors.to_numpy(np.intp), dropped)
 
     def applied_to(self, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         """The rows that stay, and for each the row from which it takes its label."""

@@ -34,9 +34,7 @@ def repaired_name(table: Table, stem: str = "repaired") -> str:
 def write_repaired(table: Table, labels: ArrayLike, path: Path, *, keep: ArrayLike | None = None) -> None:
     """Write the table's file again with these labels, and only the table's rows under the mask `keep`."""
     edits, now = Edits.of(table, labels, keep), table.path.stat()
-    if (now.st_size, now.st_mtime_ns) != table.cells.stamp or not (
-        table.path.is_file() or table.path.is_dir()
-    ):
+    if (now.st_size, now.st_mtime_ns) != table.cells.stamp or table.path.is_fifo():
         raise InputError(f"{table.path} has changed since it was read, or is a pipe. Run again on a file.")
     if table.settings.format == "parquet":
         content = _edited_parquet(table, edits)
@@ -57,9 +55,8 @@ def _edited_parquet(table: Table, edits: Edits) -> bytes:
     in_file = Edits(*(positions[rows] for rows in edits))
     rows, sources = in_file.applied_to(len(stored))
     labels = stored.column(place).take(sources)
-    edited = (stored.take(rows) if len(edits.dropped) else stored).set_column(
-        place, stored.field(place), labels
-    )
+    edited = stored.take(rows) if len(edits.dropped) else stored
+    edited = edited.set_column(place, stored.field(place), labels)
     about = read_metadata(parts_of(table.path)[0])
     codec = about.row_group(0).column(0).compression if about.num_row_groups else "SNAPPY"
     write_table(edited, sink := pa.BufferOutputStream(), compression=codec.replace("UNCOMPRESSED", "NONE"))

@@ -64,9 +64,8 @@ def _cell_finder(table: Table) -> Callable[[bytes, int], list[tuple[int, int]]]:
 
 
 def _relabelled_arff(table: Table, place: int, line: bytes, donor: int) -> bytes:
-    value = str(table.cells.columns[table.label][donor].as_py()).removesuffix(
-        ".0" * (table.y.dtype.kind == "i")
-    )
+    stored = table.cells.columns[table.label][donor].as_py()
+    value = str(stored).removesuffix(".0") if isinstance(stored, float) else str(stored)
     if re.search(r"""[\s,{}%'"\\]|^\??$""", value):
         value = "'" + re.sub(r"(['\\])", r"\\\1", value).replace("\n", "\\n").replace("\r", "\\r") + "'"
     text = line.decode()

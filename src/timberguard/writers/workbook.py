@@ -37,9 +37,7 @@ def edited_workbook(table: Table, edits: Edits) -> bytes:
                 content = _edited_sheet(content.decode(), table, edits).encode()
             elif member.filename.endswith(("[Content_Types].xml", "workbook.xml.rels")):
                 content = _CHAIN.sub(b"", content)
-            if not member.filename.endswith(
-                "calcChain.xml"
-            ):  # a cache of where formulas are, now out of date
+            if "calcChain" not in member.filename:  # a cache of where formulas are, now out of date
                 edited.writestr(member, content)
     return written.getvalue()
 
@@ -49,9 +47,8 @@ def _part_of(book: ZipFile, name: str) -> str:
     about = next(sheet.attrib for sheet in sheets if sheet.get("name") == name)
     link = next(value for key, value in about.items() if key.endswith("}id"))
     links = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))
-    return posixpath.join(
-        "xl", next(each.attrib["Target"] for each in links if each.get("Id") == link)
-    ).lstrip("/")
+    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+    return posixpath.join("xl", target).lstrip("/")
 
 
 def _edited_sheet(xml: str, table: Table, edits: Edits) -> str:
@@ -73,19 +70,14 @@ def _edited_sheet(xml: str, table: Table, edits: Edits) -> str:
     if not gone and not any("ref=" in before[line] for line in lines[edits.relabelled]):
         return head + "".join(rows.values()) + tail
     # Formulas would now point at other rows, or lack the cell whose formula they share. Their values stay.
-    tail = _LINKS.sub(
-        lambda links: links[0] if _LINK.search(links[0]) else "", _without_links(tail, set(gone))
-    )
+    tail = _LINK.sub(lambda link: "" if _range_in(link[2])[1] in gone else link[0], tail)
+    tail = _LINKS.sub(lambda links: links[0] if _LINK.search(links[0]) else "", tail)
     moved = _FORMULA.sub("", head + "".join(rows.values())) + tail
     return re.sub("<[^>]*+>", lambda tag: _RANGES.sub(lambda at: _moved_up(at[0], gone), tag[0]), moved)
 
 
 def _moved_up(addresses: str, gone: list[int]) -> str:
     return re.sub(r"\d+", lambda line: str(int(line[0]) - bisect_left(gone, int(line[0]))), addresses)
-
-
-def _without_links(xml: str, lines: set[int]) -> str:
-    return _LINK.sub(lambda link: "" if _range_in(link[2])[1] in lines else link[0], xml)
 
 
 def _range_in(attributes: str) -> tuple[int, int, int]:
