@@ -30,6 +30,10 @@ def test_writes_the_blame_of_every_row_and_the_top_rows(run_cli, flipped, tmp_pa
     assert result["reporters"][0]["reporter"] == "=mallory"
     assert result["confirmation"]["rows"] == blame["corrected"].sum() > 0
 
+    review = run_cli("review", "train.csv", "--reporter", "who", "--first", "out/top.csv", "--out", "asked")
+    assert review.code == 0
+    assert set(top["row"][:10]) <= set(pd.read_csv(tmp_path / "asked/review.csv")["row"])
+
 
 def test_an_unknown_right_label_is_refused(run_cli, flipped, tmp_path):
     (tmp_path / "wrong.csv").write_text("a,b,class\n0.9,0.9,eggs\n")

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import average_precision_score
@@ -108,6 +109,12 @@ def test_a_model_fitted_on_codes_is_matched_to_the_labels():
 def test_a_model_without_trees_gets_a_stand_in():
     traced = trace(KNeighborsClassifier(), X, Y, WRONG, "spam")
     assert precision(traced) > 0.9 and traced.attrs["stand_in"] and traced.attrs["outcome"] == "mended"
+
+
+def test_trees_behind_a_wrapper_that_changes_the_columns_get_a_stand_in():
+    model = RFE(FOREST, n_features_to_select=2)
+    traced = trace(model, X.assign(c=0), Y, WRONG.assign(c=0), "spam", confirm=False)
+    assert precision(traced) > 0.9 and traced.attrs["stand_in"]
 
 
 def test_each_kind_of_mistake_blames_its_own_rows():

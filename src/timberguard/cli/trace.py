@@ -1,6 +1,7 @@
 """`timberguard trace`: which training rows caused these wrong predictions?"""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,9 +9,9 @@ from typer import Option
 
 from timberguard.cli.budgets import parse_budget
 from timberguard.cli.inputs import dataset_of, load_like, load_table
-from timberguard.cli.models import load_model
+from timberguard.cli.models import fit_arguments, load_model
 from timberguard.cli.options import DataOptions, ModelOptions, OutputOptions, RoleOptions, Seed
-from timberguard.cli.outputs import output_folder, write_csv, write_result
+from timberguard.cli.outputs import output_folder, write_result
 from timberguard.cli.terminal import say, show_frame
 
 if TYPE_CHECKING:
@@ -42,10 +43,11 @@ def trace(
 ) -> None:
     """Find the training rows behind predictions that you know to be wrong."""
     from timberguard.tracing import trace_dataset
+    from timberguard.writers import write_sheet
 
     most_rows = None if max_rows is None else parse_budget(max_rows)
     estimator, table = load_model(model, seed), load_table(data, roles)
-    rows = dataset_of(table)
+    rows = replace(dataset_of(table), fit_params=fit_arguments(model.fit))
     examples, trusted = (
         None if (read := load_like(file, data, table)) is None else rows.alike(name, (read.X, read.y))
         for name, file in [("--wrong", wrong), ("--validation", validation)]
@@ -57,8 +59,8 @@ def trace(
         )
         report = table.identify(traced)
         ranked = report[report["blame"] > 0].sort_values("rank")
-        write_csv(report, folder / "blame.csv")
-        write_csv(ranked.head(max(_FEWEST_TO_REVIEW, traced["corrected"].sum())), folder / "top.csv")
+        write_sheet(report, folder / "blame.csv")
+        write_sheet(ranked.head(max(_FEWEST_TO_REVIEW, traced["corrected"].sum())), folder / "top.csv")
         write_result({"data": table.summary(), **traced.attrs}, "trace", folder / "result.json")
     _show(ranked, traced)
     say()

@@ -13,7 +13,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from timberguard.encoding import take_rows
-from timberguard.models.fitting import FittedModel
+from timberguard.models.fitted import FittedModel
+from timberguard.models.parts import transformed
 
 MOST_TREES = 400
 _ROWS_AT_ONCE = 8_192
@@ -65,10 +66,7 @@ def _parts(model: Any, X: Any) -> list[tuple[Any, Any]]:
     if isinstance(model, FrozenEstimator):
         return [(model.estimator, X)]
     if isinstance(model, Pipeline):
-        for _, step in model.steps[:-1]:
-            # A sampler changes the training rows only.
-            X = step.transform(X) if hasattr(step, "transform") and not hasattr(step, "fit_resample") else X
-        return [(model.steps[-1][1], X)]
+        return [(model.steps[-1][1], transformed(model, X))]
     if isinstance(model, CalibratedClassifierCV):
         return [(fold.estimator, X) for fold in model.calibrated_classifiers_]
     if isinstance(model, BaggingClassifier):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from timberguard.data import Dataset
 from timberguard.data.split import split_by_unit
-from timberguard.tracing.subject import Subject, answers
+from timberguard.tracing.subject import Subject
 
 _PRECISION = 0.05  # the search stops within this share of the fewest rows; below 40 rows, at the very row
 _HELD_SHARE = 0.25
@@ -56,7 +56,7 @@ def confirm_by_refits(
     @cache
     def right_after(count: int) -> int:
         fitted = subject.refit(corrected(count)) if count or subject.was_fitted else subject.fitted
-        return int((answers(fitted, examples) == examples.codes).sum())
+        return int((fitted.predict_codes(examples.X) == examples.codes).sum())
 
     count = _fewest(right_after, len(top), len(examples))
     others = _effect(subject, data, corrected(count), validation) if count else None
@@ -88,5 +88,7 @@ def _effect(subject: Subject, before: Dataset, after: Dataset, validation: Datas
             return None
         others, on = before.take(held), "held-out training"
         before, after = before.take(kept), after.take(kept)
-    was_right, is_right = (answers(subject.refit(rows), others) == others.codes for rows in (before, after))
+    was_right, is_right = (
+        subject.refit(rows).predict_codes(others.X) == others.codes for rows in (before, after)
+    )
     return Effect(len(others), int((is_right & ~was_right).sum()), int((was_right & ~is_right).sum()), on)

@@ -15,7 +15,7 @@ from timberguard.threat import budget_in_rows
 from timberguard.tracing.blame import Mistakes, assign_blame
 from timberguard.tracing.confirmation import confirm_by_refits
 from timberguard.tracing.findings import by_period, by_reporter, verdict
-from timberguard.tracing.subject import Subject, answers
+from timberguard.tracing.subject import Subject
 
 _SMALL_SHARE, _SMALL_COUNT = 0.05, 20
 
@@ -96,7 +96,7 @@ def trace_dataset(
     small = max(_SMALL_COUNT, int(_SMALL_SHARE * len(data)))
     most_rows = small if max_rows is None else budget_in_rows(max_rows, len(data))
     subject = Subject.of(model, data, seed)
-    given = answers(subject.fitted, examples)
+    given = subject.fitted.predict_codes(examples.X)
     n_given, is_wrong = len(examples), given != examples.codes
     if is_wrong.any():
         examples, given = examples.take(is_wrong), given[is_wrong]
@@ -140,10 +140,9 @@ def trace_dataset(
 
 
 def _runners_up(fitted: FittedModel, examples: Dataset) -> NDArray[np.intp]:
-    chances = np.zeros((len(examples), len(examples.classes)))
-    chances[:, examples.labels.encode(fitted.classes_)] = fitted.predict_proba(examples.X)
-    chances[np.arange(len(examples)), examples.codes] = -1
-    return chances.argmax(axis=1)
+    scores = fitted.scores(examples.X)
+    scores[np.arange(len(examples)), examples.codes] = -np.inf
+    return scores.argmax(axis=1)
 
 
 def _correctable(ranked: NDArray[np.intp], data: Dataset) -> NDArray[np.intp]:

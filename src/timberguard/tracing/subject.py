@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import is_regressor
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.frozen import FrozenEstimator
 
 from timberguard.data import Dataset
+from timberguard.encoding import take_rows
 from timberguard.errors import InputError, first_line
 from timberguard.models.fitting import FittedModel, check_model, fit_model, own_seed
 from timberguard.models.leaves import read_leaves
+from timberguard.models.parts import final_step
 
 _STAND_IN_TREES, _STAND_IN_LEAF_ROWS, _STAND_IN_SAMPLE = 50, 4, 20_000
 
@@ -33,8 +35,8 @@ class Subject:
             model = model.estimator
         classes = getattr(model, "classes_", None)
         if isinstance(model, type) or classes is None or not np.size(classes):
-            if isinstance(model, type) or not hasattr(model, "fit") or _is_regressor(model):
-                check_model(model, data)
+            if isinstance(model, BaseEstimator) and is_regressor(model):
+                check_model(model, data)  # names the cause
             return cls(model, _fit(model, data, seed), False, seed)
         return cls(model, _adopted(model, np.asarray(classes), data), True, seed)
 
@@ -43,36 +45,37 @@ class Subject:
 
     def leaves(self, data: Dataset, X: Any) -> tuple[NDArray[np.int32], NDArray[np.int32], str | None]:
         """The leaves of the training rows and of the rows X, and a note if they are a stand-in's."""
-        fitted, note, n_rows = self.fitted, None, len(data)
-        if (leaves := read_leaves(fitted, data.X)) is None:
+        fitted, note = self.fitted, None
+        if not _has_readable_trees(fitted, X):
             stand_in = ExtraTreesClassifier(_STAND_IN_TREES, min_samples_leaf=_STAND_IN_LEAF_ROWS)
-            sample = np.random.default_rng(self.seed).permutation(n_rows)[:_STAND_IN_SAMPLE]
+            sample = np.random.default_rng(self.seed).permutation(len(data))[:_STAND_IN_SAMPLE]
             stand_in.set_params(random_state=self.seed).fit(data.features[sample], data.codes[sample])
             fitted = FittedModel(stand_in, stand_in.classes_, data.encoder)
-            note = f"{type(self.model).__name__} has no trees, so a stand-in forest ranked the rows."
-            leaves = read_leaves(fitted, data.X)
-        others = read_leaves(fitted, X)
+            name = type(final_step(self.model)).__name__
+            note = f"No trees can be read from {name}, so a stand-in forest ranked the rows."
+        leaves, others = read_leaves(fitted, data.X), read_leaves(fitted, X)
         assert leaves is not None and others is not None
         return leaves, others, note
 
 
-def answers(fitted: FittedModel, rows: Dataset) -> NDArray[np.intp]:
-    """The class codes that the model gives to these rows."""
-    return rows.labels.encode(fitted.predict(rows.X))
+def _has_readable_trees(fitted: FittedModel, X: Any) -> bool:
+    try:
+        return read_leaves(fitted, take_rows(X, [0])) is not None
+    except MemoryError:
+        raise
+    except Exception:  # A wrapper that we do not know may hand its trees other columns than it was given.
+        return False
 
 
 def _fit(model: Any, data: Dataset, seed: int) -> FittedModel:
     return fit_model(model, data, seed=seed if own_seed(model) is None else None)
 
 
-def _is_regressor(model: Any) -> bool:
-    return hasattr(model, "__sklearn_tags__") and is_regressor(model)
-
-
 def _adopted(model: Any, classes: NDArray[Any], data: Dataset) -> FittedModel:
     """The fitted model, once it is clear that it speaks of these columns and classes."""
-    if set(classes.tolist()) <= set(data.classes.tolist()):
-        fitted = FittedModel(model, classes)
+    if (known := set(classes.tolist())) <= set(data.classes.tolist()):
+        absent = tuple(code for code, label in enumerate(data.classes.tolist()) if label not in known)
+        fitted = FittedModel(model, data.classes, absent=absent)
     elif classes.tolist() == list(range(len(data.classes))):  # XGBoost takes labels only as 0, 1, 2...
         fitted = FittedModel(model, data.classes, coded=True)
     else:
