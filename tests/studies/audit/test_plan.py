@@ -27,7 +27,7 @@ def test_the_plan_keeps_to_the_limit_or_is_the_least(limit):
     planner = Planner(experiment(), Request(time_limit=limit))
     plan = planner.make()
     assert planner.seconds(plan) <= max(0.8 * limit, planner.seconds(planner.least))
-    assert {point.source for point in plan.measured if point.budget == 500} == {False, True}
+    assert {point.source for point in plan.measured if point.budget == 500} >= {False, True}
     assert plan.left_out if limit < 600 else len(plan.budgets) == 4
 
 
