@@ -6,9 +6,11 @@ import pandas as pd
 import pytest
 
 from timberguard.cli.options import OutputOptions
-from timberguard.cli.outputs import output_folder, to_json, write_csv
+from timberguard.cli.outputs import output_folder
 from timberguard.cli.terminal import progress_bar, say, show_table
 from timberguard.errors import InputError
+from timberguard.storage import to_json
+from timberguard.writers import write_sheet
 
 
 def run_into(options):
@@ -45,7 +47,7 @@ def test_formulas_stay_text_and_numbers_stay_numbers(dtype, tmp_path):
     formulas = ["=1+1", "+A1", "-2+3", "@SUM(1)", " =1"]
     harmless = ["-1", "+1", "-1.5e-3", "-1,5", "007", "<script>", "-", "a\r=1"]
     cells = pd.Series([*formulas, *harmless, None], dtype=dtype)
-    write_csv(pd.DataFrame({"=name": cells, "n": -1}), tmp_path / "out.csv")
+    write_sheet(pd.DataFrame({"=name": cells, "n": -1}), tmp_path / "out.csv")
     with (tmp_path / "out.csv").open(newline="") as file:
         written, numbers = zip(*csv.reader(file), strict=True)
     assert list(written) == ["'=name", *(f"'{text}" for text in formulas), *harmless, ""]

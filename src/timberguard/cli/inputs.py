@@ -56,7 +56,7 @@ def _without_giveaways(table: "Table", keep: list[str]) -> "Table":
 def _show(read: dict[str, Any]) -> None:
     by_kind = {kind: len(names) for kind, names in read["features"].items()}
     kinds = ", ".join(f"{kind}: {count:,}" for kind, count in by_kind.items())
-    say(f"Read {read['file']}: {read['rows']:,} rows, {sum(by_kind.values()):,} features ({kinds})")
+    say(f"Read {read['file']}: {read['rows']:,} rows, {read['n_features']:,} features ({kinds or 'sparse'})")
     say(f"  Label {read['label']}: " + _listed([f"{name} ({n:,})" for name, n in read["classes"].items()]))
     if read["left_out"]:
         say("  Left out: " + _listed([f"{name} ({reason})" for name, reason in read["left_out"].items()]))

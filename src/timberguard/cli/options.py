@@ -73,11 +73,15 @@ class DataOptions:
     ] = None
     drop: Annotated[list[str] | None, _reading("A column to leave out.", metavar="COLUMN")] = None
     keep: Annotated[
-        list[str] | None, _reading("A feature, though it looks like an id.", metavar="COLUMN")
+        list[str] | None,
+        _reading("A feature, though it has a role or looks like an id or the label.", metavar="COLUMN"),
     ] = None
     category: Annotated[list[str] | None, _reading("A column to read as categories.", metavar="COLUMN")] = (
         None
     )
+    parse: Annotated[
+        list[str] | None, _reading("A declared text column that holds numbers or dates.", metavar="COLUMN")
+    ] = None
     missing: Annotated[list[str] | None, _reading("A text that stands for no value.", metavar="TEXT")] = None
     format: Annotated[
         Literal["csv", "parquet", "excel", "arff", "libsvm"] | None,

@@ -1,21 +1,15 @@
-"""The output folder, and the CSV and JSON files in it."""
+"""The output folder, and the JSON files in it."""
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from timberguard.cli.options import OutputOptions
 from timberguard.errors import InputError
 from timberguard.storage import to_json
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-_FORMULA_START = r"\s*[=+\-@]|[\t\r]"
-_NUMBER = r"\s*[+-]?(\d[\d.,]*|[.,]\d+)?([eE][+-]?\d+)?%?\s*"
 
 
 @contextmanager
@@ -51,20 +45,6 @@ def output_folder(output: OutputOptions, command: str, files: Sequence[str]) -> 
 def _unused_folder(stem: str) -> Path:
     candidates = (Path(stem if number == 1 else f"{stem}-{number}") for number in count(1))
     return next(folder for folder in candidates if not folder.exists())
-
-
-def write_csv(frame: "pd.DataFrame", path: Path) -> None:
-    """Write a table without its index. Text that a spreadsheet would run gets a leading apostrophe."""
-    safe = frame.copy()
-    for name in frame.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
-        safe[name] = _defused(frame[name])
-    safe.columns = _defused(frame.columns.to_series())
-    write_file(safe.to_csv(index=False, lineterminator="\r\n"), path)
-
-
-def _defused(cells: "pd.Series") -> "pd.Series":
-    text = cells.astype("str")
-    return text.mask(text.str.match(_FORMULA_START) & ~text.str.fullmatch(_NUMBER), "'" + text)
 
 
 def write_json(value: object, path: Path) -> None:

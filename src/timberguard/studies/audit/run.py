@@ -9,7 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from timberguard.attacks import Timber
 from timberguard.data import Dataset
+from timberguard.engine.warming import warm_up
 from timberguard.errors import InputError
 from timberguard.evaluation.adaptive import Search
 from timberguard.evaluation.cells import CLEAN, Point
@@ -107,6 +109,11 @@ class Audit:
     ) -> Findings:
         """For the list of suspects, `ids` holds columns that name the rows, and `lines` their places."""
         stages = OverallProgress(self.planner.stages(self.plan), progress)
+        # Here, so that workers load the engine from its cache and do not each compile it.
+        warm_up(
+            self.experiment.size.classes,
+            flips=any(isinstance(each.attack, Timber) for each in self.plan.series),
+        )
         with self._timed(runner, stages):
             findings = self._run(Trials(self.experiment, runner), stages, ids, lines)
         stages.finish()
