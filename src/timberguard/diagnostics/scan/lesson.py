@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from timberguard.diagnostics.peers.calibration import fit_blend
 from timberguard.diagnostics.peers.kernel import Floats, chunks
@@ -14,6 +14,10 @@ from timberguard.diagnostics.scan.process import Posterior, fit_process, mean_ch
 
 _PRIOR = -3.0
 """The log-odds of a flip: about one label in twenty."""
+_ERRORS_TO_TRUST = 4
+"""Until so many wrong labels are found, the process counts for less than the doubt that it has removed."""
+_SHARPENING = 1.5
+"""The wide prior draws all chances towards one half. This factor on the log-odds calibrates them."""
 _MOST_SCORE = 8
 _MOST_TEACHERS = 600
 """Of one label. Further answers teach through the peers alone, as the fit's cost is cubic."""
@@ -57,8 +61,9 @@ class Lesson:
     def belief(self) -> Belief:
         """Slower than the process to leave the earlier belief, as its wide prior is made for exploring."""
         found = self._errors.sum(axis=0)[self._labels.codes]
-        weight = WEIGHT(self._explained, found)
-        risk, firm = (old + weight * (self._chance - old) for old in self._before[:2])
+        weight = (self._explained * np.where(found, found / _ERRORS_TO_TRUST, 1)).clip(0, 1)
+        chance = expit(_SHARPENING * logit(self._chance))
+        risk, firm = (old + weight * (chance - old) for old in self._before[:2])
         for new, old in (risk, self._before.risk), (firm, self._before.firm):
             np.minimum(new, old, out=new, where=found == 0)  # Right labels are no reason for suspicion.
             new[self._rows] = self._wrong
@@ -139,7 +144,3 @@ class Lesson:
                 block -= known.T @ known
             covariance[np.ix_(lines, lines)] = block
         return covariance
-
-
-def WEIGHT(explained, found):
-    return (2 * explained).clip(0, 1)

@@ -19,8 +19,9 @@ from timberguard.diagnostics.scan.result import Region, ScanResult
 from timberguard.diagnostics.scan.scattered import scattered_flips
 
 RELABEL_ABOVE = 1 / 2
-DROP_ABOVE = 1 / 3
-"""Dropping an honest row costs about half as much as keeping a flipped one."""
+DROP_ABOVE = 1 / 4
+"""Dropping an honest row costs about a third as much as keeping a flipped one."""
+_DISPUTED_ABOVE = 1 / 3
 _SHARE_KEPT = 0.1
 _REGIONS_DESCRIBED = 3
 
@@ -75,7 +76,7 @@ class Scanner:
         evidence, regions, flagged = {}, [], relabelled.copy()
         for found in [*self.evidence, *self._of_answers(answers)]:
             if found.outcome == Outcome.DISPUTED:
-                rows = (np.minimum(found.chance, belief.risk) > DROP_ABOVE) & ~relabelled & ~dropped
+                rows = (np.minimum(found.chance, belief.risk) > _DISPUTED_ABOVE) & ~relabelled & ~dropped
                 regions += self._regions(found, rows)
                 if found.kind in ("time", "trusted"):  # The labels did change, if perhaps honestly.
                     flagged |= rows & (belief.risk > RELABEL_ABOVE)
