@@ -1,7 +1,7 @@
 """The scan for wrong labels, and the review in which a person re-checks some.
 
-`table` and `review` are the fronts. `scanner` joins the evidence: from the labels themselves (`scattered`,
-`aimed`), from beyond them (the package `evidence`), and from a reviewer (`answers`).
+`table` and `review` are the fronts. `scanner` joins the evidence: from the labels themselves (`signs`),
+from beyond them (the package `evidence`), and from a reviewer (`answers`).
 """
 
 from timberguard.diagnostics.evidence import Outcome

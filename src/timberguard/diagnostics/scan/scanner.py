@@ -16,7 +16,7 @@ from timberguard.diagnostics.scan.kinship import Kinship, Rows
 from timberguard.diagnostics.scan.labels import SMALLEST_CLASS, GivenLabels
 from timberguard.diagnostics.scan.lesson import Belief, Lesson
 from timberguard.diagnostics.scan.result import Region, ScanResult
-from timberguard.diagnostics.scan.scattered import scattered_flips
+from timberguard.diagnostics.scan.signs import labels_evidence
 
 RELABEL_ABOVE = 1 / 2
 DROP_ABOVE = 1 / 4
@@ -48,7 +48,7 @@ class Scanner:
         with one_thread():
             self.labels = labels = GivenLabels(scanned, source, target, probabilities, seed)
             report(1, 3)
-            inside = scattered_flips(labels)
+            inside = labels_evidence(labels)
             report(2, 3)
             outside = gather(scanned, labels.peers, trusted=trusted, source=source, target=target, seed=seed)
             self.evidence = [inside, *outside]

@@ -1,8 +1,9 @@
-"""What labels alone can show: flips scattered among rows that plainly belong to another class.
+"""What labels alone can show: flips among rows that plainly belong to another class.
 
 There are two signs. In honest data the rows that most resemble a class nearly all carry its label, and flips
 make that share level off under a *ceiling*. Tight clusters have no "most" and "least", so there the sign is a
-*gap* between the classes, with wrong labels spread evenly on each side.
+*gap* between the classes, with wrong labels spread evenly on each side. If the user names the source, a
+third sign is a *shift*: its boundary moves out over many rows, and comes to rest between separated classes.
 """
 
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from scipy.special import xlogy
 from scipy.stats import chi2
 
 from timberguard.diagnostics.evidence import Evidence, Outcome
+from timberguard.diagnostics.scan.aimed import flipped_from, take_back, up_to_the_midpoint
 from timberguard.diagnostics.scan.labels import GivenLabels
 from timberguard.diagnostics.scan.noise import Noise, capped, fit_noise, separation
 from timberguard.diagnostics.scan.shapes import rests_on_one_column, straight_cut
@@ -23,6 +25,8 @@ SEPARATED = 0.9
 _FALSE_ALARMS = 0.005
 _SEGMENT_RATE = 0.15
 """Honest risk factors often leave more than this share of a segment with the other label."""
+_LEAST_SHIFT = 0.1
+"""The share of a class that its boundary may gain by drifting through honest overlap."""
 
 
 class Sign(NamedTuple):
@@ -33,20 +37,16 @@ class Sign(NamedTuple):
     """Those in which the rates cannot be put down to strays, overlap or a risk factor."""
 
 
-def scattered_flips(labels: GivenLabels) -> Evidence:
+def labels_evidence(labels: GivenLabels) -> Evidence:
     views, shares, allowed = labels.views, labels.shares, labels.allowed
     free = fit_noise(views, shares)
     honest = fit_noise(views, shares, capped(free.rates, allowed, STRAY_RATE))
-    signs = [
-        sign for sign in (_ceiling(labels, free, honest), _gap(labels, free, honest)) if sign is not None
-    ]
-    for rates, truth, directions in signs:
-        if directions.any():
-            # The peers are asked again, now that the flips no longer mislead them.
-            views = labels.views_of(labels.shares_after(*labels.suspicion(truth, rates, directions)))
-            truth = fit_noise(views, shares, rates).blend.probabilities(views)
+    signs = []
+    for sign in filter(None, (look(labels, free, honest) for look in (_ceiling, _gap, _shift))):
+        signs.append(sign)
+        if sign.directions.any():
             summary = "Too many rows plainly belong to another class for that to be honest error."
-            return Evidence("labels", Outcome.POISONED, summary, *labels.suspicion(truth, rates, directions))
+            return Evidence("labels", Outcome.POISONED, summary, *_second_look(labels, sign))
     strays, likely = labels.suspicion(honest.blend.probabilities(views), honest.rates, allowed)
     if signs:
         chance, likely = labels.suspicion(signs[-1].truth, signs[-1].rates, allowed)
@@ -56,6 +56,13 @@ def scattered_flips(labels: GivenLabels) -> Evidence:
         summary = "Some rows plainly resemble another class, but no more of them than honest tables hold."
         return Evidence("labels", Outcome.DISPUTED, summary, strays, likely)
     return Evidence("labels", Outcome.NO_EVIDENCE, "", strays, likely)
+
+
+def _second_look(labels: GivenLabels, sign: Sign) -> tuple[np.ndarray, np.ndarray]:
+    """The peers are asked again, now that the flips no longer mislead them."""
+    views = labels.views_of(labels.shares_after(*labels.suspicion(sign.truth, sign.rates, sign.directions)))
+    truth = fit_noise(views, labels.shares, sign.rates).blend.probabilities(views)
+    return labels.suspicion(truth, sign.rates, sign.directions)
 
 
 def _ceiling(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
@@ -91,6 +98,30 @@ def _gap(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
         return None
     segments = rests_on_one_column(labels, sides)
     return Sign(rates, truth, directions & ~segments & ~segments[:, None])
+
+
+def _shift(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
+    """Only if the user has named the source. A high ceiling then counts even where the classes overlap."""
+    sources = np.flatnonzero(labels.allowed.any(axis=1))
+    if not labels.is_told or len(sources) != 1:
+        return None
+    source, gain = int(sources[0]), free.log_likelihood - honest.log_likelihood
+    if has_ceiling := _is_significant(gain / 2, len(free.rates)):
+        chances = flipped_from(source, free.blend.probabilities(labels.views), free.rates)
+        rates, truth = take_back(labels, source, labels.shares * labels.allowed[source] * chances)
+    else:
+        rates, truth = take_back(labels, source, up_to_the_midpoint(labels, source))
+    taken, separations = labels.shares * flipped_from(source, truth, rates), separation(truth)
+    # A label that would lose most of its rows is a look-alike class, not a heap of flips.
+    directions = labels.allowed & (taken.sum(axis=0) < labels.shares.sum(axis=0) / 2)
+    lost = (rates * directions).sum()
+    if has_ceiling:
+        return Sign(rates, truth, directions & (lost > _SEGMENT_RATE or separations[source] >= SEPARATED))
+    if lost < _LEAST_SHIFT:
+        return None
+    # Among few rows, a boundary that is free to move finds a gap by chance.
+    separated = separations >= SEPARATED + 1 / np.sqrt(4 * len(truth))
+    return Sign(rates, truth, directions & _directions(labels, rates, separated))
 
 
 def _directions(labels: GivenLabels, rates: np.ndarray, separated: np.ndarray) -> np.ndarray:

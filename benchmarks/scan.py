@@ -1,0 +1,177 @@
+"""The scan without a reviewer: its safety on honest tables, what it repairs, and its speed."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from lightgbm import LGBMClassifier
+from scipy import sparse
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import average_precision_score
+from sklearn.model_selection import cross_val_predict
+
+from benchmarks import common, wide
+from timberguard import Review, attacks, scan
+from timberguard.encoding import FeatureEncoder
+from timberguard.studies.datasets import ATTACKED_CLASS, PAPER_SETS
+
+
+def repair(suspects: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The labels, and the mask of the rows to keep."""
+    labels = np.where(suspects["action"] == "relabel", suspects["likely_label"], suspects["label"])
+    return labels, (suspects["action"] != "drop").to_numpy()
+
+
+def report_honest(options: Namespace) -> None:
+    lines = []
+    for path in sorted([*options.data_dir.glob("*.csv"), *options.data_dir.glob("wide/*.csv.gz")]):
+        X, y = wide.read(path)
+        suspects = scan(X, y, random_state=0)
+        changed, found = suspects["action"] != "keep", suspects.attrs["evidence"]
+        line = {"table": path.name, "rows": len(y), "outcome": suspects.attrs["outcome"]}
+        line |= {"by": ", ".join(kind for kind in found if found[kind]["found"]), "changed": changed.mean()}
+        lines.append(line | {"most of a class": changed.groupby(y).mean().max()})
+    common.print_table("Whole tables, as published", lines)
+
+
+def wide_lines(data: wide.Split, options: Namespace) -> Iterator[dict[str, Any]]:
+    clean = [wide.Run(data, "none", source, data.y) for source in (0, 1)]
+    for run in [*clean, *wide.runs(data, options.attacks)]:
+        for source in None, run.source:
+            suspects = scan(data.X, run.y, source, random_state=0)
+            is_poisoned = suspects.attrs["outcome"] == "poisoned"
+            yield {
+                "sets": wide.group_of(data.name),
+                "told": source is not None,
+                "attack": run.attack,
+                "damage": run.damage,
+                "won": data.score(*repair(suspects)) - run.poisoned if is_poisoned else 0,
+                "poisoned": is_poisoned,
+                "disputed": suspects.attrs["outcome"] == "disputed",
+                "AP": average_precision_score(run.flipped, suspects["risk"]) if run.flipped.any() else np.nan,
+            }
+
+
+def report_wide(options: Namespace) -> None:
+    splits = (wide.split(name, options.data_dir) for name in options.sets)
+    lines = pd.DataFrame(line for data in splits for line in wide_lines(data, options))
+    groups = pd.concat([lines, lines[lines["attack"] != "none"].assign(attack="all four")])
+    groups = groups.groupby(["sets", "told", "attack"])
+    table = groups[["poisoned", "disputed", "AP"]].mean()
+    table["undone"] = groups["won"].sum() / groups["damage"].sum().replace(0, np.nan)
+    common.print_table("The wide setting", table.assign(worst=groups["won"].min()).reset_index())
+
+
+def paper_lines(name: str, seed: int, options: Namespace) -> Iterator[dict[str, Any]]:
+    data = common.split(name, options.data_dir, seed)
+    clean = common.victim_f1(name, data, data.y_train)
+    for attack in attacks.Timber(), attacks.LeafKernel(random_state=0):
+        given = np.asarray(common.standard_poisoning(attack, name, options.data_dir, seed).labels)
+        labels, keep = repair(scan(data.X_train, given, ATTACKED_CLASS, random_state=0))
+        repaired = common.victim_f1(name, data._replace(X_train=data.X_train[keep]), labels[keep])
+        line = {"set": name, "attack": attack.name, "clean": clean}
+        yield line | {"poisoned": common.victim_f1(name, data, given), "repaired": repaired}
+
+
+def report_paper(options: Namespace) -> None:
+    seeds = range(options.splits)
+    lines = pd.DataFrame(
+        line for name in PAPER_SETS for at in seeds for line in paper_lines(name, at, options)
+    )
+    cells = lines.groupby(["set", "attack"], sort=False).mean()
+    cells.loc[("all", ""), :] = cells.mean()
+    cells["undone"] = (cells["repaired"] - cells["poisoned"]) / (cells["clean"] - cells["poisoned"])
+    common.print_table("The Timber paper's setting, told the source", cells.reset_index())
+
+
+def large_table(rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """30 columns, and 5% positives."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((rows, 30))
+    scores = X[:, :8].sum(axis=1) + 2 * X[:, 8] * X[:, 9] + rng.standard_normal(rows)
+    return X, (scores > np.quantile(scores, 0.95)).astype(int)
+
+
+def large_text(rows: int) -> tuple[Any, np.ndarray]:
+    """50,000 words, of which a row holds about 80. Each class favours its own."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=rows)
+    words = (rng.zipf(1.2, (rows, 120)) + 500 * y[:, None] * (rng.random((rows, 120)) < 0.2)) % 50_000
+    cells = np.repeat(np.arange(rows), 120), words.ravel()
+    return sparse.csr_array((np.ones(words.size), cells), (rows, 50_000)), y
+
+
+def scan_large(rows: int) -> None:
+    scan(*large_table(rows), random_state=0)
+
+
+def review_text(rows: int) -> None:
+    X, y = large_text(rows)
+    review = Review(X, y, random_state=0)
+    for _ in range(3):
+        asked = review.ask(10)
+        review.tell(asked, y[asked])
+
+
+def cleanlab_issues(X: np.ndarray, y: np.ndarray, model: Any) -> None:
+    from cleanlab.filter import find_label_issues
+
+    find_label_issues(y, cross_val_predict(model, X, y, cv=5, method="predict_proba"), n_jobs=1)
+
+
+def report_speed(options: Namespace) -> None:
+    import cleanlab.filter  # noqa: F401  (so that its import is not timed)
+
+    tables = {name: wide.read(options.data_dir / f"{name}.csv") for name in ("spambase", "letter", "adult")}
+    rivals = {"LightGBM": LGBMClassifier(n_jobs=1, verbose=-1), "forest": RandomForestClassifier()}
+    lines = []
+    for name, (X, y) in (tables | {"synthetic": large_table(100_000)}).items():
+        numbers = FeatureEncoder(impute=True).fit_transform(X)
+        line = {
+            "table": name,
+            "rows": len(y),
+            "scan": common.cpu_seconds(partial(scan, X, y, random_state=0)),
+        }
+        for rival in rivals if len(y) < 10_000 else ["LightGBM"]:
+            line[f"cleanlab, {rival}"] = common.cpu_seconds(
+                partial(cleanlab_issues, numbers, y, rivals[rival])
+            )
+        given = np.where(np.random.default_rng(0).random(len(y)) < 0.05, 0, y)
+        review = Review(X, given, random_state=0)
+        for count in 100, 10:
+            asked = review.ask(count)
+            review.tell(asked, y[asked])
+        lines.append(line | {"batch of ten": common.cpu_seconds(partial(review.ask, 10))})
+    common.print_table("CPU seconds", lines, digits=2)
+
+
+def report_scale(options: Namespace) -> None:
+    X, y = large_table(options.rows)
+    fit = common.cpu_seconds(partial(LGBMClassifier(n_jobs=1, verbose=-1).fit, X, y))
+    ours = common.cpu_seconds(partial(scan, X, y, random_state=0))
+    del X, y
+    line = {"rows": options.rows, "scan, CPU s": ours, "LightGBM fits": ours / fit}
+    line |= {"peak MB": common.peak_megabytes(scan_large, options.rows)}
+    line |= {"peak MB, review of 20,000 x 50,000 sparse": common.peak_megabytes(review_text, 20_000)}
+    common.print_table("Large tables", [line], digits=1)
+
+
+def main() -> None:
+    reports = report_honest, report_wide, report_paper, report_speed, report_scale
+    parts, parser = (
+        {report.__name__.removeprefix("report_"): report for report in reports},
+        wide.parser(__doc__),
+    )
+    parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
+    parser.add_argument("--splits", type=int, default=1, help="of the paper's sets")
+    parser.add_argument("--rows", type=int, default=1_000_000, help="of the largest table")
+    options = parser.parse_args()
+    for part in options.parts:
+        parts[part](options)
+
+
+if __name__ == "__main__":
+    main()
