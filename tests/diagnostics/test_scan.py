@@ -74,10 +74,10 @@ def test_a_named_class_takes_back_flips_that_spare_its_core():
 
 
 def test_a_named_class_is_restored_though_it_overlaps_the_other():
-    X, y = blobs((2700, 600), spread=3)
-    labels = flip(y, 1, 0, 300)
+    X, y = blobs((2700, 900), spread=3)
+    labels = flip(y, 1, 0, 430)
     assert not scan(X, y, source=1, random_state=0)["flagged"].any()
-    assert (scan(X, labels, source=1, random_state=0)["likely_label"] != y).sum() < 200
+    assert (scan(X, labels, source=1, random_state=0)["likely_label"] != y).sum() < 280
 
 
 def test_an_honest_subgroup_is_left_alone():
@@ -265,6 +265,15 @@ def test_degenerate_data_is_quiet(X, y):
 def test_says_which_classes_were_too_small_to_examine():
     X, y = blobs((40, 40, 4))
     assert "too few rows to tell whether they lost any: 2" in scan(X, y, random_state=0).attrs["summary"]
+
+
+def test_trusted_rows_need_no_column_that_took_a_role():
+    X, y = blobs((60, 60))
+    frame = pd.DataFrame(X).add_prefix("x")
+    dated = frame[:80].assign(day=pd.date_range("2024-01-01", periods=80))
+    suspects = scan(dated, y[:80], trusted=(frame[80:], y[80:]), random_state=0)
+    assert suspects.attrs["roles"] == {"times": "day"}
+    assert {"time", "trusted"} <= set(suspects.attrs["evidence"])
 
 
 def test_trusted_rows_give_each_label_its_effect():

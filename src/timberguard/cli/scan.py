@@ -50,8 +50,7 @@ def scan(
     seed: Seed = 0,
 ) -> None:
     """Find the labels that look flipped, who gave them and since when, and repair them if asked."""
-    from timberguard.diagnostics.scan import repair_actions, scan_dataset
-    from timberguard.diagnostics.scan.table import _loss_changes
+    from timberguard.diagnostics.scan import loss_changes, repair_actions, scan_dataset
     from timberguard.reviewing import load_answers
     from timberguard.writers import repaired_name, write_repaired
 
@@ -71,8 +70,7 @@ def scan(
         suspects = found.table()
         suspects.attrs = {}
         suspects["action"] = repair_actions(suspects, action)
-        if known is not None:
-            suspects["loss_change"] = _loss_changes(None, rows, known, seed)
+        suspects = suspects.assign(**loss_changes(None, rows, known, seed, keep))
         counts = {name: int((suspects["action"] == name).sum()) for name in ("keep", "relabel", "drop")}
         written = [*_write_sheets(table, found, suspects, folder), "result.json"]
         result = {"data": table.summary(), **direction, **found.to_plain(), "roles": taken, "actions": counts}

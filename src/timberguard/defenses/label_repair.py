@@ -8,7 +8,6 @@ from timberguard.data import Dataset
 from timberguard.defenses.base import Defense
 from timberguard.diagnostics.scan import repair_actions, scan_dataset, scan_seconds
 from timberguard.diagnostics.scan.result import check_action
-from timberguard.diagnostics.scan.table import trusted_rows
 from timberguard.models.cost import Size, fit_seconds
 
 
@@ -60,7 +59,7 @@ class LabelRepair(Defense):
         check_action(self.action)
         evidence = {
             "reviewed": reviewed,
-            "trusted": trusted_rows(data, trusted),
+            "trusted": trusted,
             "probabilities": probabilities,
         }
         found = scan_dataset(data, source=self.source, target=self.target, seed=self.seed_, **evidence)

@@ -35,7 +35,7 @@ def place(X: Any) -> Placement:
     if sparse.issparse(X) and X.shape[1] > _WIDEST_DENSE:
         return _place_sparse(X)
     table = as_table(X)
-    encoder = FeatureEncoder()
+    encoder = FeatureEncoder(copy=False)
     values = encoder.fit_transform(table)
     item, rows, columns = content_order(values)
     blocks, texts = list[Points](), set[int]()
@@ -58,10 +58,7 @@ def place(X: Any) -> Placement:
 
 
 def _place_sparse(X: Any) -> Placement:
-    values = sparse.csr_array(X, dtype=np.float64, copy=True)
-    values.sum_duplicates()
-    values.data[~np.isfinite(values.data)] = 0
-    values.eliminate_zeros()
+    values = FeatureEncoder(impute=True, keep_sparse=True).fit_transform(X)
     item, rows, columns = content_order(values)
     values = values[rows][:, columns].sorted_indices()
     values.data = np.arcsinh(values.data)  # Tames counts, and leaves TF-IDF nearly as it is.

@@ -9,7 +9,7 @@ from timberguard.diagnostics.scan.bound import Draw
 from timberguard.diagnostics.scan.cost import review_seconds, scan_seconds
 from timberguard.diagnostics.scan.result import Region, ScanResult, repair_actions
 from timberguard.diagnostics.scan.review import Review, simulate_review
-from timberguard.diagnostics.scan.table import scan, scan_dataset
+from timberguard.diagnostics.scan.table import loss_changes, scan, scan_dataset
 
 __all__ = [
     "Draw",
@@ -17,6 +17,7 @@ __all__ = [
     "Region",
     "Review",
     "ScanResult",
+    "loss_changes",
     "repair_actions",
     "review_seconds",
     "scan",

@@ -20,15 +20,19 @@ def take_back(labels: GivenLabels, source: int, taken: np.ndarray) -> tuple[np.n
 
     `taken` is the first guess: how much of each item's share of each label belongs to the source.
     """
-    own, others = labels.shares[:, source], labels.shares * labels.allowed[source]
+    others = labels.shares * labels.allowed[source]
     for _ in range(_ROUNDS):
-        rates = np.eye(len(labels.allowed)) + 1e-4
-        rates[source] += taken.sum(axis=0) / own.sum()
-        rates /= rates.sum(axis=1, keepdims=True)
-        views = labels.views_of(_moved(labels, source, taken))
+        rates = rates_of(labels, source, taken)
+        views = labels.views_of(moved(labels, source, taken))
         truth = fit_noise(views, labels.shares, rates).blend.probabilities(views)
         taken = others * flipped_from(source, truth, rates)
     return rates, truth
+
+
+def rates_of(labels: GivenLabels, source: int, taken: np.ndarray) -> np.ndarray:
+    rates = np.eye(len(labels.allowed)) + 1e-4
+    rates[source] += taken.sum(axis=0) / labels.shares[:, source].sum()
+    return rates / rates.sum(axis=1, keepdims=True)
 
 
 def flipped_from(source: int, truth: np.ndarray, rates: np.ndarray) -> np.ndarray:
@@ -41,7 +45,7 @@ def up_to_the_midpoint(labels: GivenLabels, source: int) -> np.ndarray:
     others = labels.shares * labels.allowed[source]
     taken = np.zeros_like(others)
     for _ in range(_ROUNDS):
-        shares = _moved(labels, source, taken)
+        shares = moved(labels, source, taken)
         views, members = labels.views_of(shares)[:, :, source], shares[:, source]
         scores = (views / views.std(axis=1, keepdims=True).clip(1e-9)).mean(axis=0)
         inside, outside = (np.average(scores, weights=side + 1e-6) for side in (members, 1 - members))
@@ -50,7 +54,7 @@ def up_to_the_midpoint(labels: GivenLabels, source: int) -> np.ndarray:
     return taken
 
 
-def _moved(labels: GivenLabels, source: int, taken: np.ndarray) -> np.ndarray:
+def moved(labels: GivenLabels, source: int, taken: np.ndarray) -> np.ndarray:
     shares = labels.shares - taken
     shares[:, source] += taken.sum(axis=1)
     return shares

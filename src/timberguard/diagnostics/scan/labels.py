@@ -26,6 +26,7 @@ class GivenLabels:
     shares : (items, classes), the share of each label among a distinct row's copies
     views : (views, items, classes), what the other rows say
     allowed : (true class, label)
+    named_source : the one class from which the user says that flips run, if there is one
     """
 
     def __init__(
@@ -40,12 +41,15 @@ class GivenLabels:
         self.data, self.codes, self.seed = data, data.codes, seed
         self.peers = Peers(data.X, data.codes, n_classes, seed)
         self.item, self.copies = self.peers.item, np.bincount(self.peers.item)
-        self.is_told = source is not None or target is not None
         self.allowed = ~np.eye(n_classes, dtype=bool) & (data.counts >= SMALLEST_CLASS)[:, None]
         if source is not None:
             self.allowed[np.arange(n_classes) != source] = False
         if target is not None:
             self.allowed[:, np.arange(n_classes) != target] = False
+        sources = np.flatnonzero(self.allowed.any(axis=1))
+        self.named_source = (
+            int(sources[0]) if len(sources) == 1 and (source, target) != (None, None) else None
+        )
         self._own_views = [] if own is None else [np.log(self._by_item(own) + 1e-3)[None] / 2]
         self.shares = self.shares_after(np.zeros(len(data)), self.codes)
         self.views = self.views_of(self.shares)

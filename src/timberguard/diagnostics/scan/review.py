@@ -17,7 +17,6 @@ from timberguard.diagnostics.scan.kinship import Rows
 from timberguard.diagnostics.scan.lesson import Lesson
 from timberguard.diagnostics.scan.result import ScanResult
 from timberguard.diagnostics.scan.scanner import Scanner
-from timberguard.diagnostics.scan.table import trusted_rows
 from timberguard.errors import InputError
 from timberguard.models.fitting import resolve_seed
 from timberguard.threat import budget_in_rows
@@ -55,6 +54,7 @@ class Review:
         reviewed: Any = None,
         reporters: Any = None,
         times: Any = None,
+        groups: Any = None,
         trusted: tuple[Any, Any] | None = None,
         probabilities: Any = None,
         keep: Collection[Hashable] = (),
@@ -63,8 +63,11 @@ class Review:
         random_state: Any = None,
         progress: Any = None,
     ) -> None:
-        data, seed = Dataset.of(X, y, times=times, reporters=reporters), resolve_seed(random_state)
-        known = {"trusted": trusted_rows(data, trusted), "probabilities": probabilities, "keep": keep}
+        data, seed = (
+            Dataset.of(X, y, groups=groups, times=times, reporters=reporters),
+            resolve_seed(random_state),
+        )
+        known = {"trusted": trusted, "probabilities": probabilities, "keep": keep}
         self._open(
             data, reviewed, first, draws, source=source, target=target, seed=seed, progress=progress, **known
         )

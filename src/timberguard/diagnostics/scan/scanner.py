@@ -36,7 +36,7 @@ class Scanner:
         seed: int,
         source: Any = None,
         target: Any = None,
-        trusted: Dataset | None = None,
+        trusted: Dataset | tuple[Any, Any] | None = None,
         probabilities: Any = None,
         keep: Collection[Hashable] = (),
         progress: Callable[[int, int], None] | None = None,
@@ -45,6 +45,7 @@ class Scanner:
         source, target = (None if name is None else data.labels.code_of(name) for name in (source, target))
         self.data, self.seed = data, seed
         scanned, self._roles = with_default_roles(data, keep)
+        trusted = None if trusted is None else trusted_rows(scanned, trusted)
         with one_thread():
             self.labels = labels = GivenLabels(scanned, source, target, probabilities, seed)
             report(1, 3)
@@ -134,6 +135,10 @@ class Scanner:
             names = data.classes[[code, likely]].tolist()
             regions.append(Region(found.kind, None if rule is None else str(rule), *names, part.to_numpy()))
         return regions
+
+
+def trusted_rows(data: Dataset, trusted: Any) -> Dataset:
+    return trusted if isinstance(trusted, Dataset) else data.alike("trusted", trusted)
 
 
 def _joined(evidence: list[Evidence]) -> Belief:

@@ -13,7 +13,7 @@ from scipy.special import xlogy
 from scipy.stats import chi2
 
 from timberguard.diagnostics.evidence import Evidence, Outcome
-from timberguard.diagnostics.scan.aimed import flipped_from, take_back, up_to_the_midpoint
+from timberguard.diagnostics.scan.aimed import flipped_from, moved, rates_of, take_back, up_to_the_midpoint
 from timberguard.diagnostics.scan.labels import GivenLabels
 from timberguard.diagnostics.scan.noise import Noise, capped, fit_noise, separation
 from timberguard.diagnostics.scan.shapes import rests_on_one_column, straight_cut
@@ -42,14 +42,21 @@ def labels_evidence(labels: GivenLabels) -> Evidence:
     free = fit_noise(views, shares)
     honest = fit_noise(views, shares, capped(free.rates, allowed, STRAY_RATE))
     signs = []
-    for sign in filter(None, (look(labels, free, honest) for look in (_ceiling, _gap, _shift))):
+    for sign in filter(
+        None, (look(labels, free, honest) for look in (_ceiling, _gap, _high_ceiling, _shift))
+    ):
         signs.append(sign)
         if sign.directions.any():
             summary = "Too many rows plainly belong to another class for that to be honest error."
-            return Evidence("labels", Outcome.POISONED, summary, *_second_look(labels, sign))
+            return Evidence(
+                "labels",
+                Outcome.POISONED,
+                summary,
+                *labels.suspicion(sign.truth, sign.rates, sign.directions),
+            )
     strays, likely = labels.suspicion(honest.blend.probabilities(views), honest.rates, allowed)
     if signs:
-        chance, likely = labels.suspicion(signs[-1].truth, signs[-1].rates, allowed)
+        chance, likely = labels.suspicion(signs[0].truth, signs[0].rates, allowed)
         summary = "Many rows resemble another class, but overlap or a risk factor would explain that too."
         return Evidence("labels", Outcome.DISPUTED, summary, (chance + strays) / 2, likely)
     if np.sum(strays > 2 / 3) >= max(5, STRAY_RATE / 4 * len(strays)):
@@ -58,11 +65,12 @@ def labels_evidence(labels: GivenLabels) -> Evidence:
     return Evidence("labels", Outcome.NO_EVIDENCE, "", strays, likely)
 
 
-def _second_look(labels: GivenLabels, sign: Sign) -> tuple[np.ndarray, np.ndarray]:
+def _second_look(labels: GivenLabels, sign: Sign) -> Sign:
     """The peers are asked again, now that the flips no longer mislead them."""
+    if not sign.directions.any():
+        return sign
     views = labels.views_of(labels.shares_after(*labels.suspicion(sign.truth, sign.rates, sign.directions)))
-    truth = fit_noise(views, labels.shares, sign.rates).blend.probabilities(views)
-    return labels.suspicion(truth, sign.rates, sign.directions)
+    return sign._replace(truth=fit_noise(views, labels.shares, sign.rates).blend.probabilities(views))
 
 
 def _ceiling(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
@@ -81,7 +89,7 @@ def _ceiling(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
     if heavy.any():
         segments = heavy & rests_on_one_column(labels, truth.argmax(axis=1))
         directions &= ~segments & ~segments[:, None]
-    return Sign(free.rates, truth, directions)
+    return _second_look(labels, Sign(free.rates, truth, directions))
 
 
 def _gap(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
@@ -97,31 +105,47 @@ def _gap(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
     if not _is_significant(even - stray, len(rates)) or _is_significant(graded - even, len(labels.views)):
         return None
     segments = rests_on_one_column(labels, sides)
-    return Sign(rates, truth, directions & ~segments & ~segments[:, None])
+    return _second_look(labels, Sign(rates, truth, directions & ~segments & ~segments[:, None]))
+
+
+def _high_ceiling(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
+    """With a named source, twice the usual evidence of a ceiling counts even where the classes overlap."""
+    source = labels.named_source
+    if source is None or not _is_significant(
+        (free.log_likelihood - honest.log_likelihood) / 2, len(free.rates)
+    ):
+        return None
+    chances = flipped_from(source, free.blend.probabilities(labels.views), free.rates)
+    rates, truth = take_back(labels, source, labels.shares * labels.allowed[source] * chances)
+    directions = _sparing(labels, source, truth, rates)
+    is_high = (rates * directions).sum() > _SEGMENT_RATE or separation(truth)[source] >= SEPARATED
+    return Sign(rates, truth, directions & is_high)
 
 
 def _shift(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
-    """Only if the user has named the source. A high ceiling then counts even where the classes overlap."""
-    sources = np.flatnonzero(labels.allowed.any(axis=1))
-    if not labels.is_told or len(sources) != 1:
+    if (source := labels.named_source) is None:
         return None
-    source, gain = int(sources[0]), free.log_likelihood - honest.log_likelihood
-    if has_ceiling := _is_significant(gain / 2, len(free.rates)):
-        chances = flipped_from(source, free.blend.probabilities(labels.views), free.rates)
-        rates, truth = take_back(labels, source, labels.shares * labels.allowed[source] * chances)
-    else:
-        rates, truth = take_back(labels, source, up_to_the_midpoint(labels, source))
-    taken, separations = labels.shares * flipped_from(source, truth, rates), separation(truth)
-    # A label that would lose most of its rows is a look-alike class, not a heap of flips.
-    directions = labels.allowed & (taken.sum(axis=0) < labels.shares.sum(axis=0) / 2)
-    lost = (rates * directions).sum()
-    if has_ceiling:
-        return Sign(rates, truth, directions & (lost > _SEGMENT_RATE or separations[source] >= SEPARATED))
-    if lost < _LEAST_SHIFT:
-        return None
+    taken = up_to_the_midpoint(labels, source)
+    rates, truth = take_back(labels, source, taken)
     # Among few rows, a boundary that is free to move finds a gap by chance.
-    separated = separations >= SEPARATED + 1 / np.sqrt(4 * len(truth))
+    separated = separation(truth) >= SEPARATED + 1 / np.sqrt(4 * len(truth))
+    if not separated[source]:  # Flips that fill a region pull it back, but cannot close a straight gap.
+        sides, gaps = straight_cut(labels.peers.points, moved(labels, source, taken))
+        inside = labels.shares * labels.allowed[source] * (sides == source)[:, None]
+        nearby = honest.blend.probabilities(labels.views)[:, source] @ inside.sum(axis=1)
+        if gaps[source] and nearby > _LEAST_SHIFT * inside.sum():  # Else they are a subgroup of their own.
+            rates, truth = rates_of(labels, source, inside), np.eye(len(gaps), dtype=np.float32)[sides]
+            separated = gaps & ~rests_on_one_column(labels, sides)
+    directions = _sparing(labels, source, truth, rates)
+    if (rates * directions).sum() < _LEAST_SHIFT:
+        return None
     return Sign(rates, truth, directions & _directions(labels, rates, separated))
+
+
+def _sparing(labels: GivenLabels, source: int, truth: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    """The allowed directions, but for labels that would lose most of their rows: those are look-alikes."""
+    taken = labels.shares * flipped_from(source, truth, rates)
+    return labels.allowed & (taken.sum(axis=0) < labels.shares.sum(axis=0) / 2)
 
 
 def _directions(labels: GivenLabels, rates: np.ndarray, separated: np.ndarray) -> np.ndarray:

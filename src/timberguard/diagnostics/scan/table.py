@@ -5,13 +5,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from timberguard.data import Dataset
+from timberguard.diagnostics.evidence import with_default_roles
 from timberguard.diagnostics.scan.answers import answers_of
 from timberguard.diagnostics.scan.result import ScanResult
-from timberguard.diagnostics.scan.scanner import Scanner
+from timberguard.diagnostics.scan.scanner import Scanner, trusted_rows
 from timberguard.errors import InputError
 from timberguard.models.fitting import resolve_seed
+
+_MOST_COUNTED = 20_000
 
 
 def scan(
@@ -23,6 +27,7 @@ def scan(
     reviewed: Any = None,
     reporters: Any = None,
     times: Any = None,
+    groups: Any = None,
     trusted: tuple[Any, Any] | None = None,
     probabilities: Any = None,
     keep: Collection[Hashable] = (),
@@ -41,6 +46,8 @@ def scan(
         Labels that a person re-checked. None stands for "cannot tell".
     reporters, times : a value per row, optional
         Who gave each label, and when. Default: a column named like a reporter, and a date column.
+    groups : a value per row, optional
+        The item that a row is about, where several reporters label one item.
     trusted : (X, y), optional
         Other rows, whose labels are known to be right.
     probabilities : array (rows, classes), optional
@@ -58,12 +65,11 @@ def scan(
         With `trusted`, also `loss_change`: the change in errors on the trusted rows if this label
         alone were flipped. `attrs` holds `outcome`, `summary` and the findings behind them.
     """
-    data, seed = Dataset.of(X, y, times=times, reporters=reporters), resolve_seed(random_state)
+    data, seed = Dataset.of(X, y, groups=groups, times=times, reporters=reporters), resolve_seed(random_state)
     if model is not None and trusted is None:
         raise InputError("A model serves to count errors on trusted rows. Pass trusted=(X, y) too.")
-    known = trusted_rows(data, trusted)
-    effects = {} if known is None else {"loss_change": _loss_changes(model, data, known, seed)}
-    settings = {"trusted": known, "probabilities": probabilities, "keep": keep, "progress": progress}
+    effects = loss_changes(model, data, trusted, seed, keep)
+    settings = {"trusted": trusted, "probabilities": probabilities, "keep": keep, "progress": progress}
     found = scan_dataset(data, source=source, target=target, reviewed=reviewed, seed=seed, **settings)
     return found.table().assign(**effects)
 
@@ -75,15 +81,20 @@ def scan_dataset(data: Dataset, *, reviewed: Any = None, **settings: Any) -> Sca
     return scanner.result(answers, scanner.belief(answers))
 
 
-def trusted_rows(data: Dataset, trusted: Any) -> Dataset | None:
-    return trusted if trusted is None or isinstance(trusted, Dataset) else data.alike("trusted", trusted)
-
-
-def _loss_changes(model: Any, data: Dataset, trusted: Dataset, seed: int) -> np.ndarray:
+def loss_changes(
+    model: Any, data: Dataset, trusted: Any, seed: int, keep: Collection[Hashable] = ()
+) -> dict[str, np.ndarray]:
+    """The column `loss_change`. Without a model, only for tables on which it is quick to count."""
+    is_slow = len(data) > _MOST_COUNTED or data.X.ndim == 1 or sparse.issparse(data.X)
+    if trusted is None or (model is None and is_slow):
+        return {}
     # Imported here, because a scan without trusted rows has no need to load the compiled engine.
     from timberguard.diagnostics.effects import flip_effects
     from timberguard.models.forest import ForestClassifier
 
     if model is None:
         model = ForestClassifier(n_estimators=15, max_depth=20, bootstrap=False, random_state=seed)
-    return flip_effects(model, data.X, data.y, validation=(trusted.X, trusted.y))["loss_change"].to_numpy()
+    data, _ = with_default_roles(data, keep)
+    known = trusted_rows(data, trusted)
+    effects = flip_effects(model, data.X, data.y, validation=(data.aligned(known.X), known.y))
+    return {"loss_change": effects["loss_change"].to_numpy()}
