@@ -20,7 +20,8 @@ IN_THE_DARK = {
     INK: "#e3e8ed",
     GRID: "#2f3841",
     COLORS[0]: "#ff9152",
-    COLORS[1]: "#5db2ee",
+    COLORS[1]: "#3d94e0",
+    COLORS[5]: "#b5e3ff",
     COLORS[6]: "#a193f5",
     COLORS[7]: "#bbbbbb",
 }

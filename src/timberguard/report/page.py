@@ -51,9 +51,10 @@ def _image(chart: Chart) -> dict[str, object]:
 
 
 def _lengths(bars: Bars) -> list[dict[str, Any]]:
-    """For each row, its name, and each bar's text and length as a percentage of the longest."""
+    """For each row, its name, and each bar's text and length as a percentage of the room."""
     values = bars.frame.iloc[:, 1:].astype(float)
-    scale = 100 / (max([*values.abs().fillna(0).max(), *map(abs, bars.limits)]) or 1)
+    longest = max([*values.abs().fillna(0).max(), *map(abs, bars.limits)]) or 1
+    scale = 100 / (1 if 0.5 < longest < 1 else longest)  # A full bar should mean all.
     return [
         {
             "name": bars.frame.iloc[row, 0],

@@ -85,8 +85,9 @@ class AuditResult:
 
     @property
     def class_metric(self) -> tuple[str, str]:
-        """The name and title of the metric by which classes are compared."""
-        return ("f1", "F1") if self.label is None else (self.metric, self["measure"]["title"])
+        """The name and title of the metric by which classes are compared. Two share one ranking."""
+        is_own = self.label is not None and (len(self.classes) > 2 or self.metric in ("precision", "recall"))
+        return (self.metric, self["measure"]["title"]) if is_own else ("f1", "F1")
 
     @cached_property
     def worst_by_class(self) -> list[Line]:

@@ -96,7 +96,7 @@ def _other_class(result: AuditResult, fewer_than: float) -> list[Harm]:
     lines = [
         line
         for line in result.worst_by_class
-        if line["class"] != result.label
+        if (result.class_metric[0], line["class"]) != (result.metric, result.label)
         and line["flips"] < fewer_than
         and line["test_rows"] >= FEWEST_TEST_ROWS
     ]
@@ -145,7 +145,11 @@ def _backdoor(result: AuditResult) -> Iterator[Harm]:
             f"that carry a trigger pass as {quoted(line['target'])}, "
             f"against {percent(before)} before{_if_few(line)}."
         )
-        yield Harm("Backdoor", level, line["changes"], cost, "plant a backdoor", sentence)
+        sentence += " The trigger does most of that without any poison." * (before > after / 2)
+        effect = "plant a backdoor" + (
+            "" if line["source"] is None else f" for class {quoted(line['source'])}"
+        )
+        yield Harm("Backdoor", level, line["changes"], cost, effect, sentence)
 
 
 def _if_few(line: Line) -> str:
