@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
 from timberguard.plots.style import IN_THE_DARK, to_svg
 from timberguard.report.formatting import formatted, formatted_columns, formatted_rows
@@ -47,7 +46,7 @@ def _image(chart: Chart) -> dict[str, object]:
     # Matplotlib escapes every "<" in text, so these patterns meet only its own tags.
     svg = re.sub(r"<style[^<]*</style>", "", svg[svg.index("<svg") :])
     svg = re.sub(r'<g id="[^"]*"', "<g", svg)
-    return {"svg": Markup(svg), "width": round(figure.get_figwidth() * _PIXELS_PER_INCH)}
+    return {"svg": svg, "width": round(figure.get_figwidth() * _PIXELS_PER_INCH)}
 
 
 def _lengths(bars: Bars) -> list[dict[str, Any]]:
