@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from tests.runner import work
+from tests.runner.test_grid import wait_until
 from timberguard.errors import InputError
 from timberguard.runner import Cell, Runner, cluster
 from timberguard.runner.code import releases
@@ -43,6 +44,20 @@ def test_a_cluster_agrees_with_a_local_run_and_gets_the_data_once(address, tmp_p
     assert [(each.value, each.error) for each in remote] == [(each.value, each.error) for each in local]
     assert threads.value == 1
     assert len(list(tmp_path.glob("*.json"))) == 5
+
+
+def test_workers_keep_their_copy_between_runs_and_not_after(address):
+    def copies():
+        return sum(len(holders) for key, holders in client.who_has().items() if "Parcel" in key)
+
+    with distributed.Client(address) as client:
+        with Runner(client=client) as runner:
+            runner.run(work.draws(1), DATA)
+            client.replicate([runner._workers._send(runner._shared[0])])
+            client.amm.run_once()
+            time.sleep(0.5)
+            assert copies() == 2
+        wait_until(lambda: not client.who_has())
 
 
 @pytest.mark.parametrize("name", ["Python", "timberguard", "scikit-learn", lightgbm.__name__])

@@ -30,7 +30,7 @@ class Cluster:
         self._distributed = import_extra("distributed", "dask")
         self._owns_client = client is None
         self._client = self._connect(scheduler) if client is None else client
-        self._sent: dict[str, Any] = {}
+        self._sent: dict[str, list[Any]] = {}
         try:
             self._check_workers()
         except InputError:
@@ -68,7 +68,8 @@ class Cluster:
 
     def keep_only(self, digests: Collection[str]) -> None:
         for digest in self._sent.keys() - digests:
-            self._sent.pop(digest).release()
+            for future in self._sent.pop(digest):
+                future.release()
 
     def close(self) -> None:
         self.keep_only(())
@@ -92,22 +93,30 @@ class Cluster:
             answers = self._client.run(_check_code, releases(), {}, on_error="return")
         except Exception as error:  # Such as a worker that cannot import timberguard.
             answers = {"": error}
+        self._n_workers = len(answers)
         for worker, cause in answers.items():
             if cause is not None:
                 raise InputError(f"The Dask worker {worker} cannot be used. {cause}")
 
-    def _submit(self, cell: Cell, shared: Shared, seconds: float) -> Any:
+    def _send(self, shared: Shared) -> Any:
+        """As a task, unlike scattered data, the data outlives the workers that hold it."""
         if shared.digest not in self._sent:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
-                # As a task, unlike scattered data, it outlives the workers that hold it.
-                self._sent[shared.digest] = self._client.submit(
-                    _Parcel, cloudpickle.dumps(shared.value), pure=False
-                )
+                self._sent[shared.digest] = [
+                    self._client.submit(_Parcel, cloudpickle.dumps(shared.value), pure=False)
+                ]
+        held = self._sent[shared.digest]
+        # Between stages Dask drops spare copies, all but one for each task that waits. These wait for good.
+        while len(held) <= self._n_workers:
+            held.append(self._client.submit(id, held[0], pure=False, resources={"timberguard-anchor": 1}))
+        return held[0]
+
+    def _submit(self, cell: Cell, shared: Shared, seconds: float) -> Any:
         sources = dict(shared.sources)
         fingerprint(cell, sources)
         order = _Order(cloudpickle.dumps(cell), releases(), sources, get_config(), seconds)
-        return self._client.submit(_execute, order, self._sent[shared.digest], pure=False)
+        return self._client.submit(_execute, order, self._send(shared), pure=False)
 
     def _outcome(self, future: Any, cell: Cell) -> Outcome | None:
         """None if the result was lost with its worker, and is being worked out again."""
@@ -122,8 +131,8 @@ class Cluster:
 
     def _is_deserted(self) -> bool:
         with suppress(Exception):  # A scheduler that does not answer has no workers for us.
-            if self._client.sync(self._client.scheduler.ncores, callback_timeout=_CONNECT_SECONDS):
-                self._last_saw_a_worker = time.monotonic()
+            if workers := self._client.sync(self._client.scheduler.ncores, callback_timeout=_CONNECT_SECONDS):
+                self._n_workers, self._last_saw_a_worker = len(workers), time.monotonic()
         return time.monotonic() - self._last_saw_a_worker > _SECONDS_WITHOUT_WORKERS
 
 
