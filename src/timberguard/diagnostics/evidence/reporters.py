@@ -1,7 +1,7 @@
 """Whose labels disagree with everybody else's?"""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from timberguard.models.fitting import resolve_seed
 from timberguard.storage import plain
 
 _FALSE_ACCUSATIONS = 0.05
-"""A bound on the share of tables in which any honest reporter is accused. The true share is far lower."""
+"""A bound on the share of tables in which any honest reporter is accused."""
 _ROUNDS = 4
 _DOUBTED = 0.3
 """The share of reporters who are left out as witnesses, so that colluders stop vouching for each other."""
@@ -84,38 +84,64 @@ def reporter_evidence(data: Dataset, peers: Peers) -> Evidence:
     return Evidence("reporters", outcome, summary, ratings.chance, ratings.likely, details, table)
 
 
+class _Hearing(NamedTuple):
+    """What the witnesses expect of each row's label, and of the classes."""
+
+    expected: NDArray[np.float64]
+    balance: NDArray[np.float64]
+
+
+class _Crowd:
+    """The reporters of a table, numbered. Rows without an id share a last number, which is not rated."""
+
+    def __init__(self, data: Dataset, peers: Peers) -> None:
+        self.ids, self.who = _numbered(data.reporters)
+        self.is_rated = np.arange(self.who.max() + 1) < len(self.ids)
+        self._codes, self._peers, self._item = data.codes, peers, _items(data, peers)
+
+    def hear(self, without: NDArray[np.bool_]) -> _Hearing:
+        """Each row is judged without these reporters, and without its own."""
+        codes, who, peers, witnesses = self._codes, self.who, self._peers, ~without[self.who]
+        expected = peers.predict(
+            codes, teachers=witnesses, apart=np.where(self.is_rated[who], who, peers.item)
+        )
+        counts = np.bincount(codes[witnesses], minlength=peers.n_classes) + 1
+        expected = softened(with_votes(expected, codes, self._item, who, witnesses))
+        return _Hearing(expected, counts / (counts.sum() + 1))
+
+
 def rate(data: Dataset, peers: Peers) -> Ratings:
-    ids, who = _numbered(data.reporters)
-    is_rated = np.arange(who.max() + 1) < len(ids)
-    codes, item, reports = data.codes, _items(data, peers), Reports(data.codes, who, len(data.classes))
+    crowd = _Crowd(data, peers)
+    codes, who, is_rated = data.codes, crowd.who, crowd.is_rated
+    reports = Reports(codes, who, len(data.classes))
     repeats = pair_numbers(pair_numbers(peers.item, codes), who)
     weights = 1 / np.bincount(repeats)[repeats]  # The same label for the same row is one statement.
-    folds = np.where(is_rated[who], who, peers.item)
-    threshold = float(np.log(len(ids) / _FALSE_ACCUSATIONS)) if len(is_rated) >= _FEWEST else np.inf
-    doubted = np.zeros(len(is_rated), dtype=bool)
+    threshold = float(np.log(len(crowd.ids) / _FALSE_ACCUSATIONS)) if len(is_rated) >= _FEWEST else np.inf
+    doubted, covered = np.zeros(len(is_rated), dtype=bool), np.ones(len(codes))
     for _ in range(_ROUNDS):
-        witnesses = ~doubted[who]
-        expected = peers.predict(codes, teachers=witnesses, apart=folds)
-        expected = softened(with_votes(expected, codes, item, who, witnesses))
-        counts = np.bincount(codes[witnesses], minlength=len(data.classes)) + 1
-        case = reports.case(expected, counts / (counts.sum() + 1), weights)
+        case = reports.case(*(hearing := crowd.hear(doubted)), weights)
         before, doubted = doubted, _most_doubted(case.surprise, is_rated)
         if (before == doubted).all():
             break
-    covered = np.ones(len(codes))
-    if len(rows := np.flatnonzero((is_rated & (case.evidence > threshold))[who])):
-        covered[rows] = coverage(peers, who, rows)  # Where nobody else labels, nobody disagrees.
-        case = reports.case(expected, counts / (counts.sum() + 1), weights * covered)
+    if (is_rated & (case.evidence > threshold)).any():
+        # Leaving out all who lean one way tilts the rest, so those with no evidence against them return.
+        hearing = crowd.hear(doubted & (case.evidence > 0))
+        rows = np.flatnonzero((is_rated & (reports.case(*hearing, weights).evidence > threshold))[who])
+        if len(rows):
+            covered[rows] = coverage(peers, who, rows)  # Where nobody else labels, nobody disagrees.
+        case = reports.case(*hearing, weights * covered)
     accused = is_rated & (case.evidence > threshold)
-    truth = reports.flips(expected, weights * covered)
+    truth = reports.flips(hearing.expected, weights * covered)
     truth[np.arange(len(codes)), codes] = 0
-    guilt = np.where(accused, 1, expit(case.evidence - np.log(len(ids))) * is_rated)
+    guilt = np.where(accused, 1, expit(case.evidence - np.log(len(crowd.ids))) * is_rated)
     chance, likely = truth.sum(axis=1) * covered * guilt[who], truth.argmax(axis=1)
-    table = _tabulate(data, who, expected, chance, likely).assign(evidence=case.evidence)
+    table = _tabulate(data, who, hearing.expected, chance, likely).assign(evidence=case.evidence)
     # Evidence comes first. Where there is none, surprise and then disagreement order the reporters.
     strength = np.minimum(case.surprise, np.logaddexp(case.evidence, 0) + threshold / 3)
     table = table.assign(score=np.logaddexp(strength, 0) + table["disagreement"], accused=accused)
-    table = table[is_rated].set_axis(ids).sort_values(["accused", "score"], ascending=False, kind="stable")
+    table = (
+        table[is_rated].set_axis(crowd.ids).sort_values(["accused", "score"], ascending=False, kind="stable")
+    )
     table.attrs = {"threshold": threshold, "false_alarm_rate": _FALSE_ACCUSATIONS}
     return Ratings(table, np.where(accused[who], chance, chance.clip(0, _BELOW_ANY_REPAIR)), likely)
 
