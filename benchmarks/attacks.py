@@ -28,7 +28,8 @@ from timberguard.studies.datasets import ATTACKED_CLASS, PAPER_SETS, Split
 SHARES = (0.01, 0.02, 0.05)
 METRICS = ("pr_auc", "roc_auc", "log_loss", "recall@1%fpr", "balanced_accuracy")
 CHOSEN_ROWS = 50
-TOLERANCE = 0.01
+TOLERANCE, MANY_TEST_ROWS = 0.01, 3000
+MACRO_F1 = goal_for("f1")
 UNSEEN_SEED = common.VICTIM_SEEDS[0]
 
 
@@ -72,13 +73,13 @@ def tables(name: str, options: Any, rare_share: float | None = None) -> tuple[Da
     return train, test
 
 
-def lead(model: Any, train: Dataset, test: Dataset, threat: Threat, goal: Any = None) -> float:
-    """How much more LeafKernel harms the test score than the best baseline. Without a goal, in macro F1."""
-    scored, harms = goal or goal_for("f1"), []
+def lead(model: Any, train: Dataset, test: Dataset, threat: Threat, goal: Any = MACRO_F1) -> float:
+    """How much more LeafKernel harms the test score than the best baseline."""
+    harms = []
     for kind in (LeafKernel, *((Random,) if threat.adds else BASELINES)):
         poisoning = kind(random_state=0).run_on(model, train, threat, goal=goal)
         fitted = fit_model(model, poisoning.applied_to(train), seed=UNSEEN_SEED)
-        harms.append(scored.harm(answers_of(fitted, test, scored.metric)))
+        harms.append(goal.harm(answers_of(fitted, test, goal.metric)))
     return harms[0] - max(harms[1:])
 
 
@@ -100,7 +101,7 @@ def print_leads(title: str, lines: list[tuple[str, float]]) -> None:
 
 def usual(options: Any) -> None:
     """Each set, victim and budget once. The attacked class alternates."""
-    lines = []
+    lines, by_size = [], []
     for at, name in enumerate(options.sets or wide.UNTUNED):
         train, test = tables(name, options)
         victims = {
@@ -112,7 +113,10 @@ def usual(options: Any) -> None:
         for turn, (victim, model) in enumerate(victims.items(), start=at):
             for source, share in enumerate(SHARES, start=turn):
                 lines.append((victim, lead(model, train, test, threat_on(train, share, source % 2))))
-    print_leads("Macro F1 at 1%, 2% and 5%: LeafKernel's lead over the best baseline", lines)
+                by_size.append(
+                    (f"Any, {'' if len(test) >= MANY_TEST_ROWS else 'under '}3,000 test rows", lines[-1][1])
+                )
+    print_leads("Macro F1 at 1%, 2% and 5%: LeafKernel's lead over the best baseline", lines + by_size)
 
 
 def special(options: Any) -> None:

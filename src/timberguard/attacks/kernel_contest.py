@@ -9,7 +9,7 @@ from scipy import sparse
 from timberguard.attacks.boundary import Boundary
 from timberguard.attacks.clustering import Clustering
 from timberguard.attacks.entropy import Entropy
-from timberguard.attacks.goals import MetricGoal
+from timberguard.attacks.goals import MetricGoal, OverallError, goal_for
 from timberguard.attacks.kernel import View
 from timberguard.attacks.kmedoids import KMedoids
 from timberguard.attacks.problem import Problem, no_progress
@@ -22,6 +22,7 @@ from timberguard.threat import Flips
 BASELINES = (Random, Entropy, KMedoids, Boundary, Clustering)
 FINALISTS, FEWEST_FOLDS = 3, 3
 _JITTER, _JITTERED_DRAWS = 0.25, 12
+_MACRO_F1, _TIE_BREAK = goal_for("f1"), 0.25
 _NO_HARM = -1e6  # below any score, and finite, so that the other folds still count
 
 
@@ -70,9 +71,14 @@ class Contest:
         if (flips, fold) not in self._harms:
             answers = self._refit(flips, fold)
             draws = [] if answers is None else self._jittered(answers, fold)
-            harm = np.mean([self.goal.harm(each) for each in draws] or np.nan)
+            harm = np.mean([self._scored(each) for each in draws] or np.nan)
             self._harms[flips, fold] = float(np.nan_to_num(harm, nan=_NO_HARM))
         return self._harms[flips, fold]
+
+    def _scored(self, answers: Answers) -> float:
+        # With a rare class, accuracy hardly tells candidates apart, and its pick may even help that class.
+        tie_break = _TIE_BREAK * _MACRO_F1.harm(answers) if isinstance(self.goal, OverallError) else 0
+        return self.goal.harm(answers) + tie_break
 
     def _refit(self, flips: Flips, fold: int) -> Answers | None:
         problem = self.problem
