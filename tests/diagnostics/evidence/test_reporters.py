@@ -81,3 +81,14 @@ def test_the_order_of_rows_does_not_matter(payments):
 def test_bad_reporters_are_refused(payments, who):
     with pytest.raises(InputError, match="reporters"):
         rate_reporters(*payments(50), who)
+
+
+@pytest.mark.parametrize(("everyone_changes", "outcome"), [(True, "disputed"), (False, "poisoned")])
+def test_newcomers_after_an_honest_change_keep_their_labels(payments, evidence_of, everyone_changes, outcome):
+    X, y = payments(1500)
+    who, times = crowd(1500, 12), np.arange(1500)
+    is_new = (times >= 1150) & (times % 2 == 0)
+    who[is_new] = "newcomer"
+    y[(times >= 1150) & (is_new | everyone_changes) & (X["age"] > 35)] = "fine"
+    found = evidence_of("reporters", X, y, reporters=who, times=times)
+    assert (found.details["accused"], found.outcome) == (["newcomer"], outcome)

@@ -33,6 +33,8 @@ class Evidence:
     """Each row's true class, if its label is wrong."""
     details: Mapping[str, Any] = field(default_factory=dict)
     """As plain data."""
+    scope: NDArray[np.bool_] | None = None
+    """The rows of the accused reporters, or of the period in which the labels differ."""
     table: pd.DataFrame | None = None
     """In full, where the details hold only the first lines."""
 

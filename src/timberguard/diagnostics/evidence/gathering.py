@@ -12,6 +12,8 @@ from timberguard.diagnostics.evidence.reporters import reporter_evidence
 from timberguard.diagnostics.evidence.trusted import trusted_evidence
 from timberguard.diagnostics.peers import Peers
 
+_FEW = 0.1
+
 
 def gather(
     data: Dataset,
@@ -30,10 +32,25 @@ def gather(
         found.append(reporter_evidence(data, peers))
     if data.times is not None:
         found.append(time_evidence(data, peers, seed))
+    if len(found) == 2 and _is_drift(*found):
+        summary = f"{found[0].summary} The others do not contradict them at that time, so it may be drift."
+        found[0] = replace(found[0], outcome=Outcome.DISPUTED, summary=summary)
     if trusted is not None:
         found.append(trusted_evidence(data, trusted, seed))
     found.append(backdoor_evidence(data, peers, seed))
     return [_as_claimed(evidence, data, source, target) for evidence in found]
+
+
+def _is_drift(reporters: Evidence, time: Evidence) -> bool:
+    """Whether the accused only worked after a change that the other reporters of that time share."""
+    if not (reporters.found and time.found) or reporters.scope is None or time.scope is None:
+        return False
+    accused, others = time.scope & reporters.scope, time.scope & ~reporters.scope
+    if reporters.chance[accused].sum() <= reporters.chance[reporters.scope].sum() / 2:
+        return False
+    return bool(
+        others.sum() < _FEW * accused.sum() or time.chance[others].mean() > time.chance[accused].mean() / 2
+    )
 
 
 def _as_claimed(evidence: Evidence, data: Dataset, source: int | None, target: int | None) -> Evidence:

@@ -46,7 +46,7 @@ def time_evidence(data: Dataset, peers: Peers, seed: int) -> Evidence:
     details: dict[str, Any] = {"p_value": p_value, "false_alarm_rate": FALSE_ALARMS}
     if p_value > FALSE_ALARMS:
         details["periods"] = _timeline(data, period, expected, np.zeros(len(data)))
-        return Evidence.none("time", "The labels do not change over time.", data.codes, **details)
+        return Evidence.none("time", "The labels show no change over time.", data.codes, **details)
     first, last = _sharpened(peers, data.codes, moment, sides)
     sides = _sides(moment, first, last)
     change = Change.between(peers, data.codes, sides, compare(peers, data.codes, sides, seed))
@@ -56,7 +56,7 @@ def time_evidence(data: Dataset, peers: Peers, seed: int) -> Evidence:
     details["periods"] = _timeline(data, period, expected_from(peers, data.codes, sides.old), change.chance)
     when = f"since {onset} differ from earlier" if end is None else f"from {onset} to {end} differ from other"
     summary = f"The labels {when} ones. {region.sentence(data)}"
-    return Evidence("time", Outcome.DISPUTED, summary, change.chance, change.likely, details)
+    return Evidence("time", Outcome.DISPUTED, summary, change.chance, change.likely, details, sides.new)
 
 
 def _spread(values: NDArray[np.intp], known: NDArray[np.bool_]) -> NDArray[np.intp]:

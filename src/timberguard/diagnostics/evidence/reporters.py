@@ -36,6 +36,7 @@ class Ratings:
     """A line per reporter, the worst first."""
     chance: NDArray[np.float64]
     likely: NDArray[np.intp]
+    of_accused: NDArray[np.bool_]
 
 
 def rate_reporters(
@@ -75,13 +76,13 @@ def reporter_evidence(data: Dataset, peers: Peers) -> Evidence:
     details = {
         "count": len(table),
         "accused": plain(accused.index),
-        "threshold": table.attrs["threshold"],
+        "threshold": plain(table.attrs["threshold"]),
         "false_alarm_rate": _FALSE_ACCUSATIONS,
         "reporters": plain(table.head(max(_MOST_LISTED, len(accused))).reset_index()),
     }
     outcome = Outcome.POISONED if len(accused) else Outcome.NO_EVIDENCE
-    summary = _summary(table, accused)
-    return Evidence("reporters", outcome, summary, ratings.chance, ratings.likely, details, table)
+    rows = ratings.chance, ratings.likely
+    return Evidence("reporters", outcome, _summary(table, accused), *rows, details, ratings.of_accused, table)
 
 
 class _Hearing(NamedTuple):
@@ -143,7 +144,9 @@ def rate(data: Dataset, peers: Peers) -> Ratings:
         table[is_rated].set_axis(crowd.ids).sort_values(["accused", "score"], ascending=False, kind="stable")
     )
     table.attrs = {"threshold": threshold, "false_alarm_rate": _FALSE_ACCUSATIONS}
-    return Ratings(table, np.where(accused[who], chance, chance.clip(0, _BELOW_ANY_REPAIR)), likely)
+    return Ratings(
+        table, np.where(accused[who], chance, chance.clip(0, _BELOW_ANY_REPAIR)), likely, accused[who]
+    )
 
 
 def _numbered(reporters: Any) -> tuple[pd.Index, NDArray[np.intp]]:
