@@ -103,7 +103,8 @@ def attack(
                     damage = study.curves(trials)
                 report.damage(damage)
             else:
-                report.chosen(*trials.poisonings.values(), len(chosen[1]))
+                (poisoning,) = trials.poisonings.values()
+                report.chosen(poisoning, len(chosen[1]))
         except KeyboardInterrupt:
             report.interrupted(list(trials.poisonings.values()))
             raise typer.Exit(INTERRUPTED) from None

@@ -57,9 +57,13 @@ def defend(
                 loaded.experiment, runner, defenses, attacks, {}, metric, options.refits, options.tune
             )
         write_sheet(comparison.table, folder / "defenses.csv")
-        result = loaded.describe() | {"model": repr(loaded.experiment.model)} | comparison.to_plain()
+        result = loaded.describe() | comparison.to_plain()
         result["threat"]["budget"] = flips
-        result |= {"refit_seeds": comparison.refit_seeds, "failures": comparison.failures}
+        result |= {
+            "model": repr(loaded.experiment.model),
+            "refit_seeds": comparison.refit_seeds,
+            "failures": comparison.failures,
+        }
         write_result(result, "defend", folder / "result.json")
     _show(comparison)
     say(f"Wrote {' and '.join(FILES)} to {folder}")

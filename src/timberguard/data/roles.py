@@ -30,7 +30,9 @@ def checked_ids(name: str, ids: Any, n_rows: int) -> NDArray[Any] | None:
     column = _column(name, ids, n_rows)
     if isinstance(column.dtype, np.dtype) and column.dtype != object and not column.hasnans:
         return column.to_numpy(copy=True)
-    return np.where(column.isna(), None, column.to_numpy(object))  # type: ignore[call-overload]
+    objects = column.to_numpy(object, copy=True)
+    objects[column.isna()] = None
+    return objects
 
 
 def checked_times(times: Any, n_rows: int) -> NDArray[Any] | None:

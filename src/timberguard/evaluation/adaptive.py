@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from timberguard.attacks import LeafKernel
 from timberguard.attacks.goals import goal_for
+from timberguard.defenses.base import Defense
 from timberguard.evaluation.aimed import aimed_at
 from timberguard.evaluation.cells import CLEAN, Point, Series
 from timberguard.evaluation.contenders import NO_DEFENSE
@@ -42,12 +45,19 @@ class Search:
             batch = by_harm[: self.depth][start : start + _ROUND]
             live = [name for name in trials.contenders if not start or self._could_hurt(batch[0], name)]
             trials.refit(Refit(point, "validation", name) for name in live for point in batch)
-        aimed = self._aimed(by_harm[0]) if by_harm else {}
-        trials.attack(aimed.values())
-        own = {name: each.points[0] for name, each in aimed.items() if each.points[0] in trials.poisonings}
-        trials.refit(Refit(point, "validation", name) for name, point in own.items())
+        aimed = self._aimed(by_harm[0]) if by_harm else []
+        found = trials.attack(series for _, series in aimed)
+        own = [(name, series.points[0]) for name, series in aimed if series.points[0] in found]
+        trials.refit(Refit(point, "validation", name) for name, point in own)
         # An attack built for all the training rows may lose its edge in a rehearsal, so it leads anyway.
-        return {name: ([own[name]] if name in own else []) + self._faced(name) for name in trials.contenders}
+        leaders = {name: [point] for name, point in reversed(own)}
+        return {
+            name: list(dict.fromkeys(leaders.get(name, []) + self._faced(name))) for name in trials.contenders
+        }
+
+    @cached_property
+    def limit(self) -> int:
+        return max((point.budget for point in self.pool), default=0)
 
     @property
     def least_gain(self) -> float:
@@ -58,7 +68,8 @@ class Search:
         return not self._worst(name) - self._worst(NO_DEFENSE) >= self.least_gain
 
     def _faced(self, name: str) -> list[Point]:
-        refits = (Refit(point, "validation", name) for point in self.pool)
+        rehearsed = (refit for refit in self.trials.table if refit[1:] == ("validation", name))
+        refits = (refit for refit in rehearsed if 0 < refit.point.budget <= self.limit)
         return [refit.point for refit in self.trials.ranked(refits, self.measure)]
 
     def _merit(self, point: Point, name: str = NO_DEFENSE) -> float:
@@ -73,17 +84,21 @@ class Search:
         is_in_range = self._merit(point) - clean_cost - _BACKFIRE < self._worst(name)
         return is_in_range and not (self.drops_losers and self.has_lost(name))
 
-    def _aimed(self, strongest: Point) -> dict[str, Series]:
-        experiment = self.trials.experiment
-        budgets, goal = (max(point.budget for point in self.pool),), goal_for(*self.measure)
-        attacks = {
-            name: aimed_at(contender.estimator, experiment.seed)
-            for name, contender in self.trials.contenders.items()
-            if contender.estimator is not experiment.model
-            and not (experiment.threat.adds or (self.drops_losers and self.has_lost(name)))
-        }
-        return {
-            name: Series(attack.name, attack, strongest.source, strongest.target, budgets, goal, variant=name)
-            for name, attack in attacks.items()
-            if attack is not None
-        }
+    def _aimed(self, strongest: Point) -> list[tuple[str, Series]]:
+        """For each defense: the attack on its weak point and, if it was told a direction, the opposite."""
+        experiment, goal, aimed = self.trials.experiment, goal_for(*self.measure), []
+        for name, contender in self.trials.contenders.items():
+            defense = contender.estimator
+            if defense is experiment.model or (self.drops_losers and self.has_lost(name)):
+                continue
+            attacks = [(aimed_at(defense, experiment.seed), strongest.source, strongest.target)]
+            attacks = [] if experiment.threat.adds else attacks
+            told = getattr(defense, "source", None), getattr(defense, "target", None)
+            if isinstance(defense, Defense) and told != (None, None):
+                attacks.append((LeafKernel(random_state=experiment.seed, refits=0), told[1], told[0]))
+            aimed += [
+                (name, Series(attack.name, attack, source, target, (self.limit,), goal, variant=name))
+                for attack, source, target in attacks
+                if attack is not None
+            ]
+        return aimed

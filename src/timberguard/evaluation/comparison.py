@@ -26,7 +26,7 @@ from timberguard.threat import Flips, Poisoning, Threat
 BUDGET_STEPS = (0.1, 0.25, 0.5, 0.7, 1)
 _SHAPE_STEPS = (0.5, 1)
 _TRIES = 5
-_FINALISTS = 3
+_DEPTH, _FINALISTS = 30, 6
 _MOST_SOURCES = 3
 
 
@@ -131,7 +131,7 @@ def compare_on(
         if shown["LeafKernel"] not in trials.poisonings:
             raise InputError("{} failed: {}".format(*next(iter(trials.failures.items()))))
         shown = {name: point for name, point in shown.items() if point in trials.poisonings}
-        return judge(Search(trials, measure, pool), shown, refits, _FINALISTS)
+        return judge(Search(trials, measure, pool, _DEPTH), shown, refits, _FINALISTS)
 
 
 def directions(experiment: Experiment) -> list[tuple[Any, Any]]:

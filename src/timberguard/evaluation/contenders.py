@@ -69,7 +69,7 @@ class Oracle(Contender):
 
     can_ship = False
 
-    def fit(self, poisoned: Dataset, truth: NDArray[np.intp], *rest: Any) -> FittedModel:  # type: ignore[override]
+    def fit(self, poisoned: Dataset, truth: NDArray[np.intp], *rest: Any) -> FittedModel:
         return super().fit(poisoned.take(poisoned.codes == truth), truth, *rest)
 
 

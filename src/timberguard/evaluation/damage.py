@@ -131,7 +131,8 @@ class DamageStudy:
         goal, counts = goal or goal_for(*measure), _in_rows(budgets, experiment)
         if is_open:
             attacks = [name for name in _ALWAYS + _IF_AFFORDABLE if _serves(name, experiment)]
-        series, skipped, spent = [], {}, 0.0
+        series: list[Series] = []
+        skipped, spent = {}, 0.0
         refitting = len(counts) * (refits + _HELD_OUT_REFITS) * fit_seconds(experiment.model, experiment.size)
         for name, attack in seeded_attacks(attacks, experiment).items():
             each = Series(name, attack, threat.source, threat.target, counts, goal)

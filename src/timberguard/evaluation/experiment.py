@@ -72,12 +72,19 @@ class Experiment:
             raise InputError("Give test rows or a splitter, not both.")
         _check_classes(data)
         seed, everything = resolve_seed(random_state), np.arange(len(data))
-        threat.budget_on(data), threat.eligible(data), threat.targets(data), threat.editable_columns(data)
+        for resolve in (threat.budget_on, threat.eligible, threat.targets, threat.editable_columns):
+            resolve(data)
         data.encoder  # noqa: B018 (refuses values that cannot be read)
         parts = split(data, test_size, seed, cv) if test is None else Split(everything, everything[:0])
-        given = {"test": test, "validation": validation}
-        others = (None if pair is None else data.alike(name, pair) for name, pair in given.items())
-        experiment = cls(unfitted(model), data, parts, threat.on_rows(parts.kept), seed, *others)
+        experiment = cls(
+            unfitted(model),
+            data,
+            parts,
+            threat.on_rows(parts.kept),
+            seed,
+            None if test is None else data.alike("test", test),
+            None if validation is None else data.alike("validation", validation),
+        )
         if np.count_nonzero(experiment.train.counts) < 2:
             raise InputError("The split leaves only one class to train on. Give test rows, or another seed.")
         return experiment

@@ -16,7 +16,7 @@ def score(answers: Answers, metrics: Sequence[Metric], blocks: NDArray[np.intp] 
     The errors come from leaving out one of the `blocks` of rows at a time (the jackknife).
     """
     values = _table(answers, metrics)
-    names = [] if blocks is None else np.unique(blocks)
+    names = np.unique([] if blocks is None else blocks)
     if len(names) < 2:
         return np.array([values, np.full_like(values, np.nan)])
     with warnings.catch_warnings(action="ignore"):  # A class may lose all its rows with a block.

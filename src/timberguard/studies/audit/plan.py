@@ -23,6 +23,7 @@ SEARCH_DEPTH, FINALISTS = 9, 2
 _USABLE_SHARE = 0.8
 # What seldom changes the verdict runs only while the audit stays within this many fits, or these seconds.
 _USUAL_FITS, _NEVER_DEAR = 120, 10.0
+_ENOUGH_TO_RANK = 2_500
 _CURVES = 3
 _TRIES = 3
 _HELD_BACK = 0.7
@@ -49,6 +50,8 @@ class Plan:
     curves: dict[Point, Series] = field(default_factory=dict)
     scouts: dict[Point, Series] = field(default_factory=dict)
     contenders: dict[str, Contender] = field(default_factory=dict)
+    is_thorough: bool = False
+    """Whether the scouts at the judged budget are all refitted too."""
     left_out: tuple[str, ...] = ()
     untried: tuple[str, ...] = ()
     """Those of `left_out` that the gate needs."""
@@ -60,7 +63,11 @@ class Plan:
     @property
     def measured(self) -> list[Point]:
         points = (point for series in self.curves.values() for point in series.points)
-        return [point for point in points if point.budget in self.budgets]
+        scouted = (point for series in self.scouts.values() for point in series.points if self.is_thorough)
+        return [
+            *(point for point in points if point.budget in self.budgets),
+            *(point for point in scouted if point.budget == self.budget),
+        ]
 
     def joined(self, curves: list[Series], scouts: list[Series]) -> "Plan":
         more_curves, more_scouts = (
@@ -107,6 +114,7 @@ class Planner:
         budgets = tuple(sorted({max(1, self.budget // 2), self.budget}))
         wider = [series for aim in self.drawn for series in self._scouts(aim, budgets, _TRIES)]
         self._take("More regions and rules", usable, self.plan.joined([], wider))
+        self._take_the_thorough_search(usable)
         for name in _DEFENSES if self.request.defenses is None else ():
             added = {
                 key: each
@@ -154,6 +162,22 @@ class Planner:
         reason = (f"{name} (about {total - now + 0.5:,.0f} s more)",)
         plan = self.plan
         self.plan = replace(plan, left_out=plan.left_out + reason, untried=plan.untried + reason * is_gated)
+
+    def _take_the_thorough_search(self, usable: float) -> None:
+        """Few validation rows rank attacks poorly. But on so small a table, refitting them all is cheap."""
+        if len(self.experiment.rehearsal.validation) >= _ENOUGH_TO_RANK:
+            return
+        self._take("A refit after every attack", usable, replace(self.plan, is_thorough=True))
+        attack, budgets = LeafKernel(random_state=self.experiment.seed), (self.budget,)
+        steered = [
+            replace(self._series("LeafKernel", attack, aim, budgets), variant="steered by refits")
+            for aim in self.drawn
+        ]
+        self._take(
+            "LeafKernel steered by refits",
+            min(usable, self.seconds(self.plan) + _NEVER_DEAR / 2),
+            self.plan.joined([], steered),
+        )
 
     def _take_extras(self, allowed: float) -> None:
         experiment, asked = self.experiment, {series.name for series in self.plan.curves.values()}

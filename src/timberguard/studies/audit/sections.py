@@ -27,15 +27,9 @@ def check_cell(experiment: Experiment) -> None:
 
 def scan_cell(experiment: Experiment, trusted: Dataset | None, reviewed: Mapping[int, Any] | None) -> Any:
     """The scan's findings, and its table by column, with class codes for labels."""
-    threat, data = experiment.threat, experiment.data
-    found = scan_dataset(
-        data,
-        source=threat.source,
-        target=threat.target,
-        trusted=trusted,
-        reviewed=reviewed,
-        seed=experiment.seed,
-    )
+    data = experiment.data
+    # The threat's direction is a supposition. Told it, the scan would take it for a claim and act on less.
+    found = scan_dataset(data, trusted=trusted, reviewed=reviewed, seed=experiment.seed)
     table = found.table().assign(
         label=data.codes, likely_label=lambda each: data.labels.encode(each["likely_label"])
     )
@@ -71,7 +65,7 @@ def floor_cell(experiment: Experiment, budgets: list[int]) -> list[dict[str, Any
     compromised = experiment.threat.compromised
     if compromised is not None:
         budgets = sorted({0, 1, compromised})
-    else:
+    elif experiment.data.weights is not None or experiment.data.fit_params:
         experiment = replace(experiment, data=replace(experiment.data, weights=None, fit_params={}))
     return plain(floor_and_attack(experiment, certifiable(experiment), budgets).drop(columns="flips"))
 
