@@ -50,7 +50,7 @@ class Kinship:
             total += _SHARED * np.nan_to_num(np.exp(-gaps / (2 * _NEAR_SHARE)))
         return total
 
-    def variances(self, scores: Floats) -> Floats:
+    def variances(self, scores: Floats) -> np.ndarray:
         """Each row's covariance with itself."""
         total = _LEAF + _NEAR + _SHARED + np.square(scores) / 2 + 1
         if self._reporters is not None:

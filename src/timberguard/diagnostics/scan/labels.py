@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from timberguard.data import Dataset
 from timberguard.diagnostics.peers import Peers
 from timberguard.diagnostics.peers.kernel import Floats
+from timberguard.encoding import check_fits
 from timberguard.errors import InputError
 
 MOST_CLASSES = 200
@@ -37,6 +38,7 @@ class GivenLabels:
             raise InputError(f"y has {n_classes:,} classes; a scan takes at most {MOST_CLASSES}.")
         if source is not None and source == target:
             raise InputError("The source and the target must be different classes.")
+        check_fits(len(data) * (600 + 60 * n_classes), "The scan")
         own = None if probabilities is None else _checked_probabilities(probabilities, data)
         self.data, self.codes, self.seed = data, data.codes, seed
         self.peers = Peers(data.X, data.codes, n_classes, seed)

@@ -54,7 +54,7 @@ class Lesson:
         self._blend = fit_blend(views, shares)
         self._fit(views)
         if self._wrong.any():
-            taught = self._errors.any(axis=0)[labels.codes]
+            taught = self._errors.sum(axis=0)[labels.codes] > 0
             moved = np.where(taught, self._chance, np.minimum(self._chance, before.firm))
             self._fit(labels.views_of(labels.shares_after(moved, self._likely)))
 
@@ -82,7 +82,7 @@ class Lesson:
         spread = rng.choice(len(free), size, replace=False, p=promise / promise.sum())
         rows = np.concatenate([asked, free[np.union1d(top, spread)]])
         covariance, chance = self._covariance(rows), self._chance[rows]
-        doubt, chosen = (chance * (1 - chance)).clip(1e-6).astype(np.float32), []
+        doubt, chosen = (chance * (1 - chance)).clip(1e-6).astype(np.float32), list[int]()
         for turn in range(min(len(asked) + count, len(rows))):
             variances = covariance.diagonal().clip(0.01)
             gains = np.square(covariance) @ doubt / (variances + 1 / doubt)

@@ -21,7 +21,7 @@ NO_EVIDENCE = (
     "or take a whole region, look like honest labels until some are re-checked."
 )
 _MOST_LISTED = 100
-"""Plain results list this many conflicts, and this many rows of each conflict or region."""
+"""Plain results list this many conflicts and regions, and this many rows of each."""
 
 
 class Region(NamedTuple):
@@ -104,7 +104,8 @@ class ScanResult:
 
     @property
     def summary(self) -> str:
-        sentences = [self._verdict(), *(found.summary for found in self.evidence.values())]
+        told = [found for found in self.evidence.values() if found.found or found.kind != "backdoor"]
+        sentences = [self._verdict(), *(found.summary for found in told)]
         if self.conflicts:
             sentences.append(f"Sets of identical rows whose labels differ: {len(self.conflicts):,}.")
         if small := ", ".join(map(str, self.data.classes[self.data.counts < SMALLEST_CLASS])):
@@ -141,7 +142,7 @@ class ScanResult:
                 "estimated_flips": self.estimated_flips,
                 "flagged": int(self.flagged.sum()),
                 "directions": self.directions,
-                "regions": self.regions,
+                "regions": self.regions[:_MOST_LISTED],
                 "conflicts": [rows[:_MOST_LISTED] for rows in self.conflicts[:_MOST_LISTED]],
                 "evidence": self.evidence,
                 "roles": self.roles,

@@ -125,15 +125,17 @@ class Scanner:
 
     def _regions(self, found: Evidence, mask: np.ndarray) -> list[Region]:
         """The disputed rows, by direction, the most first."""
-        data, rows, regions = self.labels.data, np.flatnonzero(mask), []
+        data, rows, regions = self.labels.data, np.flatnonzero(mask), list[Region]()
         rows = rows[np.lexsort((self.labels.item[rows], -found.chance[rows]))]
         parts = pd.Series(rows).groupby([data.codes[rows], found.likely[rows]])
         for (code, likely), part in sorted(parts, key=lambda entry: -len(entry[1])):
             rule = found.details.get("rule")
             if rule is None and len(regions) < _REGIONS_DESCRIBED and len(part) >= SMALLEST_CLASS:
                 rule = describe(data, np.isin(np.arange(len(data)), part), data.codes == code)
-            names = data.classes[[code, likely]].tolist()
-            regions.append(Region(found.kind, None if rule is None else str(rule), *names, part.to_numpy()))
+            label, other = data.classes[[code, likely]].tolist()
+            regions.append(
+                Region(found.kind, None if rule is None else str(rule), label, other, part.to_numpy())
+            )
         return regions
 
 
