@@ -91,6 +91,18 @@ def certifying(make: Callable[[], Any]) -> Callable[[Data], Any]:
     return lambda data: partial(tg.certify, make().fit(*data.train), *data.test, budgets=[0, 5, 0.02])
 
 
+def review(X: np.ndarray, y: np.ndarray) -> Any:
+    session = tg.Review(X, y, random_state=0)
+    rows = session.ask(10)
+    session.tell(rows, y[rows])
+    return session.suspects
+
+
+def tracing(data: Data) -> Any:
+    model, X = victim().fit(*data.train), data.test[0][:10]
+    return partial(tg.trace, model, *data.train, X, 1 - model.predict(X))
+
+
 def studying(name: str) -> Callable[[Data], Any]:
     return lambda data: partial(getattr(tg, name), victim(), *data.train, threat(), data.test)
 
@@ -135,9 +147,20 @@ LIBRARY = {
     f"GES, {GREEDY_REACH} candidates": Feature(partial(greedy, early_stopping=True), _FIT),
     **{
         name: Feature(attacking(name, random_state=0))
-        for name in ("LeafKernel", "Random", "Entropy", "KMedoids", "Boundary", "Clustering")
+        for name in ("LeafKernel", "Random", "Entropy", "KMedoids", "Boundary", "Clustering", "Backdoor")
     },
     "scan": Feature(lambda data: partial(tg.scan, *data.train, random_state=0), "5-fold forest predictions"),
+    "Review, 10 answers": Feature(lambda data: partial(review, *data.train), "5-fold forest predictions"),
+    "rate_reporters": Feature(
+        lambda data: partial(
+            tg.rate_reporters, *data.train, np.arange(len(data.train[1])) % 50, random_state=0
+        ),
+        "5-fold forest predictions",
+    ),
+    "trace": Feature(tracing, _FIT),
+    "weak_slices": Feature(
+        lambda data: partial(tg.weak_slices, victim(), *data.train, threat(0.01), random_state=0), _FIT
+    ),
     "LabelRepair": Feature(fitting(lambda: defenses.LabelRepair(victim(), random_state=0)), _FIT),
     "KNNSanitizer": Feature(fitting(lambda: defenses.KNNSanitizer(victim())), _FIT),
     "HashBagging": Feature(fitting(lambda: defenses.HashBagging(victim())), "BaggingClassifier"),

@@ -71,17 +71,18 @@ def result_row(name: str, feature: Feature, scale: float) -> dict[str, Any]:
         feature.repeats(size) * measure(feature.baseline, size).seconds / cost.seconds
         for size, cost in [(rows, small), (10 * rows, large)]
     ]
+    ratio, small_ratio = (
+        f"{each:,.0f}" if each > 99 else f"{each:.2g}" if each < 1 else f"{each:.1f}" for each in ratios[::-1]
+    )
     return {
-        "feature": name,
-        "rows": f"{rows:,}",
-        "CPU s": f"{small.seconds:.3g}",
-        "CPU s, 10x rows": f"{large.seconds:.3g}",
-        "growth": f"{large.seconds / small.seconds:.1f}",
-        "peak MB": f"{small.megabytes:,.0f} / {large.megabytes:,.0f}",
-        "baseline": feature.baseline + feature.repeated_for,
-        "baseline's time / ours": " / ".join(
-            f"{ratio:,.0f}" if ratio > 99 else f"{ratio:.3g}" for ratio in ratios
-        ),
+        "Feature": name,
+        "Rows": f"{10 * rows:,}",
+        "CPU s": f"{large.seconds:.2g}" if large.seconds < 10 else f"{large.seconds:.0f}",
+        "Growth": f"{large.seconds / small.seconds:.1f}",
+        "Peak MB": f"{large.megabytes:,.0f}",
+        "Baseline": feature.baseline + feature.repeated_for,
+        "Times as fast": ratio,
+        "On a tenth of the rows": small_ratio,
     }
 
 

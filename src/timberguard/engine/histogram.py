@@ -129,7 +129,7 @@ def _fill_few(
         key = as_int(histogram.ordered[turn])
         rank, cells = key >> _PLACE_BITS, by_class(learner, histogram.by_place, key & (_FEW - 1))
         n_bins += np.uint64(rank != last_rank)
-        histogram.ranks[n_bins - _ONE] = last_rank = rank
+        histogram.ranks[n_bins - _ONE], last_rank = rank, as_int(rank)
         running = by_class(learner, histogram.running, n_bins - _ONE)
         for label in range(len(cells)):
             running[label] = before[label] + cells[label]
