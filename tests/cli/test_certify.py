@@ -1,4 +1,5 @@
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -14,7 +15,9 @@ def test_the_default_floor_is_reached_by_the_flips_written(run_cli, cancer_csv, 
     flips = pd.read_csv(tmp_path / "out/flips.csv")
     assert 0 < (flips["budget"] == 16).sum() <= 16
     assert set(pd.read_csv(cancer_csv)["diagnosis"][flips["row"]]) == {"malignant"}
-    assert "not for your undefended model" in (tmp_path / "out/certificate.svg").read_text()
+    assert "not for your undefended model" in " ".join(
+        re.findall(r">([^<]+)</text>", (tmp_path / "out/certificate.svg").read_text())
+    )
 
 
 def test_a_model_becomes_the_members_of_an_ensemble(run_cli, cancer_csv, tmp_path):

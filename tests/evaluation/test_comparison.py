@@ -5,6 +5,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.dummy import DummyClassifier
 from sklearn.metrics import f1_score
+from sklearn.neighbors import NearestCentroid
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
@@ -90,10 +91,13 @@ def test_says_when_nothing_helps():
 
 
 def test_the_recommended_code_builds_the_defense_that_was_measured():
-    stump = DecisionTreeClassifier(max_depth=1)
-    result, namespace = compare(defenses={"stump": stump}), {"model": TREE}
+    centroids = NearestCentroid(metric="manhattan")
+    result, namespace = (
+        compare(defenses={"centroids": centroids}, threat=Threat(0.2, "spam")),
+        {"model": TREE},
+    )
     exec(result.code, namespace)
-    assert result.recommended == "stump" and repr(namespace["defended"]) == repr(stump)
+    assert result.recommended == "centroids" and repr(namespace["defended"]) == repr(centroids)
 
 
 def test_a_review_is_a_contender_but_nothing_to_ship():

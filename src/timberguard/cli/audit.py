@@ -184,4 +184,4 @@ def _show_plan(description: dict[str, Any]) -> None:
     if plan["estimated_seconds"] > plan["time_limit"]:
         say("  That is over the time limit, but it is the least that an audit needs.")
     if plan["left_out"]:
-        say(f"  Left out for cost: {'; '.join(plan['left_out'])}")
+        say(f"  Further steps left out for their cost, and listed in plan.json: {len(plan['left_out'])}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from timberguard.attacks import LeafKernel
 from timberguard.attacks.goals import goal_for
@@ -32,7 +33,7 @@ class Search:
     trials: Trials
     measure: Measure
     pool: Sequence[Point]
-    depth: int | None = None
+    depth: int
     drops_losers: bool = False
 
     def run(self) -> dict[str, list[Point]]:
@@ -41,10 +42,20 @@ class Search:
         trials.refit(Refit(CLEAN, "validation", name) for name in trials.contenders)
         trials.refit(Refit(point, "validation") for point in self.pool)
         by_harm = self._faced(NO_DEFENSE)
-        for start in range(0, len(by_harm[: self.depth]), _ROUND):
-            batch = by_harm[: self.depth][start : start + _ROUND]
-            live = [name for name in trials.contenders if not start or self._could_hurt(batch[0], name)]
-            trials.refit(Refit(point, "validation", name) for name in live for point in batch)
+        # The best of each shape comes first: what beats a defense is often not what hurts most without it.
+        places = pd.Series([point.attack for point in by_harm], dtype=object)
+        order = [by_harm[at] for at in places.groupby(places).cumcount().argsort(kind="stable")]
+        waiting = dict.fromkeys(trials.contenders, order)
+        for done in range(0, self.depth, _ROUND):
+            waiting = {
+                name: self._could_hurt(points, name) if done else points for name, points in waiting.items()
+            }
+            trials.refit(
+                Refit(point, "validation", name) for name in waiting for point in waiting[name][:_ROUND]
+            )
+            waiting = {
+                name: points[_ROUND:] for name, points in waiting.items() if not self._is_dropped(name)
+            }
         aimed = self._aimed(by_harm[0]) if by_harm else []
         found = trials.attack(series for _, series in aimed)
         own = [(name, series.points[0]) for name, series in aimed if series.points[0] in found]
@@ -78,18 +89,21 @@ class Search:
     def _worst(self, name: str) -> float:
         return float(np.min([self._merit(point, name) for point in [CLEAN, *self._faced(name)[:1]]]))
 
-    def _could_hurt(self, point: Point, name: str) -> bool:
-        """Whether a poisoning could set a new worst case, given what it does to the undefended model."""
+    def _could_hurt(self, points: list[Point], name: str) -> list[Point]:
+        """The poisonings that could set a new worst case, given what they do to the undefended model."""
         clean_cost = max(0, self._merit(CLEAN) - self._merit(CLEAN, name))
-        is_in_range = self._merit(point) - clean_cost - _BACKFIRE < self._worst(name)
-        return is_in_range and not (self.drops_losers and self.has_lost(name))
+        bar = self._worst(name) + clean_cost + _BACKFIRE
+        return [point for point in points if self._merit(point) < bar]
+
+    def _is_dropped(self, name: str) -> bool:
+        return self.drops_losers and self.has_lost(name)
 
     def _aimed(self, strongest: Point) -> list[tuple[str, Series]]:
         """For each defense: the attack on its weak point and, if it was told a direction, the opposite."""
         experiment, goal, aimed = self.trials.experiment, goal_for(*self.measure), []
         for name, contender in self.trials.contenders.items():
             defense = contender.estimator
-            if defense is experiment.model or (self.drops_losers and self.has_lost(name)):
+            if defense is experiment.model or self._is_dropped(name):
                 continue
             attacks = [(aimed_at(defense, experiment.seed), strongest.source, strongest.target)]
             attacks = [] if experiment.threat.adds else attacks

@@ -19,7 +19,7 @@ from timberguard.evaluation.trials import REFITS
 from timberguard.studies.audit.request import Aim, Request, aims_at
 from timberguard.studies.audit.sections import floor_seconds, stealth_seconds
 
-SEARCH_DEPTH, FINALISTS = 9, 2
+SEARCH_DEPTH, FINALISTS = 12, 2
 _USABLE_SHARE = 0.8
 # What seldom changes the verdict runs only while the audit stays within this many fits, or these seconds.
 _USUAL_FITS, _NEVER_DEAR = 120, 10.0
