@@ -73,6 +73,18 @@ def test_arff_dates_weights_and_sparse_rows(read):
     assert (table.y.tolist(), table.roles["sample_weight"].tolist()) == (["yes", "no"], [2.5, 1])
 
 
+def test_sparse_arff_rows_read_as_their_dense_twins(read):
+    rng = np.random.default_rng(0)
+    values = rng.integers(3, size=(40, 6)) * (rng.random((40, 6)) < 0.4)
+    kinds = ["real", "{0,2,1}", "integer", "{0,1,2}", "numeric", "{0,1,2}"]
+    head = "@relation r\n" + "".join(f"@attribute a{n} {kind}\n" for n, kind in enumerate(kinds)) + "@data\n"
+    dense = read(head + "\n".join(",".join(map(str, row)) for row in values), name="a.arff")
+    pairs = (",".join(f"{n} {value}" for n, value in enumerate(row) if value) for row in values)
+    sparse = read(head + "\n".join(f"{{{row}}}" for row in pairs), name="b.arff")
+    pd.testing.assert_frame_equal(sparse.X, dense.X)
+    np.testing.assert_array_equal(sparse.X.assign(y=sparse.y).astype(int), values)
+
+
 def test_wide_libsvm_stays_sparse(read):
     table = read("1 1:2 90000:3\n0 5:1\n", name="a.svm")
     assert (table.X.shape, table.X.nnz, table.take([1]).X[0, 4]) == ((2, 90000), 3, 1)

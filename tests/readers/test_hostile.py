@@ -51,6 +51,14 @@ def test_labels_that_are_lists(tmp_path):
         read_table(tmp_path / "a.pq", "y")
 
 
+def test_a_workbook_with_only_a_header(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["x", "y"])
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="no rows of data"):
+        read_table(tmp_path / "a.xlsx")
+
+
 @pytest.mark.parametrize(("cells", "message"), [([], "workbook is empty"), (["A1", "GH500000"], "GH500000")])
 def test_workbooks_without_a_table(cells, message, tmp_path):
     book = openpyxl.Workbook()

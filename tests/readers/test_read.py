@@ -30,6 +30,11 @@ def test_ids_are_told_from_features(name, cells, is_id, read):
     assert (table.ids.shape[1], table.X.shape[1]) == ((1, 1) if is_id else (0, 2))
 
 
+def test_columns_of_one_name_are_all_kept(read):
+    table = read("x,x (2),x,x,y\n1.5,2.5,3.5,4.5,a\n5.5,6.5,7.5,8.5,b\n")
+    assert table.X.iloc[0].to_dict() == {"x": 1.5, "x (2)": 2.5, "x (3)": 3.5, "x (4)": 4.5}
+
+
 def test_options_override_the_roles(read, clean):
     table = read(clean.assign(spare=""), "outcome", ids=["city"], drop=["member"], keep=["customer_id"])
     assert list(table.X) == ["customer_id", "joined", "balance"]

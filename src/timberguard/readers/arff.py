@@ -28,18 +28,19 @@ def read_arff(text: bytes, settings: Settings) -> Cells:
             break
         attributes += [tokens[1:]] if tokens[0].lower() == "@attribute" else []
     check_shape(text.count(b"\n") - len(attributes), len(attributes))
-    # A sparse row leaves out the zeros, and a nominal attribute's zero is its first value.
-    zeros = [kind[1] if kind[0] == "{" else "0" for _, *kind in attributes]
-    rows = {number: _row(number, tokens, zeros) for number, tokens in lines}
-    if not attributes or not rows:
+    columns: list[dict[int, str]] = [{} for _ in range(len(attributes) + 1)]  # the last holds the weights
+    numbers: list[int] = []
+    for row, (number, tokens) in enumerate(lines):
+        numbers.append(number)
+        for place, token in _placed(number, tokens, len(attributes)):
+            columns[place][row] = token
+    if not attributes or not numbers:
         raise InputError("An ARFF file needs @attribute lines, a @data line and rows of data.")
-    numbers, names = np.array(list(rows)), [_unquoted(name) for name, *_ in attributes]
-    *tokens_by_column, weights = zip(*rows.values(), strict=True)
-    columns = [_column(*each, numbers) for each in zip(attributes, tokens_by_column, strict=True)]
-    if set(weights) != {"1"}:
-        names, columns = [*names, "{weight}"], [*columns, _column(["weight", "real"], weights, numbers)]
+    if set(columns[-1].values()) - {"1"}:
+        attributes.append(["{weight}", "real"])
         settings.weight = settings.weight or "{weight}"
-    return gather(names, columns, numbers, [])
+    arrays = [_column(attribute, columns[place], numbers) for place, attribute in enumerate(attributes)]
+    return gather([_unquoted(name) for name, *_ in attributes], arrays, np.array(numbers), [])
 
 
 def _tokens_by_line(text: bytes) -> Iterator[tuple[int, list[str]]]:
@@ -49,25 +50,28 @@ def _tokens_by_line(text: bytes) -> Iterator[tuple[int, list[str]]]:
             yield number, tokens[:-1] if tokens[-1][0] == "%" else tokens
 
 
-def _row(number: int, tokens: list[str], zeros: list[str]) -> list[str]:
-    """A token for each attribute, and then the row's weight."""
-    weight = "1"
-    if len(tokens) > 3 and tokens[-3::2] == ["{", "}"]:
-        tokens, weight = tokens[:-3], tokens[-2]
+def _placed(number: int, tokens: list[str], width: int) -> Iterator[tuple[int, str]]:
+    """A row's tokens, each with its attribute's place. The weight has the place after the last."""
+    has_weight = len(tokens) > 3 and tokens[-3::2] == ["{", "}"]
+    yield width, tokens[-2] if has_weight else "1"
+    tokens = tokens[:-3] if has_weight else tokens
     if tokens[0] == "{" and tokens[-1] == "}" and len(tokens) % 2 == 0:
-        pairs, tokens = zip(tokens[1:-1:2], tokens[2:-1:2], strict=True), zeros.copy()
-        for place, token in pairs:
-            if not (place.isdecimal() and int(place) < len(zeros)):
+        for place, token in zip(tokens[1:-1:2], tokens[2:-1:2], strict=True):
+            if not (place.isdecimal() and int(place) < width):
                 raise InputError(f"Line {number} has a value for attribute {place[:40]}, and there is none.")
-            tokens[int(place)] = token
-    if len(tokens) != len(zeros):
-        raise InputError(f"Line {number} has {len(tokens)} value(s), and there are {len(zeros)} attributes.")
-    return [*tokens, weight]
+            yield int(place), token
+    elif len(tokens) == width:
+        yield from enumerate(tokens)
+    else:
+        raise InputError(f"Line {number} has {len(tokens)} value(s), and there are {width} attributes.")
 
 
-def _column(attribute: list[str], tokens: tuple[str, ...], lines: np.ndarray) -> pa.Array:
+def _column(attribute: list[str], given: dict[int, str], lines: list[int]) -> pa.Array:
     name, kind, *details = map(_unquoted, attribute)
-    coded = pc.dictionary_encode(pa.array(tokens))
+    # A sparse row leaves out the zeros, and a nominal attribute's zero is its first value.
+    coded = pc.dictionary_encode(pa.array([attribute[2] if kind == "{" else "0", *given.values()]))
+    places = np.zeros(len(lines), np.int32)
+    places[list(given)] = coded.indices[1:]
     texts = pd.Series([None if t == "?" else _unquoted(t) for t in coded.dictionary.to_pylist()], dtype="str")
     if kind == "{":
         values = texts.where(texts.isin(details[:-1])).astype("category")
@@ -78,10 +82,10 @@ def _column(attribute: list[str], tokens: tuple[str, ...], lines: np.ndarray) ->
         values = texts
     else:
         values = texts.where(pd.to_numeric(texts, errors="coerce").notna()).astype(float)
-    if (unfit := (values.isna() & texts.notna()).to_numpy()[coded.indices]).any():
-        line, token = lines[unfit.argmax()], tokens[unfit.argmax()][:40]
+    if (unfit := (values.isna() & texts.notna()).to_numpy()[places]).any():
+        line, token = lines[unfit.argmax()], texts[places[unfit.argmax()]][:40]
         raise InputError(f"Line {line} has {token}, which the declaration of {name!r} does not allow.")
-    return pa.array(values, pa.string() if values.dtype == "str" else None).take(coded.indices)
+    return pa.array(values, pa.string() if values.dtype == "str" else None).take(places)
 
 
 def _directive(part: re.Match[str]) -> str:

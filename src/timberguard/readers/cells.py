@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -45,16 +45,20 @@ class Cells:
 def gather(names: Sequence[str] | None, arrays: Sequence[Any], lines: np.ndarray, notes: list[str]) -> Cells:
     """Name the columns, and remove the rows that are empty, repeat the header or total the others."""
     check_shape(len(lines), len(arrays))
-    written = [name.strip() for name, _ in zip_longest(names or [], arrays, fillvalue="")]
-    chunked = (pa.chunked_array([array] if isinstance(array, pa.Array) else array) for array in arrays)
-    columns = dict(zip(_distinct(written), chunked, strict=False))
-    cells = Cells(columns, lines, notes, names is not None)
-    cells.unnamed = [name for name, text in zip(columns, written, strict=False) if not text]
-    _skip(cells, "empty", lambda name, column: blank(column))
-    header = dict(zip(columns, written, strict=False))
-    _skip(cells, "repeated header", lambda name, column: _holds(column, header[name]))
-    if _ends_in_total(cells):
-        _skip(cells, "totals", lambda name, column: cells.lines == cells.lines[-1])
+    cells, header, repeats = Cells({}, lines, notes, names is not None), {}, Counter[str]()
+    for place, (text, array) in enumerate(zip(chain(names or [], repeat("")), arrays, strict=False), 1):
+        name = stem = text.strip() or f"column_{place}"
+        while name in header:
+            repeats[stem] += 1
+            name = f"{stem} ({repeats[stem] + 1})"
+        cells.columns[name], header[name] = pa.chunked_array(array), text.strip()
+    cells.unnamed = [name for name in header if not header[name]]
+    _skip(cells, "empty", (blank(column) for column in cells.columns.values()))
+    _skip(cells, "repeated header", (_holds(column, header[name]) for name, column in cells.columns.items()))
+    first = next((column for column in cells.columns.values() if not blank(column[-1:]).all()), None)
+    if first is not None and _TOTAL.fullmatch(word := str(first[-1]).strip()):
+        totals = _holds(first, word)  # A word that other rows have too is a value.
+        _skip(cells, "totals", [totals & (totals.sum() == 1)])
     if not len(cells.lines):
         raise InputError("The file has no rows of data.")
     for name, column in cells.columns.items():
@@ -75,30 +79,12 @@ def _holds(column: pa.ChunkedArray, text: str) -> np.ndarray:
     return np.asarray(pc.equal(pc.utf8_trim_whitespace(column), text).fill_null(False))
 
 
-def _distinct(names: Sequence[str]) -> list[str]:
-    names = [name or f"column_{place}" for place, name in enumerate(names, 1)]
-    taken, seen, distinct = set(names), Counter[str](), []
-    for name in names:
-        seen[name] += 1
-        while seen[name] > 1 and f"{name} ({seen[name]})" in taken:
-            seen[name] += 1
-        distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return distinct
-
-
-def _skip(cells: Cells, what: str, fits: Callable[[str, pa.ChunkedArray], np.ndarray]) -> None:
-    """Remove the rows in which every cell fits."""
+def _skip(cells: Cells, what: str, masks: Iterable[np.ndarray]) -> None:
+    """Remove the rows that are in every mask."""
     rows = np.ones(len(cells.lines), dtype=bool)
-    for name, column in cells.columns.items():
-        if not (rows := rows & fits(name, column)).any():
+    for mask in masks:
+        if not (rows := rows & mask).any():
             return
     cells.columns = {name: column.filter(~rows) for name, column in cells.columns.items()}
     cells.lines = cells.lines[~rows]
     cells.notes.append(f"Skipped {rows.sum():,} {what} row(s).")
-
-
-def _ends_in_total(cells: Cells) -> bool:
-    """Whether the last row alone starts with a word for a total."""
-    first = next((column for column in cells.columns.values() if not blank(column[-1:]).all()), None)
-    word = "" if first is None else str(first[-1]).strip()
-    return bool(_TOTAL.fullmatch(word)) and _holds(first, word).sum() == 1

@@ -33,29 +33,28 @@ def read_csv(text: bytes, settings: Settings) -> Cells:
     text, quoted = _tidied(text, separator.encode())
     rows, ends = _first_rows(text, separator, quoted, count)
     check_shape(1, max(map(len, rows)))
-    head = find_head(rows, settings)
-    width = usual_width(rows[head.start :]) or len(head.names or [])
-    start = ends[head.start - 1] if head.start else 0
+    names, first, notes = find_head(rows, settings)
+    width = usual_width(rows[first:]) or len(names or [])
+    start = ends[first - 1] if first else 0
     above = text.count(b"\n", 0, start)
     n_lines = text.count(b"\n") + (not text.endswith(b"\n")) - above
     check_shape(n_lines, width)
     if width < 2:
         raise InputError("The file seems to have one column. Name its --separator or its --format.")
-    body = memoryview(text)[start:]
-    columns, starts = _parse(body, width, range(above + 1, above + n_lines + 1), separator, quoted)
-    names = head.names and list(head.names[:width])
-    if head.names and any(head.names[width:]):
-        raise InputError(f"The header has {len(head.names)} names, but most rows have {width} cells.")
+    lines = range(above + 1, above + n_lines + 1)
+    columns, starts = _parse(memoryview(text)[start:], width, lines, separator, quoted)
+    if names and any(names[width:]):
+        raise InputError(f"The header has {len(names)} names, but most rows have {width} cells.")
     lacks_one = names and len(names) == width - 1 and len(columns[-1].unique()) > 1
     if names and lacks_one and len(columns[0].unique()) == len(starts):
         names = ["", *names]  # R writes no name over its row names
-    cells = gather(names, columns, starts, head.notes)
+    cells = gather(names, columns, starts, notes)
     cells.quoted = quoted
     return cells
 
 
 def _first_rows(text: bytes, separator: str, quoted: bool, count: int) -> tuple[list[list[str]], list[int]]:
-    """The cells of the first rows, and where each row ends."""
+    """The cells of the first rows, and where each row ends. The csv module refuses cells over 128 KiB."""
     mark, rows, ends = re.escape(separator).encode(), list[list[str]]([[]]), []
     for cell in re.finditer(rb" *+(%b)?([^%b\n]*+)(\n|%b|$)" % (QUOTED * quoted, mark, mark), text):
         rows[-1].append(((cell[1] or b"")[1:-1].replace(b'""', b'"') + cell[2]).decode())
@@ -90,10 +89,8 @@ def _tidied(text: bytes, separator: bytes) -> tuple[bytes, bool]:
         return tidy, True
     if separator == b"\t":  # Such files often have quotes that enclose nothing.
         return text, False
-    line = tidy.count(b"\n", 0, end) + 1
-    raise InputError(
-        f"A quote on line {line} is not closed: {tidy[end : end + 40].decode(errors='ignore')!r}."
-    )
+    line, rest = tidy.count(b"\n", 0, end) + 1, tidy[end : end + 40].decode(errors="ignore")
+    raise InputError(f"A quote on line {line} is not closed: {rest!r}.")
 
 
 def _parse(

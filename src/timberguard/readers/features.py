@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 
 from timberguard.errors import InputError
 from timberguard.readers.cells import WRITTEN, Cells
-from timberguard.readers.dates import parse_dates
-from timberguard.readers.numbers import parse_numbers
 from timberguard.readers.settings import Settings
 from timberguard.readers.spelling import MISSING_AMONG_VALUES, missing_among
+from timberguard.readers.values import parse_dates, parse_numbers
 
 Feature = tuple[str, Any]
 """A kind (number, date, boolean or category) and the values."""
@@ -74,9 +73,7 @@ def distinct_texts(cells: Cells, name: str) -> tuple[pd.Series, np.ndarray]:
     """A column's distinct cells as text, and each row's place among them. Written text loses its padding."""
     column = cells.columns[name]
     if pa.types.is_nested(column.type):
-        raise InputError(
-            f"Column {name!r} holds lists or records ({str(column.type)[:40]}). Leave it out with --drop."
-        )
+        raise InputError(f"Column {name!r} holds lists or records, not values. Leave it out with --drop.")
     coded = column.dictionary_encode().combine_chunks()
     texts = coded.dictionary.cast(WRITTEN)
     if column.type == WRITTEN:

@@ -1,39 +1,43 @@
-"""From a file of any format to its cells."""
+"""From a file of any format, compression and encoding to its cells."""
 
+import bz2
+import gzip
+import lzma
 import re
 from pathlib import Path
+from typing import Any
+
+from charset_normalizer import from_bytes
 
 from timberguard.errors import InputError
 from timberguard.readers.arff import read_arff
 from timberguard.readers.cells import WRITTEN, Cells
 from timberguard.readers.delimited import read_csv
 from timberguard.readers.libsvm import read_libsvm
-from timberguard.readers.numbers import decimal_mark
+from timberguard.readers.limits import LIMITS, check_limit
 from timberguard.readers.parquet import read_parquet
 from timberguard.readers.settings import Settings
-from timberguard.readers.text import decoded, encoding_of, read_bytes
+from timberguard.readers.values import decimal_mark
 from timberguard.readers.workbook import read_workbook
 
-_ARFF_START = re.compile(rb"(?i)(\s*+%.*+)*+\s*+@relation")
-_LIBSVM_START = re.compile(
-    rb"(\s*+(#.*+|[-+]?[\d.]++[ \t]*+\n))*+\s*+[-+]?[\d.]++([ \t]++\w++:[-+\w.]++)++[ \t]*+(#|\n|$)"
-)
+DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_BY_SUFFIX: dict[str, Any] = dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel")
+_BY_SUFFIX |= dict.fromkeys([".parquet", ".pq"], "parquet")
+_ARFF = rb"(?i)(\s*+%.*+)*+\s*+@relation"
+_LIBSVM = rb"(\s*+(#.*+|[-+]?[\d.]++[ \t]*+\n))*+\s*+[-+]?[\d.]++([ \t]++\w++:[-+\w.]++)++[ \t]*+(#|\n|$)"
 
 
 def read_cells(path: Path, settings: Settings, like: Cells | None = None) -> Cells:
     """Read the file, and fill in the settings that it settles."""
     if not path.exists():
         raise InputError(f"There is no file {path}.")
-    if settings.format is None and (path.is_dir() or path.suffix.lower() in (".parquet", ".pq")):
-        settings.format = "parquet"
-    elif settings.format is None and path.suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-        settings.format = "excel"
+    settings.format = settings.format or ("parquet" if path.is_dir() else _BY_SUFFIX.get(path.suffix.lower()))
     try:
         stamp = path.stat()
         if settings.format in ("parquet", "excel"):
             cells = read_parquet(path) if settings.format == "parquet" else read_workbook(path, settings)
         else:
-            cells = _read_text(path, settings, like)
+            cells = _read_text(_decoded(read_bytes(path), settings), settings, like)
     except InputError:
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
@@ -46,13 +50,38 @@ def read_cells(path: Path, settings: Settings, like: Cells | None = None) -> Cel
     return cells
 
 
-def _read_text(path: Path, settings: Settings, like: Cells | None) -> Cells:
-    text = read_bytes(path)
-    settings.encoding = settings.encoding or encoding_of(text)
-    text = decoded(text, settings.encoding)
+def read_bytes(path: Path) -> bytes:
+    with DECOMPRESSORS.get(path.suffix.lower(), open)(path, "rb") as file:
+        content: bytes = file.read(LIMITS["bytes"] + 1)
+    check_limit("bytes", len(content))
+    return content
+
+
+def _decoded(content: bytes, settings: Settings) -> bytes:
+    """The text in UTF-8, with plain line ends and no byte-order mark."""
+    if settings.encoding is None and not content.isascii():
+        # How plausible a table's text looks is no guide, so the library gets next to no sample to judge.
+        usual = ["utf_8", "utf_16", "cp1252"]
+        found = from_bytes(content, 1, 1, threshold=10, cp_isolation=usual, preemptive_behaviour=False).best()
+        if found and (found.encoding != "cp1252" or content.decode(errors="ignore").isascii()):
+            settings.encoding = found.encoding  # Windows-1252 that holds UTF-8 letters is damaged UTF-8.
+    try:
+        if settings.encoding or not content.isascii():
+            content = content.decode(settings.encoding or "utf-8").removeprefix("\ufeff").encode()
+    except UnicodeDecodeError as error:
+        line, byte = content.count(b"\n", 0, error.start) + 1, content[error.start]
+        raise InputError(
+            f"Line {line} has a byte ({byte:#04x}) that is not {settings.encoding or 'UTF-8'} text. "
+            "Remove it, or name the file's --encoding or its --format."
+        ) from None
+    if content.count(b"\0", 0, 40) > 10:
+        raise InputError("The file is not text in a usual encoding. Name its --encoding or its --format.")
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+
+
+def _read_text(text: bytes, settings: Settings, like: Cells | None) -> Cells:
     if settings.format is None:
-        is_arff, is_libsvm = _ARFF_START.match(text), _LIBSVM_START.match(text)
-        settings.format = "arff" if is_arff else "libsvm" if is_libsvm else "csv"
+        settings.format = "arff" if re.match(_ARFF, text) else "libsvm" if re.match(_LIBSVM, text) else "csv"
     if settings.format == "libsvm":
         return read_libsvm(text, settings, like)
     cells = (read_arff if settings.format == "arff" else read_csv)(text, settings)

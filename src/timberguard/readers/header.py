@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile, zip_longest
-from typing import NamedTuple
 
 from timberguard.errors import InputError
 from timberguard.readers.settings import Settings
@@ -16,15 +15,8 @@ _is_value = re.compile(r"[-+\u2212($€£ ]*+[.,]?\d[\d\s.,:/%$€£)TZeE+-]*+")
 Line = Sequence[str]
 
 
-class Head(NamedTuple):
-    names: Line | None
-    start: int
-    """The first line of data, from 0."""
-    notes: list[str]
-
-
-def find_head(lines: Sequence[Line], settings: Settings) -> Head:
-    """Tell titles, column names and data apart, by what the lower lines hold in each column."""
+def find_head(lines: Sequence[Line], settings: Settings) -> tuple[Line | None, int, list[str]]:
+    """The names, the first line of data (from 0) and notes, by what the lower lines hold in each column."""
     lines = [[cell.strip() for cell in line] for line in lines]
     if not (filled := [number for number, line in enumerate(lines) if any(line)]):
         raise InputError("The file is empty.")
@@ -33,15 +25,16 @@ def find_head(lines: Sequence[Line], settings: Settings) -> Head:
     if settings.header and settings.header - 1 not in filled:
         raise InputError(f"--header {settings.header} names a line that is empty or past the end.")
     header = _header(lines, columns, settings.label) if settings.header is None else settings.header - 1
+    starts = (n for n in filled if len(lines[n]) >= min(usual_width(lines), 3) or _is_value(lines[n][0]))
+    top = next(starts) if header < 0 else header
+    titles = [" ".join(filter(None, lines[number])) for number in filled if number < top]
+    notes = [f"Skipped {len(titles)} line(s) above the table, starting {titles[0][:40]!r}."] if titles else []
     if header < 0:
-        width = usual_width(lines)
-        start = next(n for n in filled if len(lines[n]) >= min(width, 3) or _is_value(lines[n][0]))
         note = "No header: the columns are named column_1, column_2 and so on (--header LINE names one)."
-        return Head(None, start, [*_title_note(lines[:start]), note])
-    notes = _title_note(lines[:header])
+        return None, top, [*notes, note]
     if header + 1 in filled[:-1] and _holds_units(lines[header + 1], columns):
-        return Head(lines[header], header + 2, [*notes, "Skipped the line of units below the header."])
-    return Head(lines[header], header + 1, notes)
+        return lines[header], header + 2, [*notes, "Skipped the line of units below the header."]
+    return lines[header], header + 1, notes
 
 
 def usual_width(lines: Sequence[Line]) -> int:
@@ -63,10 +56,9 @@ def _header(lines: Sequence[Line], columns: list[_Column], label: str | None) ->
     if len(lines[wide[0]]) < used - 1 or sum(map(bool, lines[wide[0]])) == 2 < used:  # "Exported,2024-05-01"
         wide = [n for n in wide if sum(map(bool, lines[n])) >= used - 1 > 1 and len(lines[n]) > 2] or wide
     wordy = list(takewhile(lambda number: _words_over_values(lines[number], columns), wide))
-    if label is not None and not _is_value(label):
-        for number in wordy or wide[:1]:
-            if match(label, lines[number]):
-                return number
+    for number in wordy or wide[:1]:
+        if label and not _is_value(label) and match(label, lines[number]):
+            return number
     if wordy:  # Of two lines of names, the upper one holds groups or codes, and the lower may hold units.
         return max(reversed(wordy), key=lambda number: len(set(lines[number]) - {""}))
     first = list(zip(lines[wide[0]], columns, strict=False))
@@ -94,8 +86,3 @@ def _holds_units(line: Line, columns: list[_Column]) -> bool:
     """Whether the line holds no value and no label: at most words over columns of values."""
     words = [column for cell, column in zip(line, columns, strict=False) if _is_word(cell)]
     return len(line) > 1 and not any(map(_is_value, line)) and all(column.holds_values for column in words)
-
-
-def _title_note(above: Sequence[Line]) -> list[str]:
-    titles = [" ".join(filter(None, line)) for line in above if any(line)]
-    return [f"Skipped {len(titles)} line(s) above the table, starting {titles[0][:40]!r}."] if titles else []

@@ -38,15 +38,10 @@ def is_id(cells: Cells, name: str) -> bool:
     texts = distinct_texts(cells, name)[0].fillna("")
     if len(texts) < _NEARLY_ALL * len(column) or texts[:1000].str.fullmatch(r"-?\d*[.,]\d*[1-9]\d*").any():
         return False
-    return named or (may_count and _counts_rows(texts)) or (len(texts) == len(column) and _are_codes(texts))
-
-
-def _counts_rows(texts: pd.Series) -> bool:
-    """Whole numbers that, sorted, mostly go up by one: a saved index, even of shuffled or sampled rows."""
-    numbers = pd.to_numeric(texts, errors="coerce")
-    return bool(numbers.notna().all() and numbers.sort_values().diff().median() <= 1)
-
-
-def _are_codes(texts: pd.Series) -> bool:
+    if named:
+        return True
+    if may_count and (numbers := pd.to_numeric(texts, errors="coerce")).notna().all():
+        return bool(numbers.sort_values().diff().median() <= 1)  # an index, even of shuffled or sampled rows
     same_shape = texts.str.len().nunique() == 1 or texts.str.replace(r"\d+", "", regex=True).nunique() == 1
-    return len(texts) >= _FEWEST_CODES and same_shape and texts[:1000].map(_is_code).notna().mean() > 0.5
+    are_codes = same_shape and texts[:1000].map(_is_code).notna().mean() > 0.5
+    return are_codes and len(texts) == len(column) >= _FEWEST_CODES

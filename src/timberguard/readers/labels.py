@@ -1,6 +1,5 @@
 """The label column: classes as written, each in one spelling."""
 
-from collections import defaultdict
 from collections.abc import Hashable
 
 import numpy as np
@@ -21,12 +20,9 @@ _NUMBER = r"(?i)[-+]?([\d.,]+(e[-+]?\d+)?|inf(inity)?)"
 def read_labels(cells: Cells, name: str, settings: Settings, known: pd.Series | None = None) -> pd.Series:
     """Whole numbers and booleans keep their type, and others are text. `known` are training labels."""
     stored = cells.columns[name].type
-    if pa.types.is_nested(stored):
-        raise InputError(f"Column {name!r} holds lists or records, and a label is one class for each row.")
     texts, places = distinct_texts(cells, name)
-    texts = texts.where(np.bincount(places, minlength=len(texts)) > 0, texts[places[0]])  # unused categories
-    if len(texts) > 10 * LIMITS["classes"]:
-        _check_class_count(name, texts.drop_duplicates(), least=0)
+    counts = pd.Series(np.bincount(places, minlength=len(texts)))
+    texts = texts.where(counts > 0, texts[places[0]])  # unused categories
     is_declared = pa.types.is_dictionary(stored)
     markers = settings.missing if is_declared else missing_among(texts, settings.missing)
     missing = texts.isna() | texts.isin(markers)
@@ -38,13 +34,9 @@ def read_labels(cells: Cells, name: str, settings: Settings, known: pd.Series | 
     if known is not None:
         classes = pd.Series([class_named(text, known) for text in texts], dtype=known.dtype)
         return pd.Series(classes.array.take(places), name=name)
-    if not is_declared or settings.case == "merge":
-        by_count = texts.iloc[np.argsort(-np.bincount(places, minlength=len(texts)), kind="stable")]
-        spellings = _spellings(name, by_count.str.strip().unique().tolist(), settings)
-        cells.notes += [
-            f"Read the label {text!r} as {usual!r}." for text, usual in spellings.items() if text != usual
-        ]
-        texts = texts.str.strip().map(spellings)
+    if (not is_declared or settings.case == "merge") and len(texts) <= 10 * LIMITS["classes"]:
+        by_count = counts.sort_values(ascending=False, kind="stable").index
+        texts = _respelled(texts[by_count].str.strip(), name, settings, cells.notes).sort_index()
     _check_class_count(name, texts.drop_duplicates())
     if pa.types.is_boolean(stored):
         texts = texts == "true"
@@ -58,29 +50,26 @@ def class_named(text: str, labels: pd.Series) -> Hashable:
     return classes[find("class", text, classes)]
 
 
-def _spellings(name: str, texts: list[str], settings: Settings) -> dict[str, str]:
-    """Each text's usual spelling, which is the first of those like it."""
-    alike = defaultdict(list)
-    for text in texts:
-        alike[plain(text) if settings.case == "keep" else folded(text)].append(text)
-    for key, group in alike.items():
-        cases = list(dict.fromkeys(map(plain, group)))
-        if settings.case is None and len(cases) > 1 and (len(key) == 1 or len(alike) == 1):
+def _respelled(texts: pd.Series, name: str, settings: Settings, notes: list[str]) -> pd.Series:
+    """Each text in its usual spelling, which is the first of those like it."""
+    keys = texts.map(plain if settings.case == "keep" else folded)
+    usual = texts.groupby(keys).transform("first")
+    for text, first, key in dict.fromkeys(zip(texts, usual, keys, strict=True)):
+        if settings.case is None and plain(text) != plain(first) and 1 in (len(key), keys.nunique()):
             raise InputError(
-                f"Column {name!r} has the labels {cases[0]!r} and {cases[1]!r}. "
+                f"Column {name!r} has the labels {first!r} and {text!r}. "
                 "Add --case merge if they are one class, or --case keep if they are two."
             )
-    return {text: group[0] for group in alike.values() for text in group}
+        notes += [f"Read the label {text!r} as {first!r}."] if text != first else []
+    return usual
 
 
-def _check_class_count(name: str, classes: pd.Series, least: int = 2) -> None:
+def _check_class_count(name: str, classes: pd.Series) -> None:
     count, most = len(classes), LIMITS["classes"]
-    if count < least:
+    if count < 2:
         raise InputError(f"Column {name!r} has only one class, {classes.iloc[0]!r}. At least two are needed.")
     are_many = count > most or classes.str.contains(r"[.,]\d*[1-9]").sum() > _MOST_FRACTIONS
-    if are_many and classes[classes != ""].dropna().str.fullmatch(_NUMBER).all():
-        raise InputError(
-            f"Column {name!r} has {count:,} different numbers, so it is likely a regression target."
-        )
+    if are_many and classes.str.fullmatch(_NUMBER).all():
+        raise InputError(f"Column {name!r} has {count:,} different numbers: likely a regression target.")
     if count > most:
         raise InputError(f"Column {name!r} has {count:,} classes, and the limit is {most}.")

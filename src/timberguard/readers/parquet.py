@@ -1,6 +1,7 @@
 """Parquet, as one file or as a folder of parts."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,26 +12,24 @@ from timberguard.readers.cells import Cells, gather
 from timberguard.readers.limits import check_limit, check_shape
 
 
-def parts_of(path: Path) -> list[Path]:
-    found = (part for part in path.rglob("*") if part.suffix in (".parquet", ".pq") and part.is_file())
-    parts = sorted(p for p in found if not any(name[0] in "._" for name in p.relative_to(path).parts))
-    if path.is_dir() and not parts:
-        raise InputError(f"{path} is a folder, and holds no Parquet files.")
-    return parts or [path]
-
-
-def load_parquet(path: Path) -> pa.Table:
-    """The table as stored. Folders such as year=2024 give columns."""
+def open_parquet(path: Path) -> Any:
+    """The file or the folder's parts as an Arrow dataset. Folders such as year=2024 give columns."""
     import pyarrow.dataset as ds
 
     stored = ds.ParquetFileFormat(coerce_int96_timestamp_unit="us")
-    keys = {"partitioning": "hive", "partition_base_dir": str(path)} if path.is_dir() else {}
-    return ds.dataset(list(map(str, parts_of(path))), format=stored, **keys).to_table()
+    if not path.is_dir():
+        return ds.dataset(path, format=stored)
+    found = (part for part in path.rglob("*") if part.suffix in (".parquet", ".pq") and part.is_file())
+    parts = sorted(p for p in found if not any(name[0] in "._" for name in p.relative_to(path).parts))
+    if not parts:
+        raise InputError(f"{path} is a folder, and holds no Parquet files.")
+    return ds.dataset(parts, format=stored, partitioning="hive", partition_base_dir=str(path))
 
 
 def read_parquet(path: Path) -> Cells:
-    _check_size(parts_of(path))
-    table = load_parquet(path)
+    dataset = open_parquet(path)
+    _check_size(dataset.files)
+    table = dataset.to_table()
     cells = gather(table.column_names, list(map(_declared, table.columns)), np.arange(len(table)) + 1, [])
     by_pandas = table.schema.pandas_metadata or {}
     cells.index = by_pandas.get("index_columns", [])
@@ -41,7 +40,7 @@ def read_parquet(path: Path) -> Cells:
     return cells
 
 
-def _check_size(parts: list[Path]) -> None:
+def _check_size(parts: list[str]) -> None:
     """Refuse what would unpack beyond the limits. A text that many rows repeat is stored only once."""
     from pyarrow.parquet import ParquetFile, read_metadata
 

@@ -32,25 +32,20 @@ def read_table(
     lists = ("ids", "drop", "keep", "category", "parse", "missing")
     options |= {name: [options[name]] for name in lists if isinstance(options.get(name), str)}
     settings = Settings(label, **options)
-    if like is None:
-        return _with_roles(_training_table(path, read_cells(path, settings), settings))
-    settings.label = label or (like.label if like.cells.has_header else None)
-    for option in ("dates", *ROLES):
-        setattr(settings, option, getattr(settings, option) or getattr(like.settings, option))
     try:
-        return _with_roles(_test_table(path, read_cells(path, settings, like.cells), settings, like))
+        table = _training_table(path, settings) if like is None else _test_table(path, settings, like)
+        for role in ROLES:
+            if (wanted := getattr(settings, role)) and (name := match(wanted, table.cells.columns)):
+                table = table.with_role(role, name, keep=True)
     except InputError as error:
+        if like is None:
+            raise
         raise InputError(f"In the test file {path.name}: {error}") from error
-
-
-def _with_roles(table: Table) -> Table:
-    for role in ROLES:
-        if (wanted := getattr(table.settings, role)) and (name := match(wanted, table.cells.columns)):
-            table = table.with_role(role, name, keep=True)
     return table
 
 
-def _training_table(path: Path, cells: Cells, settings: Settings) -> Table:
+def _training_table(path: Path, settings: Settings) -> Table:
+    cells = read_cells(path, settings)
     uses = _stated_uses(cells, settings)
     y = _labels(cells, settings, uses)
     for name, column in cells.columns.items():
@@ -115,8 +110,12 @@ def _labels(cells: Cells, settings: Settings, uses: dict[str, str]) -> pd.Series
     return y
 
 
-def _test_table(path: Path, cells: Cells, settings: Settings, like: Table) -> Table:
+def _test_table(path: Path, settings: Settings, like: Table) -> Table:
     """The columns get the training file's names: by name, or by place without a header."""
+    settings.label = settings.label or (like.label if like.cells.has_header else None)
+    for option in ("dates", *ROLES):
+        setattr(settings, option, getattr(settings, option) or getattr(like.settings, option))
+    cells = read_cells(path, settings, like.cells)
     columns = {name: c for name, c in cells.columns.items() if not (name in cells.unnamed and blank(c).all())}
     names = list(like.original.columns)
     if cells.has_header and like.cells.has_header:

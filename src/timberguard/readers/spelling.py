@@ -31,11 +31,8 @@ def missing_among(texts: pd.Series, declared: Iterable[str]) -> set[str]:
     is_marker = texts.str.strip().str.lower().isin([*MISSING, *(text.strip().lower() for text in declared)])
     others = texts[~is_marker].dropna()
     are_codes = len(others) > 2 and others.str.len().max() <= 4 and others.str.isupper().all()
-    return set(texts[is_marker]) - {
-        "Na",
-        "Nan",
-        *["NA"] * int(are_codes),
-    }  # among EU, APAC and SA, it is a place
+    names = {"Na", "Nan", "NA"} if are_codes else {"Na", "Nan"}  # among EU, APAC and SA, NA is a place
+    return set(texts[is_marker]) - names
 
 
 def match(wanted: str, names: Collection[str]) -> str | None:

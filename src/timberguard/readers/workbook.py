@@ -4,6 +4,7 @@ import re
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -32,32 +33,29 @@ def read_workbook(path: Path, settings: Settings) -> Cells:
     with CalamineWorkbook.from_path(path) as book:
         names = [about.name for about in book.sheets_metadata if about.visible == SheetVisibleEnum.Visible]
         names = names if settings.sheet is None else [find("sheet", settings.sheet, book.sheet_names)]
-        sheets = [
-            book.get_sheet_by_name(name, load_merged_cells=path.suffix.lower() != ".ods") for name in names
-        ]
+        has_merges = path.suffix.lower() != ".ods"
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in names]
         sheet = _only_table(sheets, settings.label)
         notes = [f"Read the sheet {sheet.name}."] if len(book.sheet_names) > 1 else []
     settings.sheet = sheet.name
     check_shape(sheet.total_height, sheet.total_width + 1)
     rows = sheet.to_python(skip_empty_area=False)
-    head = find_head([list(map(_text, row)) for row in rows[: HEAD_LINES + (settings.header or 0)]], settings)
+    first_rows = [list(map(_text, row)) for row in rows[: HEAD_LINES + (settings.header or 0)]]
+    header, start, skipped = find_head(first_rows, settings)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
-        if top >= head.start:  # a cell merged down a column holds for each of its rows
+        if top >= start:  # a cell merged down a column holds for each of its rows
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
-    columns = [_column(values) for values in zip(*rows[head.start :], strict=True)]
-    return gather(head.names, columns, np.arange(head.start, len(rows)) + 1, notes + head.notes)
+    columns = [_column(values) for values in zip(*rows[start:], strict=True)]
+    return gather(header, columns, np.arange(start, len(rows)) + 1, notes + skipped)
 
 
 def _refuse_far_cells(xml: bytes) -> None:
     """The parser allots memory to every cell up to the farthest, filled or not."""
-    if filled := re.findall(rb' r="([A-Z]++)(\d++)"[^<>/]*+>', xml):
-        column = max((len(letters), letters) for letters, _ in filled)[1].decode()
-        width, line = column_place(column) + 1, int(filled[-1][1])
-        if width * line > _SMALL_SHEET:
-            raise InputError(
-                f"A nearly empty sheet reaches to {column}{line}. Clear the cells outside the table."
-            )
+    filled = re.findall(rb' r="([A-Z]++)(\d++)"[^<>/]*+>', xml) or [(b"A", b"1")]
+    column, line = max((len(letters), letters) for letters, _ in filled)[1].decode(), int(filled[-1][1])
+    if (column_place(column) + 1) * line > _SMALL_SHEET:
+        raise InputError(f"A nearly empty sheet reaches to {column}{line}. Clear all cells but the table's.")
 
 
 def column_place(letters: str) -> int:
@@ -65,15 +63,11 @@ def column_place(letters: str) -> int:
 
 
 def _only_table(sheets: list[Any], label: str | None) -> Any:
-    tables = [sheet for sheet in sheets if sheet.height > 2 and sheet.width > 1] or [
-        s for s in sheets if s.height
-    ][:1]
-    if not tables:
+    if not (filled := [sheet for sheet in sheets if sheet.height]):
         raise InputError("The workbook is empty: no sheet that was read has any cells.")
+    tables = [sheet for sheet in filled if sheet.height > 2 and sheet.width > 1] or filled[:1]
     if len(tables) > 1 and label is not None:
-        tables = [
-            s for s in tables if any(match(label, list(map(_text, row))) for row in s.to_python(nrows=10))
-        ] or tables
+        tables = [s for s in tables if match(label, set(map(_text, chain(*s.to_python(nrows=10)))))] or tables
     if len(tables) > 1:
         names = ", ".join(sheet.name for sheet in tables)
         raise InputError(f"The workbook has several tables. Choose one with --sheet: {names}.")

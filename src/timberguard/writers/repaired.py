@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from timberguard.errors import InputError
 from timberguard.readers import Table
-from timberguard.readers.parquet import load_parquet, parts_of
-from timberguard.readers.text import DECOMPRESSORS
+from timberguard.readers.formats import DECOMPRESSORS
+from timberguard.readers.parquet import open_parquet
 from timberguard.runner import write_atomically
 from timberguard.writers.edits import Edits
 from timberguard.writers.text import edited_text
@@ -50,14 +50,15 @@ def write_repaired(table: Table, labels: ArrayLike, path: Path, *, keep: ArrayLi
 def _edited_parquet(table: Table, edits: Edits) -> bytes:
     from pyarrow.parquet import read_metadata, write_table
 
-    stored, place = load_parquet(table.path), list(table.cells.columns).index(table.label)
+    dataset = open_parquet(table.path)
+    stored, place = dataset.to_table(), list(table.cells.columns).index(table.label)
     positions = table.cells.lines - 1  # the reader skips rows that are all empty
     in_file = Edits(*(positions[rows] for rows in edits))
     rows, sources = in_file.applied_to(len(stored))
     labels = stored.column(place).take(sources)
     edited = stored.take(rows) if len(edits.dropped) else stored
     edited = edited.set_column(place, stored.field(place), labels)
-    about = read_metadata(parts_of(table.path)[0])
+    about = read_metadata(dataset.files[0])
     codec = about.row_group(0).column(0).compression if about.num_row_groups else "SNAPPY"
     write_table(edited, sink := pa.BufferOutputStream(), compression=codec.replace("UNCOMPRESSED", "NONE"))
     return sink.getvalue().to_pybytes()

@@ -10,7 +10,7 @@ import numpy as np
 from timberguard.readers import Table
 from timberguard.readers.arff import TOKEN
 from timberguard.readers.delimited import QUOTED
-from timberguard.readers.text import read_bytes
+from timberguard.readers.formats import read_bytes
 from timberguard.writers.edits import Edits
 
 _BYTE_ORDERS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
