@@ -119,3 +119,10 @@ def test_survives_a_skops_round_trip():
     saved = skops.io.dumps(encoder)
     loaded = skops.io.loads(saved, trusted=skops.io.get_untrusted_types(data=saved))
     assert_array_equal(loaded.transform(X[["colour", "size"]]), encoder.transform(X))
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_dates_beyond_the_range_of_nanoseconds(zone):
+    days = np.array(["0001-01-01", "1970-01-02", "9999-12-31"], "datetime64[us]")
+    X = pd.DataFrame({"ends": pd.Series(days).dt.tz_localize(zone)})
+    assert_allclose(FeatureEncoder().fit_transform(X)[:, 0], days.astype("datetime64[s]").astype(float))

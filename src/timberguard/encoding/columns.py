@@ -11,7 +11,7 @@ from timberguard.errors import InputError
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
 _DATE_KINDS = {"datetime64", "datetime", "date"}
 _DURATION_KINDS = {"timedelta64", "timedelta"}
-_EPOCH = pd.Timestamp(0, tz="UTC")
+_EPOCH = pd.Timestamp(0, unit="s", tz="UTC")  # in nanoseconds, a difference could not reach 9999-12-31
 
 
 @dataclass(frozen=True)
