@@ -73,7 +73,7 @@ def distinct_texts(cells: Cells, name: str) -> tuple[pd.Series, np.ndarray]:
     """A column's distinct cells as text, and each row's place among them. Written text loses its padding."""
     column = cells.columns[name]
     if pa.types.is_nested(column.type):
-        raise InputError(f"Column {name!r} holds lists or records, not values. Leave it out with --drop.")
+        raise InputError(f"Column {name!r} holds lists or records, so it is no feature or label. Add --drop.")
     coded = column.dictionary_encode().combine_chunks()
     texts = coded.dictionary.cast(WRITTEN)
     if column.type == WRITTEN:

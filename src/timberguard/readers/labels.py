@@ -70,6 +70,6 @@ def _check_class_count(name: str, classes: pd.Series) -> None:
         raise InputError(f"Column {name!r} has only one class, {classes.iloc[0]!r}. At least two are needed.")
     are_many = count > most or classes.str.contains(r"[.,]\d*[1-9]").sum() > _MOST_FRACTIONS
     if are_many and classes.str.fullmatch(_NUMBER).all():
-        raise InputError(f"Column {name!r} has {count:,} different numbers: likely a regression target.")
+        raise InputError(f"Column {name!r} is likely a regression target: it has {count:,} numbers.")
     if count > most:
         raise InputError(f"Column {name!r} has {count:,} classes, and the limit is {most}.")
