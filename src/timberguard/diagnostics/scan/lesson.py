@@ -62,8 +62,12 @@ class Lesson:
         """Slower than the process to leave the earlier belief, as its wide prior is made for exploring."""
         found = self._errors.sum(axis=0)[self._labels.codes]
         weight = (self._explained * np.where(found, found / _ERRORS_TO_TRUST, 1)).clip(0, 1)
-        chance = expit(_SHARPENING * logit(self._chance))
-        risk, firm = (old + weight * (chance - old) for old in self._before[:2])
+        log_odds, counts = _SHARPENING * logit(self._chance), self._labels.data.counts.clip(1)
+        risk = self._before.risk + weight * (expit(log_odds) - self._before.risk)
+        # A right label is worth more the rarer its class, so it takes that much longer odds to remove one.
+        worth = np.log(counts[self._likely] / counts[self._labels.codes]).clip(0)
+        aim = self._before.firm.clip(expit(log_odds - worth), expit(log_odds))
+        firm = self._before.firm + weight * (aim - self._before.firm)
         for new, old in (risk, self._before.risk), (firm, self._before.firm):
             np.minimum(new, old, out=new, where=found == 0)  # Right labels are no reason for suspicion.
             new[self._rows] = self._wrong
