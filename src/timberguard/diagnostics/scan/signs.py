@@ -136,10 +136,8 @@ def _shift(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
         if gaps[source] and nearby > _LEAST_SHIFT * inside.sum():  # Else they are a subgroup of their own.
             rates, truth = rates_of(labels, source, inside), np.eye(len(gaps), dtype=np.float32)[sides]
             separated = gaps & ~rests_on_one_column(labels, sides)
-    directions = _sparing(labels, source, truth, rates)
-    if (rates * directions).sum() < _LEAST_SHIFT:
-        return None
-    return Sign(rates, truth, directions & _directions(labels, rates, separated))
+    directions = _sparing(labels, source, truth, rates) & _directions(labels, rates, separated)
+    return Sign(rates, truth, directions) if (rates * directions).sum() > _LEAST_SHIFT else None
 
 
 def _sparing(labels: GivenLabels, source: int, truth: np.ndarray, rates: np.ndarray) -> np.ndarray:
