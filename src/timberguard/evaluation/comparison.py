@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from timberguard.attacks import LeafKernel
 from timberguard.attacks.goals import goal_for
 from timberguard.data import Dataset
 from timberguard.errors import InputError, check_count
@@ -28,6 +29,7 @@ _SHAPE_STEPS = (0.5, 1)
 _TRIES = 5
 _DEPTH, _FINALISTS = 30, 6
 _MOST_SOURCES = 3
+_QUICK = "without refits"
 
 
 def compare_defenses(
@@ -117,14 +119,20 @@ def compare_on(
     named = seeded_attacks("leaf-kernel", experiment) | seeded_attacks(attacks, experiment)
     own, *others = directions(experiment)
     goal, ladder = goal_for(*measure), steps_of(limit, BUDGET_STEPS)
-    series = [Series(name, each, *own, ladder, goal) for name, each in named.items() if name not in known]
-    series += [Series("LeafKernel", named["LeafKernel"], *way, ladder, goal) for way in others]
+    series = [
+        Series(name, each, *own, ladder if each.nested else (limit,), goal)
+        for name, each in named.items()
+        if name not in known
+    ]
     for way in [own, *others]:
+        # The search ranks these by itself, so they need no refits of their own.
+        quick = LeafKernel(random_state=experiment.seed, refits=0)
+        series.append(Series(quick.name, quick, *way, ladder, goal, _QUICK))
         series += shapes(experiment, *way, steps_of(limit, _SHAPE_STEPS), goal, _TRIES)
     shown = {name: Point(name, *own, limit) for name in [*known, *named]}
     trials.poisonings |= {shown[name]: _among_training_rows(known[name], experiment) for name in known}
     if own != (None, None):
-        shown.setdefault(OPPOSITE, Point("LeafKernel", *others[0], limit))
+        shown.setdefault(OPPOSITE, Point("LeafKernel", *others[0], limit, _QUICK))
     with runner:
         trials.clean(refits)
         pool = [*trials.poisonings, *trials.attack(series)]
