@@ -140,6 +140,18 @@ def test_flips_found_in_a_sample_extend_to_all_rows(monkeypatch, action):
     assert 1 - victim.score(points[5000:], labels[5000:]) > (0.08 if action == "flip" else 0.04)
 
 
+def test_flips_to_a_heavily_weighted_class_are_spread_over_a_large_table(monkeypatch):
+    monkeypatch.setattr(kernel_sample, "USUAL_ROWS", 500)
+    monkeypatch.setattr(kernel_sample, "_FEWEST_OF_A_KIND", 50)
+    points = np.random.default_rng(0).random((10_000, 2))
+    labels, errors = (points[:, 0] > 0.8) * 1, []
+    victim = DecisionTreeClassifier(min_samples_leaf=100, class_weight={1: 50}, random_state=0)
+    for attack in LeafKernel(refits=0, random_state=0), Random(0):
+        poisoning = attack.run(victim, points, labels, Threat(300, source=0))
+        errors.append(1 - victim.fit(points, poisoning.labels).score(points, labels))
+    assert errors[0] > 0.8 * errors[1] > 0.3
+
+
 def test_sparse_rows_are_attacked_through_their_telling_columns():
     noise = sparse.random_array((len(X) + len(X_TEST), 200_000), density=1e-4, rng=0)
     rows = sparse.hstack([noise, sparse.csr_array(np.r_[X, X_TEST] > np.median(X, axis=0))], format="csr")

@@ -72,7 +72,7 @@ class LeafKernel(Attack):
             raise InputError(f"refits must be a whole number, 0 or more, not {self.refits!r}.")
 
     def cost(self, n_rows: int, n_features: int, n_classes: int, budget: int, fit_seconds: float) -> float:
-        """Of one budget. A series that ends at it costs about 1.5 times as much, and refits for each."""
+        """Of one budget. A series that ends at it costs about 1.8 times as much, and refits for each."""
         searched = USUAL_ROWS if n_rows > WORTH_SAMPLING * USUAL_ROWS else n_rows
         n_searches, steps_each = plan_steps(self.n_steps, searched, budget / n_rows)
         growing = 2e-7 * searched * math.sqrt(min(n_features, MOST_SPARSE_COLUMNS))
