@@ -4,6 +4,7 @@ Costs are estimated from sizes and settings, for one core. The clock and the num
 the same audit is planned the same way on every machine.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -21,21 +22,14 @@ from timberguard.studies.audit.sections import floor_seconds, stealth_seconds
 
 SEARCH_DEPTH, FINALISTS = 12, 2
 _USABLE_SHARE = 0.8
-# What seldom changes the verdict runs only while the audit stays within this many fits, or these seconds.
-_USUAL_FITS, _NEVER_DEAR = 120, 10.0
+# What less often changes the verdict runs only while the audit stays within this many fits, or these seconds.
+_USUAL_FITS, _NEVER_DEAR = 130, 10.0
 _ENOUGH_TO_RANK = 2_500
 _CURVES = 3
 _TRIES = 3
 _HELD_BACK = 0.7
-_DEFENSES = (
-    "re-check",
-    "label-repair",
-    "certified-forest",
-    "knn",
-    "hash-bagging",
-    "risk-ensemble",
-    "plain-forest",
-)
+_DEFENSES = ("label-repair", "certified-forest", "knn", "hash-bagging", "risk-ensemble", "plain-forest")
+_STEERED = "steered by refits"
 
 
 @dataclass(frozen=True)
@@ -114,19 +108,9 @@ class Planner:
         budgets = tuple(sorted({max(1, self.budget // 2), self.budget}))
         wider = [series for aim in self.drawn for series in self._scouts(aim, budgets, _TRIES)]
         self._take("More regions and rules", usable, self.plan.joined([], wider))
-        self._take_the_thorough_search(usable)
-        for name in _DEFENSES if self.request.defenses is None else ():
-            added = {
-                key: each
-                for key, each in line_up(self.experiment, name).items()
-                if key not in self.plan.contenders
-            }
-            ordered = dict(sorted((self.plan.contenders | added).items(), key=lambda item: item[0] == ORACLE))
-            self._take(
-                ", ".join(added),
-                usable if name == "re-check" else usual,
-                replace(self.plan, contenders=ordered),
-            )
+        self._take_defenses(["re-check"], usable)
+        self._take_more_attacks(usual, usable)
+        self._take_defenses(_DEFENSES, usual)
         self._take_extras(usual)
         return self.plan
 
@@ -163,32 +147,44 @@ class Planner:
         plan = self.plan
         self.plan = replace(plan, left_out=plan.left_out + reason, untried=plan.untried + reason * is_gated)
 
-    def _take_the_thorough_search(self, usable: float) -> None:
-        """Few validation rows rank attacks poorly. But on so small a table, refitting them all is cheap."""
-        if len(self.experiment.rehearsal.validation) >= _ENOUGH_TO_RANK:
-            return
-        self._take("A refit after every attack", usable, replace(self.plan, is_thorough=True))
-        attack, budgets = LeafKernel(random_state=self.experiment.seed), (self.budget,)
+    def _take_defenses(self, names: Sequence[str], allowed: float) -> None:
+        for name in names if self.request.defenses is None else ():
+            *others, oracle = self.plan.contenders.items()
+            added = {
+                key: each
+                for key, each in line_up(self.experiment, name).items()
+                if key not in self.plan.contenders
+            }
+            self._take(
+                ", ".join(added),
+                allowed,
+                replace(self.plan, contenders=dict([*others, *added.items(), oracle])),
+            )
+
+    def _take_more_attacks(self, allowed: float, usable: float) -> None:
+        """On a small table rehearsals rank attacks poorly, and no attack always wins. But all are cheap."""
+        experiment, budgets = self.experiment, (self.budget,)
+        is_small = len(experiment.rehearsal.validation) < _ENOUGH_TO_RANK
+        if is_small:
+            self._take("A refit after every attack", usable, replace(self.plan, is_thorough=True))
+        attacks = seeded_attacks(() if experiment.threat.adds else BASELINES[1:], experiment)
+        for name, attack in attacks.items():
+            scouts = [self._series(name, attack, aim, budgets) for aim in self.drawn]
+            self._take(name, usable if is_small and self.gated else allowed, self.plan.joined([], scouts))
+        attack = LeafKernel(random_state=experiment.seed)
         steered = [
-            replace(self._series("LeafKernel", attack, aim, budgets), variant="steered by refits")
-            for aim in self.drawn
+            replace(self._series(attack.name, attack, aim, budgets), variant=_STEERED) for aim in self.drawn
         ]
         self._take(
-            "LeafKernel steered by refits",
-            min(usable, self.seconds(self.plan) + _NEVER_DEAR / 2),
+            f"LeafKernel {_STEERED}",
+            usable if is_small and self.gated else allowed,
             self.plan.joined([], steered),
         )
 
     def _take_extras(self, allowed: float) -> None:
         experiment, asked = self.experiment, {series.name for series in self.plan.curves.values()}
-        if not experiment.threat.adds:
-            for name, attack in seeded_attacks(BASELINES[1:], experiment).items():
-                scouts = [self._series(name, attack, aim, (self.budget,)) for aim in self.drawn]
-                self._take(name, allowed, self.plan.joined([], scouts))
-            if not asked & {"Timber", "TES"}:
-                self._take(
-                    "Timber", allowed, *self._ever_cheaper("Timber", Timber(random_state=experiment.seed))
-                )
+        if not (experiment.threat.adds or asked & {"Timber", "TES"}):
+            self._take("Timber", allowed, *self._ever_cheaper("Timber", Timber(random_state=experiment.seed)))
         for aim in self.aims[len(self.drawn) : _CURVES * 2]:
             scouts = self._scouts(aim, (self.budget,), tries=1)
             self._take(
