@@ -49,7 +49,8 @@ def coincidences(
     if not traits:
         return []
     columns = np.array([trait.column for trait in traits])
-    by_trait, by_row, found = has.tocsc(), has.tocsr(), {}
+    by_trait, by_row = has.tocsc(), has.tocsr()
+    found: dict[bytes, Coincidence] = {}
     for _, label, first, second in _strongest_pairs(by_row, columns, codes):
         chosen, is_label = [first, second], codes == label
         rows = np.intersect1d(
@@ -83,8 +84,10 @@ def _strength(count: Any, expected: Any) -> np.ndarray:
 def _strongest_pairs(
     has: sparse.csr_array, columns: NDArray[np.intp], codes: NDArray[np.intp]
 ) -> list[tuple[float, int, int, int]]:
-    together = {label: has[codes == label].T @ has[codes == label] for label in np.unique(codes).tolist()}
-    total, pairs = sum(together.values()).tocsr(), []
+    together: dict[int, Any] = {
+        label: has[codes == label].T @ has[codes == label] for label in np.unique(codes).tolist()
+    }
+    total, pairs = sparse.csr_array(sum(together.values())), []
     for label, counts in together.items():
         cells = counts.tocoo()
         usable = (cells.data >= _FEWEST_ROWS) & (columns[cells.row] < columns[cells.col])
@@ -118,7 +121,7 @@ def _traits(at: int, column: np.ndarray, is_category: bool) -> Iterator[tuple[Tr
     known = np.count_nonzero(~np.isnan(column))
     levels, starts = np.unique(column[order[:known]], return_index=True)
     ends = np.append(starts[1:], known)
-    spans: list[tuple[Operator, float, int, int]] = [("missing", 0.0, known, len(column))]
+    spans: list[tuple[Operator, float, Any, Any]] = [("missing", 0.0, known, len(column))]
     spans += [("==", levels[i], starts[i], ends[i]) for i in np.flatnonzero(ends - starts >= _FEWEST_ROWS)]
     if not is_category and len(levels) > 2:
         ranks = 3 * _FEWEST_ROWS * 3 ** np.arange(int(np.log(known)))

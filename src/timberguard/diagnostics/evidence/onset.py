@@ -101,8 +101,8 @@ def _leanings(
     known, n_periods = period >= 0, period.max() + 1
     cell = pair_numbers(peers.item[known], period[known])
     _, first, copies = np.unique(cell, return_index=True, return_counts=True)
-    terms = np.column_stack([np.bincount(cell, column) for column in contrasts(residuals[known]).T])
-    terms /= np.sqrt(copies)[:, None]
+    totals = [np.bincount(cell, column) for column in contrasts(residuals[known]).T]
+    terms = np.column_stack(totals) / np.sqrt(copies)[:, None]
     scales = sample_by_size(np.abs(terms).sum(axis=1), peers.n_classes, rng)
     rows = np.flatnonzero(known)[first[scales > 0]]
     terms, total = (terms * scales[:, None])[scales > 0], np.zeros((n_periods, n_periods))

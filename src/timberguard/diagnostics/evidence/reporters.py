@@ -107,8 +107,8 @@ class _Crowd:
             codes, teachers=witnesses, apart=np.where(self.is_rated[who], who, peers.item)
         )
         counts = np.bincount(codes[witnesses], minlength=peers.n_classes) + 1
-        expected = softened(with_votes(expected, codes, self._item, who, witnesses))
-        return _Hearing(expected, counts / (counts.sum() + 1))
+        voted = with_votes(expected, codes, self._item, who, witnesses)
+        return _Hearing(softened(voted), counts / (counts.sum() + 1))
 
 
 def rate(data: Dataset, peers: Peers) -> Ratings:

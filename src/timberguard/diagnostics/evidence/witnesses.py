@@ -8,6 +8,8 @@ from timberguard.diagnostics.geometry import nearest_neighbours
 from timberguard.diagnostics.peers import Peers
 
 _NEIGHBOURS = 12
+_MOST_SEARCHED = 200_000
+"""The items are in random order, so the first are a fair sample."""
 _COVERED = (0.2, 0.6)
 """Of others' usual share of the rows: a place counts from the first figure on, and fully from the second."""
 _SLIPS = 0.01
@@ -25,7 +27,7 @@ def coverage(peers: Peers, who: NDArray[np.intp], rows: NDArray[np.intp]) -> NDA
     It is 0 inside or at the edge of a place that the row's reporter has nearly to themselves.
     """
     items, line = np.unique(peers.item[rows], return_inverse=True)
-    near = nearest_neighbours(peers.points, _NEIGHBOURS, peers.points[items]).rows[line]  # type: ignore[arg-type]
+    near = nearest_neighbours(peers.points[:_MOST_SEARCHED], _NEIGHBOURS, peers.points[items]).rows[line]  # type: ignore[arg-type]
     pairs = near.ravel(), np.repeat(who[rows], near.shape[1])
     shares = sparse.csr_array((1 / np.bincount(peers.item)[peers.item], (peers.item, who)))
     own = shares[pairs].reshape(near.shape).mean(axis=1)
