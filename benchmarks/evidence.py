@@ -71,7 +71,7 @@ def reporters(data: wide.Split, names: list[str], rng: np.random.Generator) -> L
         is_smaller = run.source == np.bincount(data.y).argmin()
         yield {
             "Case": run.attack,
-            "As first tried": is_smaller and run.attack != "Boundary",
+            "Plainer": is_smaller and run.attack != "Boundary",
             "Average precision": average_precision_score(lies, table["score"]),
             "By mean error": average_precision_score(lies, table["disagreement"]),
             "Liars accused": table["accused"][lies].mean(),
@@ -224,12 +224,10 @@ def scale(sizes: list[int]) -> Lines:
 def summarise(lines: pd.DataFrame) -> Lines:
     for group, runs in lines.groupby("Sets"):
         cases = dict(list(runs.groupby("Case", sort=False))) | {"All": runs}
-        if "As first tried" in runs:
-            cases["Smaller class, no Boundary"] = runs[runs["As first tried"]]
+        if "Plainer" in runs:
+            cases["Smaller class, no Boundary"] = runs[runs["Plainer"]]
         for case, part in cases.items():
-            means = part.drop(
-                columns=["Sets", "Case", "As first tried", "won", "damage"], errors="ignore"
-            ).mean()
+            means = part.drop(columns=["Sets", "Case", "Plainer", "won", "damage"], errors="ignore").mean()
             undone = {"Undone": wide.undone(part["won"], part["damage"])} if "won" in part else {}
             yield {"Sets": group, "Case": case, "Runs": len(part), **means, **undone}
 
