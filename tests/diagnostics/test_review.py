@@ -126,3 +126,17 @@ def test_the_process_matches_sampling():
     assert means + covariance @ fit.weights == pytest.approx(weights @ samples / weights.sum(), abs=0.15)
     variances = np.diag(covariance) - np.square(covariance @ fit.whitening).sum(axis=1)
     assert variances == pytest.approx(np.cov(samples.T, aweights=weights).diagonal(), rel=0.1)
+
+
+def test_all_kinds_of_evidence_work_together():
+    rng = np.random.default_rng(0)
+    who, days = (
+        rng.choice(["a", "b", "c", "d", None], 450),
+        pd.date_range("2024-01-01", periods=450).to_series(),
+    )
+    given = np.where((who == "c") & (rng.random(450) < 0.5), (TRUTH[:450] + 1) % 3, TRUTH[:450])
+    known = {"reporters": who, "times": days.mask(rng.random(450) < 0.1), "trusted": (X[450:], TRUTH[450:])}
+    review = Review(X[:450], given, **known, random_state=0)
+    answer(review, 20)
+    assert {"labels", "reporters", "time", "trusted", "answers"} <= set(review.result.evidence)
+    assert np.sum(review.suspects["likely_label"] != TRUTH[:450]) <= 3
