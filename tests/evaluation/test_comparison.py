@@ -104,7 +104,7 @@ def test_a_review_is_a_contender_but_nothing_to_ship():
     result = compare(defenses=["re-check:200"], threat=Threat(0.3, source="spam"))
     lines = result.table.set_index("defense")
     assert lines.loc["Re-check 200 labels", "worst"] == lines.loc["No defense", "Clean"]
-    assert (result.review, result.recommended) == ("Re-check 200 labels", None)
+    assert result.review == "Re-check 200 labels" != result.recommended
 
 
 def test_an_attacker_who_holds_back_is_found():

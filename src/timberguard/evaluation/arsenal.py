@@ -3,9 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
+from scipy import sparse
 from sklearn.base import clone
 
-from timberguard.attacks import Boundary, Extremes, Region, WholeClasses
+from timberguard.attacks import (
+    Boundary,
+    Clustering,
+    Entropy,
+    Extremes,
+    KMedoids,
+    Region,
+    Timber,
+    WholeClasses,
+)
 from timberguard.attacks.base import Attack
 from timberguard.attacks.goals import Goal
 from timberguard.attacks.names import attack_named
@@ -36,6 +46,13 @@ def seeded_attacks(choice: AttackChoice, experiment: Experiment) -> dict[str, At
     return attacks
 
 
+def is_usable(attack: Attack, experiment: Experiment) -> bool:
+    """Whether to run an attack unasked: it must serve the threat, and keep a sparse table sparse."""
+    needs_dense = isinstance(attack, Boundary | Clustering | Entropy | KMedoids | Timber)
+    is_sparse = sparse.issparse(experiment.data.features)
+    return (attack.can_add or not experiment.threat.adds) and not (needs_dense and is_sparse)
+
+
 def shapes(
     experiment: Experiment, source: Any, target: Any, budgets: tuple[int, ...], goal: Goal, tries: int
 ) -> list[Series]:
@@ -53,5 +70,5 @@ def shapes(
     return [
         Series(name, attack, source, target, budgets, goal, variant=f"seed {attack.random_state}")
         for name, attack in attacks
-        if attack.can_add or not experiment.threat.adds
+        if is_usable(attack, experiment)
     ]

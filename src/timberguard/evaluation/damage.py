@@ -10,7 +10,7 @@ from timberguard.attacks.goals import ChosenRows, Goal, goal_for
 from timberguard.attacks.names import attack_named
 from timberguard.data import Dataset
 from timberguard.errors import InputError, check_count
-from timberguard.evaluation.arsenal import BASELINES, AttackChoice, seeded_attacks
+from timberguard.evaluation.arsenal import BASELINES, AttackChoice, is_usable, seeded_attacks
 from timberguard.evaluation.cells import Series
 from timberguard.evaluation.damage_result import DamageCurves
 from timberguard.evaluation.experiment import TEST_SIZE, Experiment
@@ -222,7 +222,7 @@ def _measure(experiment: Experiment, metric: Any, goal: Goal | None, is_open: bo
 def _serves(name: str, experiment: Experiment) -> bool:
     if name == "whole-classes" and (experiment.threat.source is not None or experiment.size.classes == 2):
         return False
-    return attack_named(name).can_add or not experiment.threat.adds
+    return is_usable(attack_named(name), experiment)
 
 
 def _in_rows(budgets: Sequence[float] | None, experiment: Experiment) -> tuple[int, ...]:

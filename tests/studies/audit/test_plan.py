@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 
 from timberguard import Threat
@@ -29,6 +30,15 @@ def test_the_plan_keeps_to_the_limit_or_is_the_least(limit):
     assert planner.seconds(plan) <= max(0.8 * limit, planner.seconds(planner.least))
     assert {point.source for point in plan.measured if point.budget == 500} >= {False, True}
     assert plan.left_out if limit < 600 else len(plan.budgets) == 4
+
+
+def test_a_gate_tries_the_baselines_unless_they_would_make_a_sparse_table_dense():
+    dense, request = experiment(), Request(fail_under="f1=0.5")
+    thin = Experiment.of(dense.model, Dataset.of(sparse.csr_matrix(dense.data.X), dense.data.y), Threat(0))
+    planned, kept = (
+        {series.name for series in Planner(each, request).make().series} for each in (dense, thin)
+    )
+    assert planned - kept - {"Timber", "TES"} == {"Boundary", "Clustering", "KMedoids", "Entropy"}
 
 
 def test_timber_runs_when_asked_for_in_the_fullest_form_that_fits():

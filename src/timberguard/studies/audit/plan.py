@@ -11,8 +11,9 @@ from typing import Any
 from timberguard.attacks import LeafKernel, Random, Timber
 from timberguard.attacks.base import Attack
 from timberguard.attacks.goals import goal_for
+from timberguard.attacks.names import attack_named
 from timberguard.diagnostics.scan import scan_seconds
-from timberguard.evaluation.arsenal import BASELINES, seeded_attacks, shapes
+from timberguard.evaluation.arsenal import BASELINES, is_usable, seeded_attacks, shapes
 from timberguard.evaluation.cells import Point, Series
 from timberguard.evaluation.contenders import NO_DEFENSE, ORACLE, Contender, line_up
 from timberguard.evaluation.experiment import Experiment
@@ -162,28 +163,28 @@ class Planner:
             )
 
     def _take_more_attacks(self, allowed: float, usable: float) -> None:
-        """On a small table rehearsals rank attacks poorly, and no attack always wins. But all are cheap."""
+        """No attack always wins, so a gate tries them all. Few validation rows rank them poorly."""
         experiment, budgets = self.experiment, (self.budget,)
-        is_small = len(experiment.rehearsal.validation) < _ENOUGH_TO_RANK
-        if is_small:
+        if len(experiment.rehearsal.validation) < _ENOUGH_TO_RANK:
             self._take("A refit after every attack", usable, replace(self.plan, is_thorough=True))
-        attacks = seeded_attacks(() if experiment.threat.adds else BASELINES[1:], experiment)
-        for name, attack in attacks.items():
+        baselines = [name for name in BASELINES[1:] if is_usable(attack_named(name), experiment)]
+        allowed = usable if self.gated else allowed
+        for name, attack in seeded_attacks(baselines, experiment).items():
             scouts = [self._series(name, attack, aim, budgets) for aim in self.drawn]
-            self._take(name, usable if is_small and self.gated else allowed, self.plan.joined([], scouts))
+            self._take(name, allowed, self.plan.joined([], scouts))
         attack = LeafKernel(random_state=experiment.seed)
         steered = [
             replace(self._series(attack.name, attack, aim, budgets), variant=_STEERED) for aim in self.drawn
         ]
         self._take(
             f"LeafKernel {_STEERED}",
-            usable if is_small and self.gated else allowed,
+            allowed,
             self.plan.joined([], steered),
         )
 
     def _take_extras(self, allowed: float) -> None:
         experiment, asked = self.experiment, {series.name for series in self.plan.curves.values()}
-        if not (experiment.threat.adds or asked & {"Timber", "TES"}):
+        if is_usable(Timber(), experiment) and not asked & {"Timber", "TES"}:
             self._take("Timber", allowed, *self._ever_cheaper("Timber", Timber(random_state=experiment.seed)))
         for aim in self.aims[len(self.drawn) : _CURVES * 2]:
             scouts = self._scouts(aim, (self.budget,), tries=1)
