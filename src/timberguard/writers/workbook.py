@@ -6,13 +6,13 @@ A library that loads and saves the workbook would lose the values of its formula
 import io
 import posixpath
 import re
-from bisect import bisect_left
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from timberguard.readers import Table
 from timberguard.readers.workbook import column_place
 from timberguard.writers.edits import Edits
+from timberguard.writers.references import with_comments_moved, with_formulas_moved, with_ranges_moved
 
 
 def _element(name: str) -> re.Pattern[str]:
@@ -23,20 +23,25 @@ def _element(name: str) -> re.Pattern[str]:
 _ROW, _CELL, _FORMULA, _MERGE, _MERGES = map(_element, ["row", "c", "f", "mergeCell", "mergeCells"])
 _LINK, _LINKS = _element("hyperlink"), _element("hyperlinks")
 _ADDRESS = re.compile(r"""\br=["']([A-Z]*+)(\d++)["']""")
-_RANGES = re.compile(r'\b(?:r|ref|sqref)="[^"]*+"')
 _CHAIN = re.compile(rb"<[^<>]*?calcChain[^<>]*+>")
 
 
 def edited_workbook(table: Table, edits: Edits) -> bytes:
     written = io.BytesIO()
     with ZipFile(table.path) as book, ZipFile(written, "w") as edited:
-        sheet = _part_of(book, str(table.settings.sheet))
+        name, gone = str(table.settings.sheet), table.cells.lines[edits.dropped].tolist()
+        sheet = _part_of(book, name)
+        attached = _attached_to(book, sheet)
         for member in book.infolist():
             content = book.read(member)
             if member.filename == sheet:
                 content = _edited_sheet(content.decode(), table, edits).encode()
             elif member.filename.endswith(("[Content_Types].xml", "workbook.xml.rels")):
                 content = _CHAIN.sub(b"", content)
+            elif gone and member.filename.endswith((".xml", ".vml")) and "Strings" not in member.filename:
+                text = content.decode(errors="surrogateescape")
+                text = with_comments_moved(text, gone) if member.filename in attached else text
+                content = with_formulas_moved(text, name, gone).encode(errors="surrogateescape")
             if "calcChain" not in member.filename:  # a cache of where formulas are, now out of date
                 edited.writestr(member, content)
     return written.getvalue()
@@ -49,6 +54,15 @@ def _part_of(book: ZipFile, name: str) -> str:
     links = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))
     target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
     return posixpath.join("xl", target).lstrip("/")
+
+
+def _attached_to(book: ZipFile, sheet: str) -> set[str]:
+    """The parts that hold a sheet's comments and tables."""
+    folder, file = posixpath.split(sheet)
+    if (links := f"{folder}/_rels/{file}.rels") not in book.namelist():
+        return set()
+    targets = (link.attrib["Target"] for link in ElementTree.fromstring(book.read(links)))
+    return {posixpath.normpath(posixpath.join(folder, target)).lstrip("/") for target in targets}
 
 
 def _edited_sheet(xml: str, table: Table, edits: Edits) -> str:
@@ -73,11 +87,7 @@ def _edited_sheet(xml: str, table: Table, edits: Edits) -> str:
     tail = _LINK.sub(lambda link: "" if _range_in(link[2])[1] in gone else link[0], tail)
     tail = _LINKS.sub(lambda links: links[0] if _LINK.search(links[0]) else "", tail)
     moved = _FORMULA.sub("", head + "".join(rows.values())) + tail
-    return re.sub("<[^>]*+>", lambda tag: _RANGES.sub(lambda at: _moved_up(at[0], gone), tag[0]), moved)
-
-
-def _moved_up(addresses: str, gone: list[int]) -> str:
-    return re.sub(r"\d+", lambda line: str(int(line[0]) - bisect_left(gone, int(line[0]))), addresses)
+    return with_ranges_moved(moved, gone)
 
 
 def _range_in(attributes: str) -> tuple[int, int, int]:
