@@ -182,6 +182,7 @@ LIBRARY = {
 
 COMMANDS = {
     "timberguard scan": command("scan", "--repair"),
+    "timberguard review": command("review"),
     "timberguard certify": command("certify"),
     "timberguard attack": command("attack", "--jobs=1", *MODEL, rows=200),
     "timberguard defend": command("defend", "--jobs=1", *MODEL, rows=200),

@@ -27,8 +27,9 @@ from xgboost import XGBClassifier
 
 from timberguard.data import Dataset
 from timberguard.errors import InputError
-from timberguard.models.fitting import check_model, fit_model, resolve_seed
+from timberguard.models.fitting import check_model, fit_model
 from timberguard.models.forms import forms
+from timberguard.models.seeds import resolve_seed
 from timberguard.models.stopping import with_evaluation_rows
 
 MODELS = {

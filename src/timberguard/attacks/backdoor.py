@@ -18,7 +18,9 @@ from timberguard.data import Dataset
 from timberguard.encoding import take_rows
 from timberguard.errors import InputError, check_count
 from timberguard.metrics import metric_named
-from timberguard.models.fitting import FittedModel, fit_model, own_seed
+from timberguard.models.fitted import FittedModel
+from timberguard.models.fitting import fit_model
+from timberguard.models.seeds import own_seed
 from timberguard.storage import plain
 from timberguard.threat import Flips, Poisoning
 from timberguard.threat.edits import with_trigger

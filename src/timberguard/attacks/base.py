@@ -16,7 +16,8 @@ from timberguard.attacks.problem import Problem, Progress, no_progress, pose
 from timberguard.attacks.reporters import confined, of_the_worst
 from timberguard.data import Dataset
 from timberguard.errors import InputError
-from timberguard.models.fitting import check_model, resolve_seed
+from timberguard.models.fitting import check_model
+from timberguard.models.seeds import resolve_seed
 from timberguard.threat import NO_FLIPS, Flips, Poisoning, Threat, budget_in_rows
 
 

@@ -12,7 +12,7 @@ from timberguard.attacks.columns import column_of
 from timberguard.attacks.goals import ChosenRows
 from timberguard.attacks.problem import Evaluation, Problem
 from timberguard.encoding import FeatureEncoder
-from timberguard.models.fitting import SEED_LIMIT
+from timberguard.models.seeds import SEED_LIMIT
 from timberguard.threat import NO_FLIPS, Flips
 
 _REFITS_WITHOUT_A_SEED = 3

@@ -3,7 +3,7 @@
 from timberguard.data import Dataset
 from timberguard.errors import InputError
 from timberguard.metrics import Answers, Metric, metric_named
-from timberguard.models.fitting import FittedModel
+from timberguard.models.fitted import FittedModel
 
 
 def answers_of(fitted: FittedModel, rows: Dataset, *metrics: Metric) -> Answers:

@@ -13,9 +13,10 @@ from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder
 from timberguard.engine.growth import Tree, find_leaves, grow
 from timberguard.engine.learner import ONE_ROW
-from timberguard.models.fitting import final_step, fit_model
+from timberguard.models.fitting import fit_model
 from timberguard.models.forest import TreeClassifier, in_single_precision
 from timberguard.models.kernel import ABSENT, LeafMap
+from timberguard.models.parts import final_step
 from timberguard.models.stand_in import closest_forest
 
 Map = Callable[..., Iterable[Any]]

@@ -11,9 +11,9 @@ from timberguard.attacks.kernel import Grower, Map, View
 from timberguard.attacks.kernel_loss import loss_for
 from timberguard.attacks.problem import Problem
 from timberguard.diagnostics.blending import blended_rows
-from timberguard.models.fitting import final_step
 from timberguard.models.forest import EngineClassifier
 from timberguard.models.kernel import Kernel
+from timberguard.models.parts import final_step
 from timberguard.threat import Flips
 
 

@@ -11,7 +11,9 @@ from timberguard.attacks.goals import ChosenRows, Goal, OverallError, Slice
 from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, LabelCoding
 from timberguard.errors import InputError
-from timberguard.models.fitting import FittedModel, fit_model, own_seed
+from timberguard.models.fitted import FittedModel
+from timberguard.models.fitting import fit_model
+from timberguard.models.seeds import own_seed
 from timberguard.threat import Flips, Poisoning, Threat
 
 Progress = Callable[[int, int], None]

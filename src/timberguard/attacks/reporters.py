@@ -20,9 +20,10 @@ from timberguard.attacks.judging import answers_of
 from timberguard.attacks.problem import Problem
 from timberguard.data.split import units
 from timberguard.encoding import dense, take_rows
-from timberguard.models.fitting import SEED_LIMIT, fit_model
+from timberguard.models.fitting import fit_model
 from timberguard.models.forest import in_single_precision
 from timberguard.models.kernel import ABSENT, Kernel, LeafMap
+from timberguard.models.seeds import SEED_LIMIT
 
 _MOST_ROWS, _MOST_SPARSE_COLUMNS = 20_000, 128
 _TREES, _LEAF_ROWS = 32, 3

@@ -14,7 +14,7 @@ from timberguard.attacks.chosen import distance_to_chosen, succeeds
 from timberguard.attacks.problem import Evaluation, Problem
 from timberguard.diagnostics.blending import blended_rows
 from timberguard.errors import InputError, unknown
-from timberguard.models.fitting import seed_following
+from timberguard.models.seeds import seed_following
 from timberguard.threat import Flips
 
 LOSS_ROWS = ("blended", "train")

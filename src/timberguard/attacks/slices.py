@@ -16,7 +16,9 @@ from timberguard.data.split import split
 from timberguard.encoding import take_rows
 from timberguard.errors import InputError, check_count
 from timberguard.metrics import Answers, Metric, metric_named
-from timberguard.models.fitting import FittedModel, check_model, resolve_seed
+from timberguard.models.fitted import FittedModel
+from timberguard.models.fitting import check_model
+from timberguard.models.seeds import resolve_seed
 from timberguard.rules import Rule
 from timberguard.storage import plain
 from timberguard.threat import NO_FLIPS, Flips, Poisoning, Threat

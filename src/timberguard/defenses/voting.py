@@ -13,7 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from timberguard.data import Dataset
 from timberguard.defenses.base import Defense
 from timberguard.defenses.own_types import OwnTypes
-from timberguard.models.fitting import SEED_LIMIT, FittedModel, shared_encoder
+from timberguard.models.fitted import FittedModel
+from timberguard.models.fitting import shared_encoder
+from timberguard.models.seeds import SEED_LIMIT
 
 
 class VotingDefense(Defense):

@@ -11,7 +11,8 @@ from timberguard.diagnostics.blending import blended_rows
 from timberguard.encoding import LabelCoding
 from timberguard.engine.stores import DEFAULT_MEMORY_LIMIT
 from timberguard.errors import InputError, check_lengths
-from timberguard.models.fitting import check_model, seed_following
+from timberguard.models.fitting import check_model
+from timberguard.models.seeds import seed_following
 from timberguard.models.stand_in import StandIn, stand_in_for
 
 

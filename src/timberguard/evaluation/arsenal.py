@@ -22,7 +22,7 @@ from timberguard.attacks.names import attack_named
 from timberguard.errors import InputError
 from timberguard.evaluation.cells import Series
 from timberguard.evaluation.experiment import Experiment
-from timberguard.models.fitting import resolve_seed
+from timberguard.models.seeds import resolve_seed
 
 AttackChoice = str | Attack | Sequence[str | Attack]
 

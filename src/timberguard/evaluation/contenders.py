@@ -19,7 +19,8 @@ from timberguard.evaluation.experiment import Experiment
 from timberguard.evaluation.measure import Measure
 from timberguard.evaluation.tuning import PAPER_GRIDS, best_setting
 from timberguard.models.cost import Size, fit_seconds
-from timberguard.models.fitting import FittedModel, fit_model, unfitted
+from timberguard.models.fitted import FittedModel
+from timberguard.models.fitting import fit_model, unfitted
 from timberguard.models.stand_in import closest_forest
 
 NO_DEFENSE, ORACLE = "No defense", "Oracle"

@@ -18,7 +18,8 @@ from timberguard.evaluation.measure import Measure, rare_class
 from timberguard.evaluation.trials import REFITS, Refit, Trials
 from timberguard.metrics import metric_named
 from timberguard.models.cost import fit_seconds
-from timberguard.models.fitting import check_model, own_seed
+from timberguard.models.fitting import check_model
+from timberguard.models.seeds import own_seed
 from timberguard.runner import Runner
 from timberguard.threat import Threat, budget_in_rows
 

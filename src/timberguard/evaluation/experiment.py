@@ -15,7 +15,8 @@ from timberguard.errors import InputError
 from timberguard.evaluation.measure import Measure
 from timberguard.metrics import STANDARD, Metric
 from timberguard.models.cost import Size
-from timberguard.models.fitting import SEED_LIMIT, resolve_seed, unfitted
+from timberguard.models.fitting import unfitted
+from timberguard.models.seeds import SEED_LIMIT, resolve_seed
 from timberguard.readers.limits import LIMITS
 from timberguard.threat import Threat
 

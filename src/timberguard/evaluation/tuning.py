@@ -18,7 +18,9 @@ from timberguard.defenses.base import Defense
 from timberguard.errors import InputError
 from timberguard.evaluation.measure import Measure
 from timberguard.metrics import STANDARD, Answers, metric_named
-from timberguard.models.fitting import FittedModel, fit_model, resolve_seed
+from timberguard.models.fitted import FittedModel
+from timberguard.models.fitting import fit_model
+from timberguard.models.seeds import resolve_seed
 
 Grid = Mapping[str, Sequence[Any]]
 

@@ -27,12 +27,15 @@ class Size(NamedTuple):
     classes: int = 2
     bits: float = 6.0
     """A feature's mean entropy: trees sort few distinct values much faster than many."""
+    width: int = 0
+    """The columns of a sparse table."""
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
         sample = data.take(np.arange(0, len(data), math.ceil(len(data) / _ROWS_FOR_BITS))).features
         if sparse.issparse(sample):
-            return cls(len(data), math.ceil(max(sample.nnz, 1) / sample.shape[0]), len(data.classes))
+            held = math.ceil(max(sample.nnz, 1) / sample.shape[0])
+            return cls(len(data), held, len(data.classes), width=sample.shape[1])
         bits = [entropy(np.unique(column, return_counts=True)[1], base=2) for column in sample.T]
         return cls(len(data), len(bits), len(data.classes), round(float(np.mean(bits)), 2))
 
@@ -68,7 +71,7 @@ def _tree_seconds(library: str, settings: dict[str, Any], size: Size) -> float:
     if is_boosted and size.classes > 2:
         trees *= size.classes
     if is_boosted and "min_samples_split" not in settings:  # it searches histograms, not sorted values
-        return trees * (3e-4 + size.features * (2e-5 + 1.6e-9 * size.rows))
+        return trees * (3e-4 + 4e-7 * size.width + size.features * (2e-5 + 1.6e-9 * size.rows))
     looked_at = _features_per_split(settings.get("max_features"), size.features)
     depth = min(settings.get("max_depth") or math.inf, 1.5 * math.log2(max(size.rows, 2)))
     per_tree, per_value = 8e-4, 3.5e-9 + 1.2e-9 * size.bits

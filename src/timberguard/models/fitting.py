@@ -27,7 +27,7 @@ from timberguard.models.parts import (
     rebuilt,
     settings,
 )
-from timberguard.models.seeds import SEED_LIMIT, own_seed, resolve_seed, seed_following, set_seeds
+from timberguard.models.seeds import own_seed, set_seeds
 from timberguard.models.settling import settle
 from timberguard.models.stopping import (
     EvaluationSet,
@@ -37,19 +37,6 @@ from timberguard.models.stopping import (
     with_evaluation_rows,
 )
 from timberguard.models.targets import needs_codes, rename_class_weights
-
-__all__ = [
-    "SEED_LIMIT",
-    "FittedModel",
-    "check_model",
-    "final_step",
-    "fit_model",
-    "own_seed",
-    "resolve_seed",
-    "seed_following",
-    "shared_encoder",
-    "unfitted",
-]
 
 _TRIAL_ROWS_PER_CLASS = 100
 _LIBRARIES = ("sklearn.", "imblearn.", "xgboost.", "lightgbm.", "catboost.", "timberguard.")

@@ -15,8 +15,8 @@ from timberguard.engine.costs import WHOLE_VOTE
 from timberguard.engine.growth import Tree, find_leaves, grow
 from timberguard.engine.learner import Learner, make_learners
 from timberguard.errors import InputError, check_count, check_lengths
-from timberguard.models.fitting import resolve_seed
 from timberguard.models.parameters import resolve_draws, resolve_settings
+from timberguard.models.seeds import resolve_seed
 
 # A tree is a forest with these settings.
 _ONE_TREE = {"n_estimators": 1, "bootstrap": False, "max_samples": None, "voting": "soft", "n_jobs": None}

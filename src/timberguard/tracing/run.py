@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from timberguard.data import Dataset
 from timberguard.errors import InputError
-from timberguard.models.fitting import FittedModel, seed_following
+from timberguard.models.fitted import FittedModel
+from timberguard.models.seeds import seed_following
 from timberguard.threat import budget_in_rows
 from timberguard.tracing.blame import Mistakes, assign_blame
 from timberguard.tracing.confirmation import confirm_by_refits

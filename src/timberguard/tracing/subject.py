@@ -12,9 +12,11 @@ from sklearn.frozen import FrozenEstimator
 from timberguard.data import Dataset
 from timberguard.encoding import take_rows
 from timberguard.errors import InputError, first_line
-from timberguard.models.fitting import FittedModel, check_model, fit_model, own_seed
+from timberguard.models.fitted import FittedModel
+from timberguard.models.fitting import check_model, fit_model
 from timberguard.models.leaves import read_leaves
 from timberguard.models.parts import final_step
+from timberguard.models.seeds import own_seed
 
 _STAND_IN_TREES, _STAND_IN_LEAF_ROWS, _STAND_IN_SAMPLE = 50, 4, 20_000
 

@@ -19,7 +19,7 @@ from timberguard.defenses.certified_forest import CertifiedForest
 from timberguard.defenses.hash_bagging import HashBagging
 from timberguard.encoding import FeatureEncoder
 from timberguard.errors import InputError
-from timberguard.models.fitting import FittedModel
+from timberguard.models.fitted import FittedModel
 
 # Exact types: a subclass is free to read the labels.
 _LABEL_FREE_STEPS = {

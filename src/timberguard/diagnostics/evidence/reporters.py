@@ -15,7 +15,7 @@ from timberguard.diagnostics.evidence.roles import with_default_roles
 from timberguard.diagnostics.evidence.witnesses import coverage, pair_numbers, softened, with_votes
 from timberguard.diagnostics.peers import Peers
 from timberguard.errors import InputError
-from timberguard.models.fitting import resolve_seed
+from timberguard.models.seeds import resolve_seed
 from timberguard.storage import plain
 
 _FALSE_ACCUSATIONS = 0.05

@@ -18,7 +18,7 @@ from timberguard.diagnostics.scan.lesson import Lesson
 from timberguard.diagnostics.scan.result import ScanResult
 from timberguard.diagnostics.scan.scanner import Scanner
 from timberguard.errors import InputError
-from timberguard.models.fitting import resolve_seed
+from timberguard.models.seeds import resolve_seed
 from timberguard.threat import budget_in_rows
 
 SIMULATED_BATCH = 10

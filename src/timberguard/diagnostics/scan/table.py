@@ -13,7 +13,7 @@ from timberguard.diagnostics.scan.answers import answers_of
 from timberguard.diagnostics.scan.result import ScanResult
 from timberguard.diagnostics.scan.scanner import Scanner, trusted_rows
 from timberguard.errors import InputError
-from timberguard.models.fitting import resolve_seed
+from timberguard.models.seeds import resolve_seed
 
 _MOST_COUNTED = 20_000
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from timberguard.errors import InputError, unknown
-from timberguard.models.fitting import resolve_seed
+from timberguard.models.seeds import resolve_seed
 from timberguard.runner import Cell, Runner
 from timberguard.studies.datasets import load_dataset
 from timberguard.studies.risk_paper.cells import ATTACKS, attack_cell

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from timberguard.errors import InputError
-from timberguard.models.fitting import resolve_seed
+from timberguard.models.seeds import resolve_seed
 from timberguard.runner import Cell, Runner
 from timberguard.studies.datasets import PAPER_SETS, TABLE_IV, load_dataset, paper_split
 from timberguard.studies.study import Study
