@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from timberguard.evaluation.comparison_result import DefenseComparison
 
 FILES = ("defenses.csv", "result.json")
+_USUAL_RUNS = 8
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ def defend(
     """Compare the defenses against an attacker who knows them, and recommend one."""
     from timberguard.evaluation.comparison import compare_on
     from timberguard.runner import Runner
+    from timberguard.studies.audit.progress import OverallProgress
     from timberguard.writers import write_sheet
 
     flips = budget_or_default(budget, shared.threat.compromised)
@@ -52,10 +54,13 @@ def defend(
     attacks = [name.strip() for name in options.attacks.split(",")]
     with output_folder(output, "defend", FILES) as folder:
         with progress_bar("Searching through the defenses") as progress:
-            runner, metric = Runner(jobs, progress=progress), loaded.metric or "f1"
+            overall = OverallProgress({"search": 1}, progress)
+            overall.begin("search", runs=_USUAL_RUNS)
+            runner, metric = Runner(jobs, progress=overall), loaded.metric or "f1"
             comparison = compare_on(
                 loaded.experiment, runner, defenses, attacks, {}, metric, options.refits, options.tune
             )
+            overall.finish()
         write_sheet(comparison.table, folder / "defenses.csv")
         result = loaded.describe() | comparison.to_plain()
         result["threat"]["budget"] = flips

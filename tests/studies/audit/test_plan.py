@@ -3,11 +3,12 @@ import pytest
 from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 
-from timberguard import Threat
+from timberguard import InputError, Threat
 from timberguard.data import Dataset
 from timberguard.evaluation.experiment import Experiment
 from timberguard.studies.audit.plan import Planner
 from timberguard.studies.audit.request import Request
+from timberguard.studies.audit.run import Audit
 
 
 def experiment(positives=0.5, rows=5_000):
@@ -48,3 +49,10 @@ def test_timber_runs_when_asked_for_in_the_fullest_form_that_fits():
 
     whole, *cheaper = map(timber, 2.0 ** np.arange(20, 0, -1))
     assert len(whole) == 8 and [50] in cheaper and cheaper[-1] == []
+
+
+def test_an_audit_that_cannot_fit_in_memory_is_refused_with_its_size(monkeypatch):
+    large = experiment(rows=150_000)
+    monkeypatch.setattr("timberguard.encoding.memory.free_bytes", lambda: 50_000_000)
+    with pytest.raises(InputError, match=r"An audit would need 0\.1 GB"):
+        Audit(large, Request(time_limit=1e6))

@@ -1,4 +1,4 @@
-"""One measure of progress over the many runs of cells that an audit makes."""
+"""One measure of progress over the many runs of cells that an audit or a comparison makes."""
 
 from timberguard.runner import Progress
 

@@ -8,9 +8,11 @@ from datetime import date
 from typing import Any
 
 import pandas as pd
+from scipy import sparse
 
 from timberguard.attacks import Timber
 from timberguard.data import Dataset
+from timberguard.encoding import check_fits
 from timberguard.engine.warming import warm_up
 from timberguard.errors import InputError
 from timberguard.evaluation.adaptive import Search
@@ -36,6 +38,8 @@ from timberguard.studies.study import library_versions
 AUDIT_FORMAT_VERSION = 2
 _GRACE_SECONDS = 120
 _FEWEST_SAMPLED = 20_000
+# The memory that an audit adds, in copies of the table, as measured on a million rows.
+_SCAN_COPIES, _TRAINING_COPIES = 3, 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +74,11 @@ class Audit:
                 self.plan, left_out=reason + self.plan.left_out, untried=reason + self.plan.untried
             )
         self.is_sampled = rows < len(experiment.train)
+        features = experiment.data.features
+        table_bytes = features.data.nbytes if sparse.issparse(features) else features.nbytes
+        check_fits(
+            int(table_bytes * (_SCAN_COPIES + _TRAINING_COPIES * rows / len(experiment.data))), "An audit"
+        )
         self.seconds = self.planner.seconds(self.plan)
 
     def describe(self) -> dict[str, Any]:
