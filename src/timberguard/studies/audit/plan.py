@@ -25,6 +25,7 @@ SEARCH_DEPTH, FINALISTS = 12, 2
 _USABLE_SHARE = 0.8
 # What less often changes the verdict runs only while the audit stays within this many fits, or these seconds.
 _USUAL_FITS, _NEVER_DEAR = 130, 10.0
+_WORTH_AN_ATTACK = 45.0  # a stronger attack changes the verdict more often than another defense
 _ENOUGH_TO_RANK = 2_500
 _CURVES = 3
 _TRIES = 3
@@ -110,7 +111,7 @@ class Planner:
         wider = [series for aim in self.drawn for series in self._scouts(aim, budgets, _TRIES)]
         self._take("More regions and rules", usable, self.plan.joined([], wider))
         self._take_defenses(["re-check"], usable)
-        self._take_more_attacks(usual, usable)
+        self._take_more_attacks(min(usable, max(usual, _WORTH_AN_ATTACK)), usable)
         self._take_defenses(_DEFENSES, usual)
         self._take_extras(usual)
         return self.plan
