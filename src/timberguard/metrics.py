@@ -68,6 +68,8 @@ class Metric:
     per_class: bool = False
     needs: Literal["labels", "ranks", "probabilities"] = "labels"
     higher_is_better: bool = True
+    scorer: Any = field(default=None, repr=False)
+    """The user's own scorer, as two of them may have one name."""
 
     def score(self, answers: Answers, code: int | None = None) -> float:
         """For one class or, with None, the mean over the classes with rows. NaN for one without."""
@@ -152,7 +154,7 @@ def metric_named(metric: Any) -> Metric:
         return metric
     if callable(metric):
         name = getattr(getattr(metric, "_score_func", metric), "__name__", "score").strip("<>")
-        return _from_scorer(f"{name}_scorer" if name in _METRICS else name, metric)
+        return replace(_from_scorer(f"{name}_scorer" if name in _METRICS else name, metric), scorer=metric)
     name = str(metric).strip().lower().replace("-", "_")
     if name in _METRICS:
         return _METRICS[name]

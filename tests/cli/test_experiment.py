@@ -43,10 +43,12 @@ def claims(run_cli):
 
 def test_all_four_give_the_same_clean_score(claims):
     shared = ["--group", "customer", "--time", "day", "--metric", "pr_auc", "--reachable", "channel=web"]
+    shared += ["--weight", "weight"]
     results = {command: claims(command, *shared) for command in COMMANDS}
     assert all(result["format_version"] and result["command"] == name for name, result in results.items())
     assert all(
-        set(result["data"]["left_out"]) == {"customer", "day", "outcome"} for result in results.values()
+        set(result["data"]["left_out"]) == {"customer", "day", "outcome", "weight"}
+        for result in results.values()
     )
     clean = results["attack"]["before"]["pr_auc"]
     assert results["attack"]["before"]["pr_auc_sd"] > 0 and min(results["attack"]["test_rows"]) >= 320

@@ -135,6 +135,8 @@ def _notes(proof: "pd.DataFrame", model: Any, loaded: Loaded) -> list[str]:
     if len(useless):
         unit = "flips" if useless.name == "budget" else "reporters"
         notes.append(f"From {useless.min():,} {unit} on, a constant answer is at least as accurate.")
+    if loaded.experiment.data.weights is not None:
+        notes.append("A proof takes no weights, so the certified model was fitted without them.")
     if loaded.options.split.splitter is not None:
         notes.append(
             "They hold for this split only: a splitter that reads labels draws another after a flip."

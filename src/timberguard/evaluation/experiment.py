@@ -91,7 +91,13 @@ class Experiment:
         return experiment
 
     def scored_by(self, metrics: Iterable[Metric]) -> Self:
-        return replace(self, metrics=tuple(dict.fromkeys([*self.metrics, *metrics])))
+        named = {metric.name: metric for metric in self.metrics}
+        for metric in metrics:
+            if named.setdefault(metric.name, metric) != metric:
+                raise InputError(
+                    f"Two scorers are called {metric.name}. Wrap one in a function of another name."
+                )
+        return replace(self, metrics=tuple(named.values()))
 
     def sampled(self, rows: int) -> Self:
         """The experiment on this many of its training rows."""

@@ -12,6 +12,7 @@ from timberguard.attacks.problem import Progress, no_progress
 from timberguard.data import Dataset
 from timberguard.defenses.certificates import certify_on
 from timberguard.evaluation.aimed import certified_flips
+from timberguard.evaluation.contenders import wraps_a_model
 from timberguard.evaluation.experiment import Experiment
 from timberguard.threat import NO_FLIPS, Flips, Threat
 
@@ -34,8 +35,11 @@ def floor_and_attack(
     threat, test = experiment.threat, experiment.test
     by_reporter = threat.compromised is not None
     own = {} if trusted is None else {"trusted": trusted}
-    train = replace(experiment.train, fit_params={**experiment.train.fit_params, **own})
-    train = replace(train, reporters=train.reporters if by_reporter else None)
+    # A proof counts rows, so it takes no weights. The fit arguments are those of the user's model.
+    train = experiment.train
+    passed_on = train.fit_params if wraps_a_model(certifiable) else {}
+    reporters = train.reporters if by_reporter else None
+    train = replace(train, weights=None, reporters=reporters, fit_params={**passed_on, **own})
 
     def fitted(flips: Flips) -> Any:
         return clone(certifiable).fit_on(flips.applied_to(train))

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
-from sklearn.metrics import get_scorer
+from sklearn.metrics import fbeta_score, get_scorer, make_scorer
 from sklearn.tree import DecisionTreeClassifier
 
 from timberguard import InputError, audit
@@ -40,6 +40,13 @@ def test_thresholds_name_metrics_and_classes_as_written():
 def test_a_bad_threshold_is_refused(text):
     with pytest.raises(InputError):
         parse_thresholds(text, Dataset.of([[0], [1]], ["ham", "spam"]))
+
+
+def test_two_scorers_of_one_name_are_not_taken_for_one():
+    limits = {make_scorer(fbeta_score, beta=beta): 0.5 for beta in (0.5, 2)}
+    with pytest.raises(InputError, match="Two scorers"):
+        gate(*blobs([50, 50]), fail_under=limits)
+    assert gate(*blobs([50, 50]), budgets=[1], fail_under=dict([limits.popitem()]))["outcome"] == "passed"
 
 
 def test_the_class_that_the_budget_can_wipe_out_is_found_among_many():

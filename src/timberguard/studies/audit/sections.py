@@ -65,8 +65,6 @@ def floor_cell(experiment: Experiment, budgets: list[int]) -> list[dict[str, Any
     compromised = experiment.threat.compromised
     if compromised is not None:
         budgets = sorted({0, 1, compromised})
-    elif experiment.data.weights is not None or experiment.data.fit_params:
-        experiment = replace(experiment, data=replace(experiment.data, weights=None, fit_params={}))
     return plain(floor_and_attack(experiment, certifiable(experiment), budgets).drop(columns="flips"))
 
 
