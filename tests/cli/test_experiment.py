@@ -89,12 +89,12 @@ def test_added_rows_are_written_and_no_flip_certificate_claims_them(claims, run_
 
 
 def test_a_splitter_and_a_scorer_come_from_the_users_code(claims):
-    Path("own_parts.py").write_text(
+    Path("claims_choices.py").write_text(
         "from sklearn import metrics, model_selection\n"
         "folds = model_selection.TimeSeriesSplit(3)\n"
         "kappa = metrics.make_scorer(metrics.cohen_kappa_score)\n"
     )
-    result = claims("attack", "--splitter", "own_parts:folds", "--metric", "own_parts:kappa")
+    result = claims("attack", "--splitter", "claims_choices:folds", "--metric", "claims_choices:kappa")
     assert result["test_rows"] == list(range(300, 400)) and result["metric"] == "cohen_kappa_score"
 
 

@@ -57,6 +57,7 @@ def test_sparse_copies_stay_together():
     assert len(held) == 20 and (held[:10] + 50 == held[10:]).all()
 
 
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 def test_a_splitter_decides():
     groups = np.arange(60) // 6
     data = Dataset.of(np.arange(60)[:, None], np.arange(60) % 2, groups=groups)
