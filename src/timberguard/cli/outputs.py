@@ -51,9 +51,9 @@ def write_json(value: object, path: Path) -> None:
     write_file(to_json(value) + "\n", path)
 
 
-def write_result(result: Mapping[str, Any], command: str, path: Path, version: int = 1) -> None:
-    """A command's result.json. Raise `version` when a key is removed or changes its meaning."""
-    write_json({"format_version": version, "command": command, **result}, path)
+def write_result(result: Mapping[str, Any], command: str, path: Path) -> None:
+    """A command's result.json. Its version must rise when a key is removed or changes its meaning."""
+    write_json({"format_version": 1, "command": command, **result}, path)
 
 
 def write_file(content: str | bytes, path: Path) -> None:

@@ -109,8 +109,7 @@ def compare_on(
     experiment = experiment.scored_by([measure.metric])
     trials, threat = Trials(experiment, runner), experiment.threat
     limit = threat.budget_on(experiment.train)
-    if limit == 0:
-        raise InputError(f"The budget allows no flip among {len(experiment.train):,} training rows.")
+    experiment.check_budget(limit)
     if defenses is not None and not isinstance(defenses, Mapping):
         defenses = ["plain-forest", *([defenses] if isinstance(defenses, str) else defenses)]
     trials.contenders = line_up(experiment, defenses, measure if tune else None)
@@ -137,7 +136,7 @@ def compare_on(
         trials.clean(refits)
         pool = [*trials.poisonings, *trials.attack(series)]
         if shown["LeafKernel"] not in trials.poisonings:
-            raise InputError("{} failed: {}".format(*next(iter(trials.failures.items()))))
+            raise trials.first_failure()
         shown = {name: point for name, point in shown.items() if point in trials.poisonings}
         return judge(Search(trials, measure, pool, _DEPTH), shown, refits, _FINALISTS)
 

@@ -156,7 +156,7 @@ class DamageStudy:
         trials.refit(map(Refit, points), self.refits)
         points = [point for point in points if len(trials.table.get(Refit(point), {})) == self.refits]
         if not any(point.budget == self.series[0].budgets[-1] for point in points):
-            raise InputError("{} failed: {}".format(*next(iter(trials.failures.items()))))
+            raise trials.first_failure()
         rehearsed = [Refit(point, "validation") for point in points if len(self.series) > 1]
         trials.refit(rehearsed, min(self.refits, _HELD_OUT_REFITS))
         by_harm = [refit.point for refit in trials.ranked(rehearsed, self.measure)] + points
@@ -232,8 +232,7 @@ def _in_rows(budgets: Sequence[float] | None, experiment: Experiment) -> tuple[i
         most = threat.budget_on(train)
         budgets = [most] if threat.budget is None else [most // 10, most // 2, most]
     counts = sorted({budget_in_rows(budget, len(train)) for budget in budgets} - {0})
-    if not counts:
-        raise InputError(f"The budget allows no flip among {len(train):,} training rows.")
+    experiment.check_budget(max(counts, default=0))
     if counts[-1] > (eligible := len(threat.eligible(train))) and not (threat.adds and eligible):
         raise InputError(f"The budget of {counts[-1]} flips is above the {eligible} eligible rows.")
     return tuple(counts)

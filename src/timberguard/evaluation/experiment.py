@@ -150,6 +150,10 @@ class Experiment:
         self.check_measurable(measure.label)
         return measure
 
+    def check_budget(self, rows: int) -> None:
+        if rows == 0:
+            raise InputError(f"The budget allows no flip among {len(self.train):,} training rows.")
+
     def check_measurable(self, label: Any) -> None:
         if label is not None and not self.test.counts[self.data.labels.code_of(label)]:
             raise InputError(f"No test row is of the class {label!r}, so its scores cannot be measured.")

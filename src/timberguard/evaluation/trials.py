@@ -128,6 +128,11 @@ class Trials:
             raise InputError(f"The fit on the given labels failed: {cause.removeprefix('InputError: ')}")
         return Refit(CLEAN)
 
+    def first_failure(self) -> InputError:
+        """The error for a caller whom the failures have left with nothing to report."""
+        step, cause = next(iter(self.failures.items()))
+        return InputError(f"{step} failed: {cause}")
+
     def _of(self, refit: Refit, measure: Measure, own_seed: bool = False) -> NDArray[np.float64]:
         """A line per seed, with the score and its standard error."""
         line = self.experiment.metrics.index(measure.metric)

@@ -20,6 +20,7 @@ from timberguard.defenses.hash_bagging import HashBagging
 from timberguard.encoding import FeatureEncoder
 from timberguard.errors import InputError
 from timberguard.models.fitted import FittedModel
+from timberguard.models.seeds import unseeded_step
 
 # Exact types: a subclass is free to read the labels.
 _LABEL_FREE_STEPS = {
@@ -147,7 +148,7 @@ def _check_shared_step(step: Any, by_reporter: bool) -> None:
 
 
 def _needs_a_seed(step: Any) -> bool:
-    if isinstance(getattr(step, "random_state", 0), Integral):
+    if unseeded_step(step) is None:
         return False
     # PCA takes a seed, but only some of its solvers draw random numbers.
     return getattr(step, "_fit_svd_solver", None) not in ("full", "covariance_eigh")

@@ -74,8 +74,7 @@ class Request:
         elif threat.compromised is not None and self.budgets is None:
             judged = threat.budget_on(train)
             budgets = {each for each in budgets if each < judged}
-        if judged == 0:
-            raise InputError(f"The budget allows no flip among {len(train):,} training rows.")
+        experiment.check_budget(judged)
         return judged, tuple(sorted({*budgets, judged} - {0}))
 
 
