@@ -1,6 +1,6 @@
 """The parts of a class that a small budget can take over, while the overall score hardly moves."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from timberguard.attacks.problem import Problem, pose
 from timberguard.attacks.reporters import of_the_largest
 from timberguard.attacks.slice_search import Candidate, axes_of, search
 from timberguard.data import Dataset
+from timberguard.data.guessing import with_guessed_roles
 from timberguard.data.split import split
 from timberguard.encoding import take_rows
 from timberguard.errors import InputError, check_count
@@ -82,6 +83,7 @@ def weak_slices(
     groups: Any = None,
     times: Any = None,
     fit_params: Mapping[str, Any] | None = None,
+    keep: Collection[Hashable] = (),
     random_state: Any = None,
 ) -> pd.DataFrame:
     """Find the parts of a class that the threat's budget can take over. Each gets the whole budget.
@@ -104,6 +106,7 @@ def weak_slices(
     slice's `test_rows`, and `score_before` and `score_after` on all test rows.
     """
     data = Dataset.of(X, y, sample_weight=sample_weight, groups=groups, times=times, fit_params=fit_params)
+    data = with_guessed_roles(data, keep)
     seed, scoring = resolve_seed(random_state), metric_named(metric)
     whole = _posed(model, data, threat, seed, n_slices)
     held = None if test is None else data.alike("test", test)

@@ -12,18 +12,20 @@ if TYPE_CHECKING:
     from timberguard.readers import Table
 
 _MOST_NAMES_SHOWN = 12
+_ROLES = {
+    "times": ("time", "when each label was given"),
+    "reporters": ("reporter", "who gave each label"),
+    "groups": ("group", "which item each label is about"),
+}
 _LAYOUT_OPTIONS = ("format", "header", "separator", "encoding", "sheet")
 
 
-def load_table(data: DataOptions, roles: RoleOptions | None = None, like: "Table | None" = None) -> "Table":
-    """Read the file and print what was read. With `like`, it is a test file for that table."""
-    from timberguard.readers import read_table
+def load_table(data: DataOptions, roles: RoleOptions | None = None, *, for_a_model: bool = True) -> "Table":
+    """Read the file, guess what its columns are for, and print both.
 
-    options = asdict(data) | ({} if roles is None else asdict(roles))
-    settings = {name: value for name, value in options.items() if value is not None}
-    table = read_table(settings.pop("file"), like=like, **settings)
-    if like is None:
-        table = _without_giveaways(table, data.keep or [])
+    A model keeps the dates that were only guessed to say when a label was given.
+    """
+    table = _with_guesses(read(data, roles), for_a_model=for_a_model)
     _show(table.summary())
     return table
 
@@ -32,25 +34,56 @@ def load_like(file: Path | None, data: DataOptions, table: "Table") -> "Table | 
     """A further file, if one is named, with its columns matched to the table's by name."""
     if file is None:
         return None
+    other = read(options_for(file, data), like=table)
+    _show(other.summary())
+    return other
+
+
+def read(data: DataOptions, roles: RoleOptions | None = None, like: "Table | None" = None) -> "Table":
+    from timberguard.readers import read_table
+
+    options = asdict(data) | ({} if roles is None else asdict(roles))
+    settings = {name: value for name, value in options.items() if value is not None}
+    return read_table(settings.pop("file"), like=like, **settings)
+
+
+def options_for(file: Path, data: DataOptions) -> DataOptions:
+    """The options for a further file. What was said of the layout holds only for the same kind of file."""
     reset: dict[str, Any] = dict.fromkeys(() if file.suffixes == data.file.suffixes else _LAYOUT_OPTIONS)
-    return load_table(replace(data, file=file, **reset), like=table)
+    return replace(data, file=file, **reset)
 
 
 def dataset_of(table: "Table") -> "Dataset":
     from timberguard.data import Dataset
 
-    return Dataset.of(table.X, table.y, **table.roles)
+    return replace(Dataset.of(table.X, table.y, **table.roles), guesses=getattr(table, "guesses", None))
 
 
-def _without_giveaways(table: "Table", keep: list[str]) -> "Table":
-    from timberguard.data.giveaways import REASON, giveaways
+def _with_guesses(table: "Table", *, for_a_model: bool) -> "Table":
+    """Give the roles that the user left open, and leave out the columns that are no features."""
+    from timberguard.data.guessing import GIVES_AWAY, giveaways, is_known_to_a_model, with_guessed_roles
+    from timberguard.readers.spelling import match
 
-    names = [name for name in giveaways(table.X, table.y) if name not in keep]
-    if not names:
+    stated = [*table.settings.keep, *table.settings.category]
+    keep = [name for each in stated if (name := match(each, table.kinds)) is not None]
+    data = with_guessed_roles(dataset_of(table), keep)
+    if data.guesses is None:
         return table
-    kinds = {name: kind for name, kind in table.kinds.items() if name not in names}
-    left_out = table.left_out | dict.fromkeys(names, REASON)
-    return replace(table, X=table.X.drop(columns=names), kinds=kinds, left_out=left_out)
+
+    for keyword, name in data.guesses.roles.items():
+        role, meaning = _ROLES[keyword]
+        table.notes.append(f"{name} is taken to say {meaning}, by a guess (--keep {name} prevents that).")
+        table = table.with_role(role, str(name), keep=True)
+    left_out = dict.fromkeys(giveaways(data, keep), GIVES_AWAY) | {
+        name: reason
+        for name, reason in data.guesses.left_out.items()
+        if not (for_a_model and is_known_to_a_model(name, reason))
+    }
+    kinds = {name: kind for name, kind in table.kinds.items() if name not in left_out}
+    X = table.X.drop(columns=list(left_out))
+    table = replace(table, X=X, kinds=kinds, left_out=table.left_out | left_out)
+    object.__setattr__(table, "guesses", data.guesses)
+    return table
 
 
 def _show(read: dict[str, Any]) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Exit, Option
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from timberguard.readers import Table
 
 _SHEETS = ["suspects.csv", "reporters.csv", "conflicts.csv"]
-_ROLES = {"times": ("time", "when each label was given"), "reporters": ("reporter", "who gave each label")}
 
 Reviewed = Annotated[Path | None, Option(metavar="DIR", help="A review, whose answers the scan takes.")]
 Probability = Annotated[
@@ -54,15 +53,15 @@ def scan(
     from timberguard.reviewing import load_answers
     from timberguard.writers import repaired_name, write_repaired
 
-    pairs, keep = _classes_and_columns(probability or []), [*(data.keep or []), *(data.category or [])]
-    table = load_table(replace(data, keep=[*(data.keep or []), *pairs.values()] or None), roles)
+    pairs = _classes_and_columns(probability or [])
+    keep = [*(data.keep or []), *pairs.values()]
+    table = load_table(replace(data, keep=keep or None), roles, for_a_model=False)
     answers = None if reviewed is None else load_answers(reviewed, table)
     table, probabilities = _take_probabilities(table, pairs)
-    table, taken = _with_default_roles(table, keep)
     rows, checked = dataset_of(table), load_like(trusted, data, table)
     known = None if checked is None else rows.alike("--trusted", (checked.X, checked.y))
     direction = {"source": table.class_named(source), "target": table.class_named(target)}
-    given = {"trusted": known, "reviewed": answers, "probabilities": probabilities, "keep": keep}
+    given = {"trusted": known, "reviewed": answers, "probabilities": probabilities}
     repaired = repaired_name(table)
     with output_folder(output, "scan", [*_SHEETS, "result.json", repaired]) as folder:
         with progress_bar("Scanning") as progress:
@@ -70,10 +69,10 @@ def scan(
         suspects = found.table()
         suspects.attrs = {}
         suspects["action"] = repair_actions(suspects, action)
-        suspects = suspects.assign(**loss_changes(None, rows, known, seed, keep))
+        suspects = suspects.assign(**loss_changes(None, rows, known, seed))
         counts = {name: int((suspects["action"] == name).sum()) for name in ("keep", "relabel", "drop")}
         written = [*_write_sheets(table, found, suspects, folder), "result.json"]
-        result = {"data": table.summary(), **direction, **found.to_plain(), "roles": taken, "actions": counts}
+        result = {"data": table.summary(), **direction, **found.to_plain(), "actions": counts}
         write_result(result, "scan", folder / "result.json")
         show_findings(table, found, suspects)
         say()
@@ -116,19 +115,6 @@ def _take_probabilities(table: "Table", pairs: dict[str, str]) -> "tuple[Table, 
     kinds = {name: kind for name, kind in table.kinds.items() if name not in left_out}
     X = table.X.drop(columns=list(left_out))
     return replace(table, X=X, kinds=kinds, left_out=table.left_out | left_out), given
-
-
-def _with_default_roles(table: "Table", keep: list[str]) -> tuple["Table", dict[str, Any]]:
-    """Give the roles before a trusted file is read, as it need not have those columns."""
-    from timberguard.diagnostics.evidence import with_default_roles
-
-    taken = with_default_roles(dataset_of(table), keep)[1]
-    for keyword, name in taken.items():
-        role, meaning = _ROLES[keyword]
-        say(f"  {name} is taken to say {meaning}, and is no feature. --keep {name} makes it one.")
-        if role == "reporter" or table.kinds[name] == "date":
-            table = table.with_role(role, name)
-    return table, taken
 
 
 def _write_sheets(table: "Table", found: "ScanResult", suspects: "pd.DataFrame", folder: Path) -> list[str]:

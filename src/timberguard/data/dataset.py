@@ -1,6 +1,6 @@
 """The one type for labelled rows."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -29,6 +29,16 @@ class _Encoding:
         return _Encoding, (self.X,)  # Workers compute it again, which is cheaper than sending it.
 
 
+@dataclass(frozen=True)
+class Guesses:
+    """What was guessed about the columns of a table."""
+
+    roles: dict[str, Hashable] = field(default_factory=dict)
+    """The columns that became the "times", "reporters" or "groups"."""
+    left_out: dict[Hashable, str] = field(default_factory=dict)
+    """The columns that are no features, each with the reason."""
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Rows, their labels, and what else is known of each row. `Dataset.of` checks them, once.
@@ -48,6 +58,8 @@ class Dataset:
     """Ids of any type; None where unknown."""
     fit_params: Mapping[str, Any] = field(default_factory=dict)
     """Further arguments of the model's `fit`. Those with a value per row follow the rows."""
+    guesses: Guesses | None = None
+    """Set by `guessing.with_guessed_roles`."""
     _encoding: _Encoding = field(default=None, repr=False)  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
@@ -118,6 +130,18 @@ class Dataset:
         """X through the encoder."""
         return self._encoding.fitted[1]
 
+    @property
+    def guessed_roles(self) -> dict[str, Hashable]:
+        """The roles that nobody stated, each with its column."""
+        return {} if self.guesses is None else self.guesses.roles
+
+    def without_role_columns(self) -> Self:
+        """The rows as our own methods see them. Only the user's model gets all of X."""
+        if self.guesses is None or not isinstance(self.X, pd.DataFrame):
+            return self
+        leaving = self.X.columns.isin(list(self.guesses.left_out))
+        return replace(self, X=self.X.loc[:, ~leaving]) if leaving.any() else self
+
     def take(self, positions: ArrayLike) -> Self:
         """The rows at these positions (they may repeat), or under this mask."""
         rows = np.asarray(positions)
@@ -129,7 +153,7 @@ class Dataset:
             for name, value in self.fit_params.items()
         }
         X, labels = take_rows(self.X, rows), self.labels.take(rows)
-        return type(self)(X, labels, weights, groups, times, reporters, fit_params)
+        return type(self)(X, labels, weights, groups, times, reporters, fit_params, self.guesses)
 
     def relabelled(self, codes: ArrayLike) -> Self:
         """The same rows with these class codes."""
@@ -141,7 +165,7 @@ class Dataset:
             raise InputError(f"{name} must be a pair: (X, y).")
         X, codes = self.aligned(pair[0]), self.labels.encode(pair[1])
         check_lengths(X.shape[0], len(codes), f"The {name} X")
-        return type(self)(X, self.labels.with_codes(codes))
+        return type(self)(X, self.labels.with_codes(codes), guesses=self.guesses)
 
     def aligned(self, X: Any) -> Any:
         """Other rows, checked against these columns and, in a frame, put in their order."""

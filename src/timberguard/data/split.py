@@ -24,6 +24,7 @@ def units(data: Dataset, seed: int = 0) -> tuple[NDArray[np.intp], NDArray[np.ui
 
     A unit is a group or, for rows without one, a set of rows with equal features.
     """
+    data = data.without_role_columns()
     hashes = row_hashes(data.X if data.groups is None else data.groups)
     if data.groups is not None and (is_alone := pd.isna(data.groups)).any():
         hashes[is_alone] = row_hashes(data.take(is_alone).X)
@@ -32,7 +33,7 @@ def units(data: Dataset, seed: int = 0) -> tuple[NDArray[np.intp], NDArray[np.ui
 
 
 def split(data: Dataset, share: float = 0.2, seed: int = 0, cv: Any = None) -> Split:
-    """Hold out about this share of the rows: the latest if times are known, else whole units.
+    """Hold out about this share of the rows: the latest if times are given, else whole units.
 
     A scikit-learn splitter, `cv`, decides instead.
     """
@@ -40,11 +41,17 @@ def split(data: Dataset, share: float = 0.2, seed: int = 0, cv: Any = None) -> S
         return _by_splitter(data, cv)
     if not (isinstance(share, Real) and 0 < share < 1):
         raise InputError(f"The share of rows to hold out must lie between 0 and 1, not {share!r}.")
-    parts = split_by_unit(data, share, seed) if data.times is None else _by_time(data, share, seed)
+    parts = _by_time(data, share, seed) if is_split_by_time(data) else split_by_unit(data, share, seed)
     if not (len(parts.kept) and len(parts.held)):
         kind = "distinct rows" if data.groups is None else "groups"
-        raise InputError(f"There are too few {kind}{' or times' * (data.times is not None)} to hold any out.")
+        kind += " or times" if is_split_by_time(data) else ""
+        raise InputError(f"There are too few {kind} to hold any out.")
     return parts
+
+
+def is_split_by_time(data: Dataset) -> bool:
+    """A date that was only guessed to be the label's is evidence, but too little to test on the future."""
+    return data.times is not None and "times" not in data.guessed_roles
 
 
 def split_by_unit(data: Dataset, share: float, seed: int) -> Split:

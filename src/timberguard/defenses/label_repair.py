@@ -1,10 +1,12 @@
 """Scan, repair as many labels as the evidence supports, then fit."""
 
+from collections.abc import Collection, Hashable
 from typing import Any
 
 import numpy as np
 
 from timberguard.data import Dataset
+from timberguard.data.guessing import with_guessed_roles
 from timberguard.defenses.base import Defense
 from timberguard.diagnostics.scan import repair_actions, scan_dataset, scan_seconds
 from timberguard.diagnostics.scan.result import check_action
@@ -26,6 +28,8 @@ class LabelRepair(Defense):
         "auto" relabels clear cases and drops doubtful ones. The others treat all flagged rows alike.
     random_state : int, optional
         Seeds the scan. The estimator keeps its own seed.
+    keep : column names, optional
+        As in `scan`. The estimator gets every column in any case.
 
     Attributes
     ----------
@@ -43,12 +47,14 @@ class LabelRepair(Defense):
         target: Any = None,
         action: str = "auto",
         random_state: Any = None,
+        keep: Collection[Hashable] = (),
     ) -> None:
         self.estimator = estimator
         self.source = source
         self.target = target
         self.action = action
         self.random_state = random_state
+        self.keep = keep
 
     def cost(self, size: Size) -> float:
         return scan_seconds(size) + fit_seconds(self._base_model(), size)
@@ -57,6 +63,7 @@ class LabelRepair(Defense):
         self, data: Dataset, *, reviewed: Any = None, trusted: Any = None, probabilities: Any = None
     ) -> None:
         check_action(self.action)
+        data = with_guessed_roles(data, self.keep)
         evidence = {
             "reviewed": reviewed,
             "trusted": trusted,

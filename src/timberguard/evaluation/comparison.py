@@ -1,6 +1,6 @@
 """Which defense to ship: each one against an attacker who knows it, beside no defense and the oracle."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from timberguard.attacks import LeafKernel
 from timberguard.attacks.goals import goal_for
 from timberguard.data import Dataset
+from timberguard.data.guessing import with_guessed_roles
 from timberguard.errors import InputError, check_count
 from timberguard.evaluation.adaptive import Search
 from timberguard.evaluation.arsenal import AttackChoice, seeded_attacks, shapes
@@ -51,6 +52,7 @@ def compare_defenses(
     times: Any = None,
     reporters: Any = None,
     fit_params: Mapping[str, Any] | None = None,
+    keep: Collection[Hashable] = (),
     test_size: float = TEST_SIZE,
     cv: Any = None,
     random_state: Any = 0,
@@ -60,7 +62,7 @@ def compare_defenses(
 
     Parameters
     ----------
-    model, X, y, threat, test, sample_weight, groups, times, reporters, fit_params, test_size, cv
+    model, X, y, threat, test, sample_weight, groups, times, reporters, fit_params, keep, test_size, cv
         As in `damage_curve`. The labels are taken to be clean.
     validation : (X, y), optional
         The rows that choose the attacks and the defense. By default a quarter of the training rows.
@@ -78,7 +80,7 @@ def compare_defenses(
         Tune KNNSanitizer and HashBagging anew for each attack. This is slow.
     """
     roles = {"sample_weight": sample_weight, "groups": groups, "times": times, "reporters": reporters}
-    data = Dataset.of(X, y, **roles, fit_params=fit_params)
+    data = with_guessed_roles(Dataset.of(X, y, **roles, fit_params=fit_params), keep)
     experiment = Experiment.of(
         model,
         data,

@@ -1,6 +1,6 @@
 """How far each attack hurts the user's own model, budget by budget."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ import pandas as pd
 from timberguard.attacks.goals import ChosenRows, Goal, goal_for
 from timberguard.attacks.names import attack_named
 from timberguard.data import Dataset
+from timberguard.data.guessing import with_guessed_roles
 from timberguard.errors import InputError, check_count
 from timberguard.evaluation.arsenal import BASELINES, AttackChoice, is_usable, seeded_attacks
 from timberguard.evaluation.cells import Series
@@ -46,6 +47,7 @@ def damage_curve(
     times: Any = None,
     reporters: Any = None,
     fit_params: Mapping[str, Any] | None = None,
+    keep: Collection[Hashable] = (),
     test_size: float = TEST_SIZE,
     cv: Any = None,
     refits: int = REFITS,
@@ -63,6 +65,8 @@ def damage_curve(
         The rows on which damage is measured, and which nothing else sees. By default `test_size` of X.
     groups, times, reporters : array, optional
         What is known of each row. A group stays on one side of the split, and the latest rows are tested.
+    keep : column names, optional
+        As in `scan`. Rows with equal features stay on one side, so this decides what counts as equal.
     cv : scikit-learn splitter, optional
         Decides the split instead.
     budgets : list of int or float, optional
@@ -86,7 +90,7 @@ def damage_curve(
     if isinstance(goal, ChosenRows):
         raise InputError("A damage curve needs the goal of a metric, such as ClassRecall, not chosen rows.")
     roles = {"sample_weight": sample_weight, "groups": groups, "times": times, "reporters": reporters}
-    data = Dataset.of(X, y, **roles, fit_params=fit_params)
+    data = with_guessed_roles(Dataset.of(X, y, **roles, fit_params=fit_params), keep)
     experiment = Experiment.of(
         model,
         data,

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from timberguard.data import Dataset
-from timberguard.data.split import Split, split, split_by_unit, units
+from timberguard.data.split import Split, is_split_by_time, split, split_by_unit, units
 from timberguard.errors import InputError
 from timberguard.evaluation.measure import Measure
 from timberguard.metrics import STANDARD, Metric
@@ -161,11 +161,12 @@ class Experiment:
     def describe_split(self) -> dict[str, Any]:
         """The split as plain data. `thin` names the classes with too few rows on either side."""
         sizes = self.class_sizes
+        roles = {"times": is_split_by_time(self.data), "groups": self.data.groups is not None}
         return {
             "rows": len(self.data),
             "features": self.data.features.shape[1],
             "trusted_test": self.given_test is not None,
-            "by": [role for role in ("times", "groups") if getattr(self.data, role) is not None],
+            "by": [role for role, is_used in roles.items() if is_used],
             "unused": len(self.data) - len(self.split.kept) - len(self.split.held),
             "classes": sizes.reset_index(),
             "thin": sizes.index[sizes.min(axis=1) < FEW_ROWS].tolist(),

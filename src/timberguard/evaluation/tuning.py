@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
 from timberguard.data import Dataset
+from timberguard.data.guessing import with_guessed_roles
 from timberguard.data.split import split
 from timberguard.defenses import HashBagging, KNNSanitizer
 from timberguard.defenses.base import Defense
@@ -78,7 +79,8 @@ def best_setting(
     if not grid:
         raise InputError(f"Give a grid of parameters to try for {type(defense).__name__}.")
     if validation is None:
-        data, validation = map(data.take, split(data, seed=getattr(defense, "random_state", 0) or 0))
+        parts = split(with_guessed_roles(data), seed=getattr(defense, "random_state", 0) or 0)
+        data, validation = map(data.take, parts)
     fits, settings, lines = _SharedFits(validation), list(ParameterGrid(grid)), []
     code = None if measure.label is None else data.labels.code_of(measure.label)
     for setting in settings:

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from timberguard.data import Dataset
-from timberguard.data.giveaways import giveaways
+from timberguard.data.guessing import giveaways, with_guessed_roles
 from timberguard.errors import InputError
 from timberguard.evaluation.arsenal import AttackChoice
 from timberguard.evaluation.contenders import DefenseChoice
@@ -73,7 +73,7 @@ def audit(
     trusted, reviewed : optional
         As in `scan`. If the labels have changed against the trusted rows, the gate misses.
     keep : list of columns, optional
-        Columns that seem to give the label away, but are honest features.
+        Columns that are honest features, although they seem to have a role or to give the label away.
     time_limit : float
         The seconds on one core within which the work is planned.
     runner : Runner, optional
@@ -82,8 +82,8 @@ def audit(
         Called as `progress(done, total)`.
     """
     roles = {"sample_weight": sample_weight, "groups": groups, "times": times, "reporters": reporters}
-    data = Dataset.of(X, y, **roles, fit_params=fit_params)
-    if leaks := [name for name in giveaways(data.X, y) if name not in keep]:
+    data = with_guessed_roles(Dataset.of(X, y, **roles, fit_params=fit_params), keep)
+    if leaks := giveaways(data, keep):
         raise InputError(f"The column {leaks[0]!r} gives the label away. Drop it, or pass keep={leaks!r}.")
     threat = Threat(
         None if compromised else 0,
@@ -99,7 +99,8 @@ def audit(
         model, data, threat, test, test_size=test_size, cv=cv, random_state=random_state
     )
     request = Request(budgets, budget, metric, fail_under, attacks, defenses, time_limit)
-    planned = Audit(experiment, request, trusted and data.alike("trusted", trusted), reviewed)
+    trusted_rows = None if trusted is None else data.without_role_columns().alike("trusted", trusted)
+    planned = Audit(experiment, request, trusted_rows, reviewed)
     has_own_index = not data.index.equals(pd.RangeIndex(len(data)))
     ids = pd.DataFrame({"index": data.index.to_flat_index()}) if has_own_index else None
     with runner or Runner(1) as running:

@@ -4,6 +4,5 @@ from timberguard.diagnostics.evidence.describing import describe
 from timberguard.diagnostics.evidence.finding import Evidence, Outcome
 from timberguard.diagnostics.evidence.gathering import gather
 from timberguard.diagnostics.evidence.reporters import rate_reporters
-from timberguard.diagnostics.evidence.roles import with_default_roles
 
-__all__ = ["Evidence", "Outcome", "describe", "gather", "rate_reporters", "with_default_roles"]
+__all__ = ["Evidence", "Outcome", "describe", "gather", "rate_reporters"]

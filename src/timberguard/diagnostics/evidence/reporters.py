@@ -1,5 +1,6 @@
 """Whose labels disagree with everybody else's?"""
 
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
 from timberguard.data import Dataset
+from timberguard.data.guessing import with_guessed_roles
 from timberguard.diagnostics.evidence.finding import Evidence, Outcome
 from timberguard.diagnostics.evidence.misreports import Reports
-from timberguard.diagnostics.evidence.roles import with_default_roles
 from timberguard.diagnostics.evidence.witnesses import coverage, pair_numbers, softened, with_votes
 from timberguard.diagnostics.peers import Peers
 from timberguard.errors import InputError
@@ -40,7 +41,13 @@ class Ratings:
 
 
 def rate_reporters(
-    X: Any, y: Any, reporters: ArrayLike, *, groups: ArrayLike | None = None, random_state: Any = None
+    X: Any,
+    y: Any,
+    reporters: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    keep: Collection[Hashable] = (),
+    random_state: Any = None,
 ) -> pd.DataFrame:
     """Rate how far each reporter's labels disagree with what other reporters say of similar rows.
 
@@ -50,6 +57,8 @@ def rate_reporters(
     reporters : who gave each label. Rows without an id serve as witnesses, and are not rated.
     groups : ids, optional
         The item that each row is about, if items have several labels. Default: identical rows are one item.
+    keep : column names, optional
+        As in `scan`.
 
     Returns
     -------
@@ -61,7 +70,8 @@ def rate_reporters(
     """
     if reporters is None:
         raise InputError("reporters must say who gave each label.")
-    data, _ = with_default_roles(Dataset.of(X, y, reporters=reporters, groups=groups))
+    data = Dataset.of(X, y, reporters=reporters, groups=groups)
+    data = with_guessed_roles(data, keep).without_role_columns()
     if pd.isna(data.reporters).all():
         raise InputError("reporters holds no id.")
     return rate(data, Peers(data.X, data.codes, len(data.classes), resolve_seed(random_state))).table

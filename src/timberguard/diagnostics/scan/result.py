@@ -57,8 +57,6 @@ class ScanResult:
     conflicts: list[NDArray[np.intp]]
     """Sets of identical rows whose labels differ."""
     evidence: Mapping[str, Evidence]
-    roles: Mapping[str, Any]
-    """The columns that became "times" or "reporters" by default."""
     seed: int
 
     @property
@@ -145,7 +143,8 @@ class ScanResult:
                 "regions": self.regions[:_MOST_LISTED],
                 "conflicts": [rows[:_MOST_LISTED] for rows in self.conflicts[:_MOST_LISTED]],
                 "evidence": self.evidence,
-                "roles": self.roles,
+                "roles": self.data.guessed_roles,
+                "left_out": self.data.guesses.left_out if self.data.guesses else {},
                 "seed": self.seed,
             }
         )

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from timberguard.data import Dataset
+from timberguard.data.guessing import with_guessed_roles
 from timberguard.diagnostics.geometry import one_thread
 from timberguard.diagnostics.scan.answers import CANNOT_TELL, answers_of, checked_rows, with_answers
 from timberguard.diagnostics.scan.bound import Draw, Sample, sample_of
@@ -63,11 +64,9 @@ class Review:
         random_state: Any = None,
         progress: Any = None,
     ) -> None:
-        data, seed = (
-            Dataset.of(X, y, groups=groups, times=times, reporters=reporters),
-            resolve_seed(random_state),
-        )
-        known = {"trusted": trusted, "probabilities": probabilities, "keep": keep}
+        data = with_guessed_roles(Dataset.of(X, y, groups=groups, times=times, reporters=reporters), keep)
+        seed = resolve_seed(random_state)
+        known = {"trusted": trusted, "probabilities": probabilities}
         self._open(
             data, reviewed, first, draws, source=source, target=target, seed=seed, progress=progress, **known
         )

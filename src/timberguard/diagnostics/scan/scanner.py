@@ -1,6 +1,6 @@
 """The scan's one model: all evidence becomes one chance per row, and that chance an action."""
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from timberguard.data import Dataset
-from timberguard.diagnostics.evidence import Evidence, Outcome, describe, gather, with_default_roles
+from timberguard.diagnostics.evidence import Evidence, Outcome, describe, gather
 from timberguard.diagnostics.geometry import one_thread
 from timberguard.diagnostics.peers.calibration import fit_blend
 from timberguard.diagnostics.scan.answers import CANNOT_TELL, Answers
@@ -38,13 +38,13 @@ class Scanner:
         target: Any = None,
         trusted: Dataset | tuple[Any, Any] | None = None,
         probabilities: Any = None,
-        keep: Collection[Hashable] = (),
+        keep: Any = None,
         progress: Callable[[int, int], None] | None = None,
     ) -> None:
         report = progress or (lambda done, total: None)
         source, target = (None if name is None else data.labels.code_of(name) for name in (source, target))
         self.data, self.seed = data, seed
-        scanned, self._roles = with_default_roles(data, keep)
+        scanned = data.without_role_columns()
         trusted = None if trusted is None else trusted_rows(scanned, trusted)
         with one_thread():
             self.labels = labels = GivenLabels(scanned, source, target, probabilities, seed)
@@ -84,7 +84,7 @@ class Scanner:
             evidence[found.kind] = found
         likely = np.where(flagged, belief.likely, codes)
         rows = belief.risk, likely, flagged, relabelled, dropped, reviewed, self._disagreement
-        return ScanResult(self.data, *rows, regions, self._conflicts, evidence, self._roles, self.seed)
+        return ScanResult(self.data, *rows, regions, self._conflicts, evidence, self.seed)
 
     @cached_property
     def _kinship(self) -> Kinship:

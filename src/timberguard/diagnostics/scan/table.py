@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from timberguard.data import Dataset
-from timberguard.diagnostics.evidence import with_default_roles
+from timberguard.data.guessing import with_guessed_roles
 from timberguard.diagnostics.scan.answers import answers_of
 from timberguard.diagnostics.scan.result import ScanResult
 from timberguard.diagnostics.scan.scanner import Scanner, trusted_rows
@@ -53,7 +53,7 @@ def scan(
     probabilities : array (rows, classes), optional
         Your own model's out-of-fold probabilities, with the classes in sorted order.
     keep : column names, optional
-        Columns that stay features, although they hold dates or are named like a reporter.
+        Columns that stay features, although they look like an id, a time, or something about the reporter.
     model : ForestClassifier or TreeClassifier, optional
         With `trusted`, the model on which each label's effect is counted. Default: 15 trees.
 
@@ -65,11 +65,12 @@ def scan(
         With `trusted`, also `loss_change`: the change in errors on the trusted rows if this label
         alone were flipped. `attrs` holds `outcome`, `summary` and the findings behind them.
     """
-    data, seed = Dataset.of(X, y, groups=groups, times=times, reporters=reporters), resolve_seed(random_state)
+    data = with_guessed_roles(Dataset.of(X, y, groups=groups, times=times, reporters=reporters), keep)
+    seed = resolve_seed(random_state)
     if model is not None and trusted is None:
         raise InputError("A model serves to count errors on trusted rows. Pass trusted=(X, y) too.")
-    effects = loss_changes(model, data, trusted, seed, keep)
-    settings = {"trusted": trusted, "probabilities": probabilities, "keep": keep, "progress": progress}
+    effects = loss_changes(model, data, trusted, seed)
+    settings = {"trusted": trusted, "probabilities": probabilities, "progress": progress}
     found = scan_dataset(data, source=source, target=target, reviewed=reviewed, seed=seed, **settings)
     return found.table().assign(**effects)
 
@@ -81,9 +82,7 @@ def scan_dataset(data: Dataset, *, reviewed: Any = None, **settings: Any) -> Sca
     return scanner.result(answers, scanner.belief(answers))
 
 
-def loss_changes(
-    model: Any, data: Dataset, trusted: Any, seed: int, keep: Collection[Hashable] = ()
-) -> dict[str, np.ndarray]:
+def loss_changes(model: Any, data: Dataset, trusted: Any, seed: int) -> dict[str, np.ndarray]:
     """The column `loss_change`. Without a model, only for tables on which it is quick to count."""
     is_slow = len(data) > _MOST_COUNTED or data.X.ndim == 1 or sparse.issparse(data.X)
     if trusted is None or (model is None and is_slow):
@@ -94,7 +93,7 @@ def loss_changes(
 
     if model is None:
         model = ForestClassifier(n_estimators=15, max_depth=20, bootstrap=False, random_state=seed)
-    data, _ = with_default_roles(data, keep)
+    data = data.without_role_columns()
     known = trusted_rows(data, trusted)
     effects = flip_effects(model, data.X, data.y, validation=(data.aligned(known.X), known.y))
     return {"loss_change": effects["loss_change"].to_numpy()}

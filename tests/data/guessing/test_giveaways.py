@@ -4,7 +4,8 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from timberguard import InputError, audit
-from timberguard.data.giveaways import giveaways
+from timberguard.data import Dataset
+from timberguard.data.guessing import giveaways, with_guessed_roles
 
 rng = np.random.default_rng(0)
 y = rng.random(2000) < 0.1
@@ -25,7 +26,19 @@ LEAKS = {
 
 
 def test_copies_of_the_label_are_named_and_strong_features_are_not():
-    assert giveaways(HONEST.assign(**LEAKS), y) == list(LEAKS)
+    assert giveaways(Dataset.of(HONEST.assign(**LEAKS), y)) == list(LEAKS)
+
+
+@pytest.mark.parametrize("reporters", [{}, {"annotator": np.arange(750) % 11}])
+def test_noise_is_no_giveaway_because_its_rows_repeat(reporters):
+    item = np.repeat(np.arange(150), 5)
+    X = pd.DataFrame(np.random.default_rng(1).normal(size=(150, 2))[item]).assign(**reporters, flag=1)
+    assert giveaways(with_guessed_roles(Dataset.of(X, y[item]))) == []
+
+
+def test_a_copy_is_found_in_a_table_of_few_distinct_rows():
+    X = pd.DataFrame({"side": np.arange(2000) % 2, "outcome": y})
+    assert giveaways(Dataset.of(X, y)) == ["outcome"]
 
 
 def test_an_audit_refuses_one_by_name():
