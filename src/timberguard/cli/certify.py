@@ -57,6 +57,7 @@ def certify(
     shared: ExperimentOptions, options: CertifyOptions, output: OutputOptions, budgets: Budgets = None
 ) -> None:
     """Prove a floor on a certified model's accuracy. It does not hold for your undefended model."""
+    from timberguard.cli.floors import why_no_floor
     from timberguard.evaluation.floor import floor_and_attack
     from timberguard.threat import budget_in_rows
 
@@ -70,6 +71,8 @@ def certify(
         if compromised
         else sorted({0, *(budget_in_rows(each, n_rows) for each in asked)})
     )
+    if (cause := why_no_floor(loaded, max(counts))) is not None:
+        raise InputError(f"No floor can be proved. {cause}")
     measure = loaded.experiment.measure(loaded.metric or "f1")
     with output_folder(output, "certify", _FILES) as folder:
         with progress_bar("Certifying and attacking") as progress:
@@ -137,10 +140,6 @@ def _notes(proof: "pd.DataFrame", model: Any, loaded: Loaded) -> list[str]:
         notes.append(f"From {useless.min():,} {unit} on, a constant answer is at least as accurate.")
     if loaded.experiment.data.weights is not None:
         notes.append("A proof takes no weights, so the certified model was fitted without them.")
-    if loaded.options.split.splitter is not None:
-        notes.append(
-            "They hold for this split only: a splitter that reads labels draws another after a flip."
-        )
     if proof["method"].str.contains("timed out|row by row").any():
         notes.append("The solver stopped early. The floors hold, but more --time-limit may raise them.")
     return notes

@@ -25,6 +25,7 @@ class Loaded:
     table: "Table"
     experiment: "Experiment"
     options: ExperimentOptions
+    splitter: Any
 
     @property
     def train(self) -> "Table":
@@ -56,7 +57,7 @@ class Loaded:
         elif split.splitter is not None:
             origin = f"held out of the same file by {split.splitter}"
         else:
-            rule = "the latest" if experiment.data.times is not None else f"seed {experiment.seed}"
+            rule = "the latest" if self.options.roles.time else f"seed {experiment.seed}"
             together = "copies" if experiment.data.groups is None else "groups"
             origin = f"held out of the same file ({rule}; {together} stay on one side)"
         return f"{len(experiment.train):,} training rows; {len(experiment.test):,} test rows {origin}"
@@ -84,8 +85,11 @@ def load_experiment(
     split = options.split
     if not 0 < split.test_size < 1:
         raise InputError(f"--test-size is a share between 0 and 1, not {split.test_size}.")
+    if options.threat.compromised is not None and options.roles.reporter is None:
+        raise InputError("--compromised needs --reporter, the column that says who gave each label.")
     model, table = load_model(options.model, options.seed), load_table(options.data, options.roles)
     splitter = None if split.splitter is None else import_object(split.splitter)
+    splitter = splitter() if callable(splitter) else splitter
     experiment = Experiment.of(
         model,
         replace(dataset_of(table), fit_params=fit_arguments(options.model.fit)),
@@ -93,10 +97,10 @@ def load_experiment(
         _pair(split.test, options.data, table),
         validation=_pair(validation, options.data, table),
         test_size=split.test_size,
-        cv=splitter() if callable(splitter) else splitter,
+        cv=splitter,
         random_state=options.seed,
     )
-    loaded, described = Loaded(table, experiment, options), experiment.describe_split()
+    loaded, described = Loaded(table, experiment, options, splitter), experiment.describe_split()
     say(f"Split: {loaded.split_in_words}")
     if described["unused"]:
         say(f"  {described['unused']:,} rows are on neither side, to keep the two apart.")
@@ -113,8 +117,6 @@ def _pair(file: Path | None, data: DataOptions, table: "Table") -> tuple[Any, An
 def _threat(options: ThreatOptions, budget: float | None, table: "Table") -> "Threat":
     from timberguard.threat import Threat
 
-    if options.compromised is not None and "reporters" not in table.roles:
-        raise InputError("--compromised needs --reporter, the column that says who gave each label.")
     return Threat(
         0 if budget is None and options.compromised is None else budget,
         table.class_named(options.source),
