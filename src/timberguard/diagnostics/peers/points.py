@@ -1,5 +1,6 @@
 """Any table as points on one scale, without a look at the labels."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,11 @@ _TOPICS = 64
 """Text and wide sparse matrices are reduced to this many directions."""
 _WIDEST_DENSE = 256
 _QUANTILES = 256
+# Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese characters: scripts that put no space between words.
+_UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f"
+_WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]{{1,3}}")
+_WORD_OR_CHARACTER = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]")
+_CHARACTER_PAIR = re.compile(rf"(?=([{_UNSPACED}]{{2}}))")
 
 
 class Placement(NamedTuple):
@@ -94,14 +100,19 @@ def _indicators(column: NDArray[np.float64]) -> Points:
 
 
 def _is_prose(column: pd.Series) -> bool:
-    """Too many values for a category, and several words to a value."""
+    """Too many values for a category, and several words to a value. Three unspaced characters are a word."""
     values = column.iloc[:10_000].dropna().astype(str).drop_duplicates()
-    return len(values) > MOST_INDICATORS and values.str.count(r"\w+").mean() >= 2.5
+    return len(values) > MOST_INDICATORS and values.map(_WORD.findall).map(len).mean() >= 2.5
 
 
 def _words(column: pd.Series) -> Points:
     text = column.astype(object).where(column.notna(), "").astype(str)
-    return _topics(TfidfVectorizer(token_pattern=r"\w+", sublinear_tf=True).fit_transform(text))
+    return _topics(TfidfVectorizer(analyzer=_terms, sublinear_tf=True).fit_transform(text))
+
+
+def _terms(text: str) -> list[str]:
+    """Words, and where a script does not mark them, character unigrams and bigrams."""
+    return _WORD_OR_CHARACTER.findall(text.lower()) + _CHARACTER_PAIR.findall(text)
 
 
 def _topics(matrix: Any) -> Points:
