@@ -73,6 +73,20 @@ def test_arff_dates_weights_and_sparse_rows(read):
     assert (table.y.tolist(), table.roles["sample_weight"].tolist()) == (["yes", "no"], [2.5, 1])
 
 
+@pytest.mark.parametrize(
+    ("pattern", "value"),
+    [
+        ("M/d/yyyy h:mm a", "1/31/2024 9:05 PM"),
+        ("EEEE, d MMMM y H:m:s", "Wednesday, 31 January 2024 21:5:0"),
+        ("yyyyMMdd'T'HHmmX", "20240131T2205+01:00"),
+        ("dd-MMM-yy HH 'o''clock' mm", "31-Jan-24 21 o'clock 05"),
+    ],
+)
+def test_arff_date_patterns(pattern, value, read):
+    head = f'@relation r\n@attribute x date "{pattern}"\n@attribute y {{a,b}}\n@data\n'
+    assert read(f'{head}"{value}",a\n?,b\n').X["x"][0] == pd.Timestamp("2024-01-31 21:05")
+
+
 def test_sparse_arff_rows_read_as_their_dense_twins(read):
     rng = np.random.default_rng(0)
     values = rng.integers(3, size=(40, 6)) * (rng.random((40, 6)) < 0.4)

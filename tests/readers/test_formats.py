@@ -1,5 +1,6 @@
 import csv
 import gzip
+import json
 import uuid
 
 import numpy as np
@@ -106,10 +107,19 @@ def test_whole_numbers_in_a_workbook_come_back_whole(tmp_path):
     assert read_table(tmp_path / "data.xlsx").original.to_csv(index=False).split()[1] == f"{10**14},0.5,0"
 
 
+@pytest.mark.skipif(int(pa.__version__.split(".")[0]) < 21, reason="older Parquet has no UUIDs")
 def test_parquet_with_uuids_and_lists(tmp_path):
     keys = [uuid.UUID(int=1), uuid.UUID(int=2)]
     write_table(
-        pa.table({"uuid": keys, "x": [1, 2], "y": [0, 1], "tags": [[1], []]}), tmp_path / "data.parquet"
+        pa.table(
+            {
+                "uuid": pa.array([key.bytes for key in keys], pa.uuid()),
+                "x": [1, 2],
+                "y": [0, 1],
+                "tags": [[1], []],
+            }
+        ),
+        tmp_path / "data.parquet",
     )
     with pytest.raises(InputError, match=r"'tags'.*--drop"):
         read_table(tmp_path / "data.parquet", "y")
@@ -169,7 +179,11 @@ def test_quotes_that_enclose_nothing_lose_no_rows(read):
         ("x,y\n", "a.csv", "no rows"),
         ("x,z,y\n1,1,a\n\n2,2,b\n3,a\n4,4,b\n", "a.csv", "Line 5 has 2 cell"),
         ("y\na\nb\n", "a.csv", "--separator"),
-        ('[{"x": 1, "y": 0}]', "a.json", "JSON"),
+        ('[{"x": 1, "y": 0},\n{"x": 2, "y": 1}', "a.json", "array's end: line 2"),
+        ('{"x": 1, "y": 0}\n{"x": 2, y}', "a.jsonl", "line 2"),
+        ("[[1, 0], [2, 1]]", "a.txt", "an object for each row"),
+        ("[]", "a.json", "no rows"),
+        pytest.param(json.dumps(dict.fromkeys(range(5001))), "a.json", "5,000 columns", id="many keys"),
         (bytes(range(256)), "a.csv", "--encoding"),
         ("x,y\n", "a.parquet", "Cannot read"),
         ("x,y\n", "a.xlsx", "Cannot read"),

@@ -13,7 +13,7 @@ BROKEN = {
     "a stray byte": ("x,t,y\n1,é,a\n2,b,b\n".encode() + b"3,\xff,a\n", "Line 4 has a byte .0xff"),
     "UTF-16 without a mark": ("x,y\n1,a\n2,b\n".encode("utf-16-le"), "--encoding"),
     "a huge cell": (f"x,t,y\n1,a,0\n2,{'x' * 2**21},1\n", "'t', in row 1 .line 3.*bytes in a cell"),
-    "nested JSON": ("[" * 100_000, "JSON"),
+    "nested JSON": ("[" * 100_000, "as json"),
     "endless commas": ("1," * 100_000 + "a", "5,000 columns"),
     "a wrong guess": ("y,x\n" + "".join(f"{n % 2},{n / 7}\n" for n in range(200)), "only a guess"),
 }

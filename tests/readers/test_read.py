@@ -46,7 +46,17 @@ def test_options_override_the_roles(read, clean):
 def test_results_carry_the_files_rows_and_ids(read, clean):
     part = read(clean).take([5, 9, 20])
     listed = part.identify(pd.DataFrame({"risk": [0.9, 0.8]}), [2, 0])
-    assert listed.to_dict("list") == {"row": [20, 5], "customer_id": ["00140", "00035"], "risk": [0.9, 0.8]}
+    assert list(listed) == ["row", "line", "customer_id", "risk"]
+    assert listed.to_numpy().tolist() == [[20, 22, "00140", 0.9], [5, 7, "00035", 0.8]]
+
+
+def test_a_spreadsheets_date_serials_are_dates_under_a_dates_name(read):
+    table = read("ReportDate,salary,y\n45322,45322,a\n45323.25,45323,b\n")
+    assert table.X["ReportDate"].tolist() == [pd.Timestamp("2024-01-31"), pd.Timestamp("2024-02-01 06:00")]
+    assert table.kinds["salary"] == "number"
+    assert read("day,y\n1,a\n31,b\n").kinds == {"day": "number"}
+    train = read("x,y\n2024-01-05,a\n2024-01-06,b\n")
+    assert read("x,y\n45322,a\n", name="test.csv", like=train).X["x"][0] == pd.Timestamp("2024-01-31")
 
 
 def test_a_test_file_is_matched_by_name(read, clean):

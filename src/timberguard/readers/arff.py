@@ -15,9 +15,10 @@ from timberguard.readers.settings import Settings
 
 TOKEN = re.compile(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|%.*|[{}]|[^\s,{}%]++""")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
-_JAVA_DATE = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m"}
-_JAVA_DATE |= {"dd": "%d", "d": "%d", "EEE": "%a", "XXX": "%z", "z": "%Z"}
-_JAVA_DATE |= {"HH": "%H", "H": "%H", "hh": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p", "Z": "%z"}
+# Java's SimpleDateFormat. A letter means the same however often it is repeated, apart from those listed.
+_JAVA_DATE = {"y": "%Y", "yy": "%y", "M": "%m", "MMMM": "%B", "MMM": "%b", "d": "%d", "D": "%j", "E": "%a"}
+_JAVA_DATE |= {"EEEE": "%A", "H": "%H", "k": "%H", "h": "%I", "K": "%I", "m": "%M", "s": "%S", "S": "%f"}
+_JAVA_DATE |= {"a": "%p", "z": "%Z", "Z": "%z", "X": "%z", "Y": "%Y", "%": "%%"}
 
 
 def read_arff(text: bytes, settings: Settings) -> Cells:
@@ -76,8 +77,10 @@ def _column(attribute: list[str], given: dict[int, str], lines: list[int]) -> pa
     if kind == "{":
         values = texts.where(texts.isin(details[:-1])).astype("category")
     elif kind.lower() == "date":
-        pattern = re.sub(r"'([^']*+)'|(\w)\2*+", _directive, details[0]) if details else "ISO8601"
-        values = pd.to_datetime(texts, format=pattern, errors="coerce", utc=True)
+        pattern = (
+            re.sub(r"'((?:[^']|'')*+)'|([A-Za-z])\2*+|%", _directive, details[0]) if details else "ISO8601"
+        )
+        values = pd.to_datetime(texts, format=pattern, errors="coerce", utc=True).dt.tz_localize(None)
     elif kind.lower() == "string":
         values = texts
     else:
@@ -89,7 +92,9 @@ def _column(attribute: list[str], given: dict[int, str], lines: list[int]) -> pa
 
 
 def _directive(part: re.Match[str]) -> str:
-    return part[1] or _JAVA_DATE.get(part[0], part[0])
+    if part[1] is not None:  # quoted text, in which two quotes stand for one
+        return part[1].replace("''", "'").replace("%", "%%") or "'"
+    return _JAVA_DATE.get(part[0][:4]) or _JAVA_DATE.get(part[0][0], part[0])
 
 
 def _unquoted(token: str) -> str:

@@ -19,8 +19,6 @@ _LONGEST_ROW = 2**22
 
 
 def read_csv(text: bytes, settings: Settings) -> Cells:
-    if re.match(rb'\s*+(\[\s*+\[|(\[\s*+)?\{\s*+")', text):
-        raise InputError("The file is JSON, which is not read. Save the table as CSV or Parquet.")
     given = {"\\t": "\t", "tab": "\t"}.get(settings.separator or "", settings.separator)
     if given is not None and (len(given) != 1 or not given.isascii()):
         raise InputError(f"--separator needs one ASCII character, or the word tab, not {given!r}.")
@@ -48,7 +46,7 @@ def read_csv(text: bytes, settings: Settings) -> Cells:
     lacks_one = names and len(names) == width - 1 and len(columns[-1].unique()) > 1
     if names and lacks_one and len(columns[0].unique()) == len(starts):
         names = ["", *names]  # R writes no name over its row names
-    cells = gather(names, columns, starts, notes)
+    cells = gather(names, columns, starts, notes, from_sheet=True)
     cells.quoted = quoted
     return cells
 

@@ -1,5 +1,6 @@
 """A column of cells as a feature: numbers, dates, booleans or categories."""
 
+import unicodedata
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +13,7 @@ from timberguard.errors import InputError
 from timberguard.readers.cells import WRITTEN, Cells
 from timberguard.readers.settings import Settings
 from timberguard.readers.spelling import MISSING_AMONG_VALUES, missing_among
-from timberguard.readers.values import parse_dates, parse_numbers
+from timberguard.readers.values import is_named_like_a_date, parse_dates, parse_numbers, serial_dates
 
 Feature = tuple[str, Any]
 """A kind (number, date, boolean or category) and the values."""
@@ -35,6 +36,14 @@ def read_feature(cells: Cells, name: str, settings: Settings, kind: str | None =
     if kind == "category" or (kind is None and is_declared):
         return "category", read_categories(cells, name, settings)
     feature = _typed(column, settings) if column.type != WRITTEN else _plainly_written(column, settings)
+    if feature is None and wanted is None:
+        feature = _parsed(cells, name, settings, None)
+    # A date that has lost its format in a spreadsheet is a number, and only its column's name tells.
+    may_be_serials = wanted == "date" or (wanted is None and is_named_like_a_date(name))
+    if may_be_serials and settings.format in ("csv", "excel") and feature and feature[0] == "number":
+        feature = feature if (dates := serial_dates(feature[1])) is None else ("date", dates)
+        note = f"The numbers in {name} were read as a spreadsheet's dates."
+        cells.notes += [note] if dates is not None and note not in cells.notes else []
     if feature is None or wanted not in (None, feature[0]):
         feature = _parsed(cells, name, settings, wanted)
     kind, values = feature
@@ -78,7 +87,9 @@ def distinct_texts(cells: Cells, name: str) -> tuple[pd.Series, np.ndarray]:
     texts = coded.dictionary.cast(WRITTEN)
     if column.type == WRITTEN:
         if not pc.all(pc.string_is_ascii(texts)).as_py():  # a no-break space is a space
-            texts = pc.utf8_normalize(pc.replace_substring_regex(texts, r"\p{Zs}", " "), "NFC")
+            spaced = pc.replace_substring_regex(texts, r"\p{Zs}", " ").to_pylist()
+            # Arrow's own utf8_normalize composes letters only from version 27.
+            texts = pa.array([unicodedata.normalize("NFC", text) for text in spaced], WRITTEN)
         texts = pc.utf8_trim_whitespace(texts)
     places = np.asarray(coded.indices.cast(pa.int32()).fill_null(len(texts)))
     gap = pa.nulls(min(coded.null_count, 1), WRITTEN)

@@ -16,6 +16,7 @@ from timberguard.readers.delimited import read_csv
 from timberguard.readers.libsvm import read_libsvm
 from timberguard.readers.limits import LIMITS, check_limit
 from timberguard.readers.parquet import read_parquet
+from timberguard.readers.records import read_json
 from timberguard.readers.settings import Settings
 from timberguard.readers.values import decimal_mark
 from timberguard.readers.workbook import read_workbook
@@ -23,8 +24,11 @@ from timberguard.readers.workbook import read_workbook
 DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _BY_SUFFIX: dict[str, Any] = dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel")
 _BY_SUFFIX |= dict.fromkeys([".parquet", ".pq"], "parquet")
+_BY_SUFFIX |= dict.fromkeys([".json", ".jsonl", ".ndjson"], "json")
+_JSON = rb'\s*+(\[\s*+\[|(\[\s*+)?\{\s*+")'
 _ARFF = rb"(?i)(\s*+%.*+)*+\s*+@relation"
 _LIBSVM = rb"(\s*+(#.*+|[-+]?[\d.]++[ \t]*+\n))*+\s*+[-+]?[\d.]++([ \t]++\w++:[-+\w.]++)++[ \t]*+(#|\n|$)"
+_BY_START: dict[bytes, Any] = {_JSON: "json", _ARFF: "arff", _LIBSVM: "libsvm"}
 
 
 def read_cells(path: Path, settings: Settings, like: Cells | None = None) -> Cells:
@@ -81,10 +85,10 @@ def _decoded(content: bytes, settings: Settings) -> bytes:
 
 def _read_text(text: bytes, settings: Settings, like: Cells | None) -> Cells:
     if settings.format is None:
-        settings.format = "arff" if re.match(_ARFF, text) else "libsvm" if re.match(_LIBSVM, text) else "csv"
+        settings.format = next((name for start, name in _BY_START.items() if re.match(start, text)), "csv")
     if settings.format == "libsvm":
         return read_libsvm(text, settings, like)
-    cells = (read_arff if settings.format == "arff" else read_csv)(text, settings)
+    cells = {"arff": read_arff, "json": read_json}.get(settings.format, read_csv)(text, settings)
     if settings.encoding == "cp1252":
         cells.notes.append("The text was read as Windows-1252 (--encoding names another).")
     return cells

@@ -11,10 +11,29 @@ from timberguard.readers.cells import Cells
 from timberguard.readers.features import distinct_texts
 from timberguard.readers.limits import LIMITS
 from timberguard.readers.settings import Settings
-from timberguard.readers.spelling import find, folded, missing_among, plain
+from timberguard.readers.spelling import find, folded, match, missing_among, plain, tags
 
 _MOST_FRACTIONS = 20
 _NUMBER = r"(?i)[-+]?([\d.,]+(e[-+]?\d+)?|inf(inity)?)"
+
+
+def set_aside_unlabelled(cells: Cells, name: str, settings: Settings, known: pd.Series | None = None) -> None:
+    """Mark the rows that have no label yet. `known` are training labels, of which NA may be one."""
+    texts, places = distinct_texts(cells, name)
+    is_declared = pa.types.is_dictionary(cells.columns[name].type)
+    markers = {"", *settings.missing} if is_declared else missing_among(texts, settings.missing)
+    markers -= set() if known is None else set(known.unique())
+    cells.unlabelled = rows = np.flatnonzero((texts.isna() | texts.isin(markers)).to_numpy()[places])
+    if len(rows) == len(places):
+        raise InputError(f"Column {name!r} has no label in any row.")
+    if len(rows):
+        spelled = "".join(
+            f" {text!r} is no label." for text in texts[np.unique(places[rows])].dropna() if text
+        )
+        first = cells.where(rows[0])
+        cells.notes.append(
+            f"Set aside {len(rows):,} row(s) with no label yet, the first in {first}.{spelled}"
+        )
 
 
 def read_labels(cells: Cells, name: str, settings: Settings, known: pd.Series | None = None) -> pd.Series:
@@ -24,38 +43,42 @@ def read_labels(cells: Cells, name: str, settings: Settings, known: pd.Series | 
     counts = pd.Series(np.bincount(places, minlength=len(texts)))
     texts = texts.where(counts > 0, texts[places[0]])  # unused categories
     is_declared = pa.types.is_dictionary(stored)
-    markers = settings.missing if is_declared else missing_among(texts, settings.missing)
-    missing = texts.isna() | texts.isin(markers)
-    infinite = texts.str.fullmatch("(?i)[-+]?inf(inity)?") & texts[~missing].str.fullmatch(_NUMBER).all()
-    for what, bad in [("no label", missing), ("an infinite value", infinite)]:
-        if (rows := np.flatnonzero(bad.to_numpy()[places])).size:
-            more = f" and {rows.size - 1:,} more" if rows.size > 1 else ""
-            raise InputError(f"Column {name!r} has {what} in {cells.where(rows[0])}{more}.")
+    infinite = texts.str.fullmatch("(?i)[-+]?inf(inity)?") & texts.str.fullmatch(_NUMBER).all()
+    if (rows := np.flatnonzero(infinite.to_numpy()[places])).size:
+        raise InputError(f"Column {name!r} has an infinite value in {cells.where(rows[0])}.")
     if known is not None:
         classes = pd.Series([class_named(text, known) for text in texts], dtype=known.dtype)
-        return pd.Series(classes.array.take(places), name=name)
+        return pd.Series(classes.array.take(places), cells.positions, name=name)
     if (not is_declared or settings.case == "merge") and len(texts) <= 10 * LIMITS["classes"]:
         by_count = counts.sort_values(ascending=False, kind="stable").index
         texts = _respelled(texts[by_count].str.strip(), name, settings, cells.notes).sort_index()
     _check_class_count(name, texts.drop_duplicates())
+    numbers = texts.where(texts.str.startswith("+"), texts.map(plain))  # pandas saves 1 as 1.0 beside gaps
     if pa.types.is_boolean(stored):
         texts = texts == "true"
-    elif texts.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
-        texts = texts.astype("int64")
-    return pd.Series(texts.array.take(places), name=name)
+    elif numbers.str.fullmatch(r"0|-?[1-9]\d{0,17}").all() and numbers.nunique() == texts.nunique():
+        texts = numbers.astype("int64")
+    return pd.Series(texts.array.take(places), cells.positions, name=name)
 
 
 def class_named(text: str, labels: pd.Series) -> Hashable:
     classes = {str(label): label for label in sorted(labels.unique().tolist())}
+    reordered = [name for name in classes if tags(folded(name)) == tags(folded(text))]
+    if match(text, classes) is None and len(reordered) == 1:
+        return classes[reordered[0]]
     return classes[find("class", text, classes)]
 
 
 def _respelled(texts: pd.Series, name: str, settings: Settings, notes: list[str]) -> pd.Series:
     """Each text in its usual spelling, which is the first of those like it."""
-    keys = texts.map(plain if settings.case == "keep" else folded)
-    usual = texts.groupby(keys).transform("first")
+    spellings = texts.map(plain if settings.case == "keep" else folded)
+    keys = spellings if settings.case == "keep" else spellings.map(lambda text: "#".join(tags(text)))
+    usual, alone = texts.groupby(keys).transform("first"), set(spellings)
     for text, first, key in dict.fromkeys(zip(texts, usual, keys, strict=True)):
-        if settings.case is None and plain(text) != plain(first) and 1 in (len(key), keys.nunique()):
+        # Parts that are never a label by themselves may be a ranking, in which the order counts.
+        may_be_ranking = folded(text) != folded(first) and alone.isdisjoint(tags(key))
+        may_be_codes = plain(text) != plain(first) and 1 in (len(key), keys.nunique())
+        if settings.case is None and (may_be_ranking or may_be_codes):
             raise InputError(
                 f"Column {name!r} has the labels {first!r} and {text!r}. "
                 "Add --case merge if they are one class, or --case keep if they are two."

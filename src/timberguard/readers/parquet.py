@@ -1,9 +1,10 @@
 """Parquet, as one file or as a folder of parts."""
 
+import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,24 +13,69 @@ from timberguard.readers.cells import Cells, gather
 from timberguard.readers.limits import check_limit, check_shape
 
 
-def open_parquet(path: Path) -> Any:
-    """The file or the folder's parts as an Arrow dataset. Folders such as year=2024 give columns."""
-    import pyarrow.dataset as ds
-
-    stored = ds.ParquetFileFormat(coerce_int96_timestamp_unit="us")
+def parts_of(path: Path) -> list[Path]:
     if not path.is_dir():
-        return ds.dataset(path, format=stored)
+        return [path]
     found = (part for part in path.rglob("*") if part.suffix in (".parquet", ".pq") and part.is_file())
     parts = sorted(p for p in found if not any(name[0] in "._" for name in p.relative_to(path).parts))
     if not parts:
         raise InputError(f"{path} is a folder, and holds no Parquet files.")
-    return ds.dataset(parts, format=stored, partitioning="hive", partition_base_dir=str(path))
+    return parts
+
+
+def load_parquet(path: Path, *, store_index: bool = True) -> pa.Table:
+    """The rows of every part, with the columns of any. Folders such as year=2024 give columns too."""
+    import pyarrow.dataset as ds
+
+    options = {"partitioning": "hive", "partition_base_dir": str(path)} if path.is_dir() else {}
+    stored = ds.ParquetFileFormat(coerce_int96_timestamp_unit="us")
+    dataset = ds.dataset(parts_of(path), format=stored, **options)
+    parts = list(dataset.get_fragments())
+    schemas = [part.physical_schema for part in parts]
+    schema = pa.unify_schemas([dataset.schema, *schemas], promote_options="permissive")
+    tables = [
+        part.to_table(schema=schema).replace_schema_metadata(own.metadata)
+        for part, own in zip(parts, schemas, strict=True)
+    ]
+    if store_index and not all(map(_only_counts_rows, tables, np.cumsum([0, *map(len, tables)]))):
+        tables = list(map(_with_index_column, tables))
+    return pa.concat_tables(tables, promote_options="permissive")
+
+
+def _range_index(table: pa.Table) -> pd.RangeIndex | None:
+    """pandas keeps evenly spaced ids in the metadata alone, and forgets them once a row is dropped."""
+    for about in (table.schema.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(about, dict):
+            index = pd.RangeIndex(about["start"], about["stop"], about["step"], name=about["name"])
+            return index if len(index) == len(table) else None
+    return None
+
+
+def _only_counts_rows(table: pa.Table, rows_before: int) -> bool:
+    if (index := _range_index(table)) is None:
+        return not any(
+            isinstance(c, str) for c in (table.schema.pandas_metadata or {}).get("index_columns", [])
+        )
+    return index.name is None and index.step == 1 and index.start in (0, rows_before)
+
+
+def _with_index_column(table: pa.Table) -> pa.Table:
+    if (index := _range_index(table)) is None:
+        return table
+    name = "__index_level_0__" if index.name is None else str(index.name)
+    if name in table.column_names:  # another part stores it as a column, or the frame had it twice
+        is_empty = table[name].null_count == len(table)
+        table, name = (table.drop_columns(name), name) if is_empty else (table, "__index_level_0__")
+    about = table.schema.pandas_metadata | {"index_columns": [name]}
+    types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
+    about["columns"].append({"name": index.name, "field_name": name, **types})
+    metadata = table.schema.metadata | {b"pandas": json.dumps(about)}
+    return table.append_column(name, pa.array(index.to_numpy())).replace_schema_metadata(metadata)
 
 
 def read_parquet(path: Path) -> Cells:
-    dataset = open_parquet(path)
-    _check_size(dataset.files)
-    table = dataset.to_table()
+    _check_size(parts_of(path))
+    table = load_parquet(path)
     cells = gather(table.column_names, list(map(_declared, table.columns)), np.arange(len(table)) + 1, [])
     by_pandas = table.schema.pandas_metadata or {}
     cells.index = by_pandas.get("index_columns", [])
@@ -40,14 +86,16 @@ def read_parquet(path: Path) -> Cells:
     return cells
 
 
-def _check_size(parts: list[str]) -> None:
+def _check_size(parts: list[Path]) -> None:
     """Refuse what would unpack beyond the limits. A text that many rows repeat is stored only once."""
     from pyarrow.parquet import ParquetFile, read_metadata
 
     rows = size = 0
+    columns: set[str] = set()
     for part in parts:
         about = read_metadata(part)
-        check_shape(rows := rows + about.num_rows, about.num_columns)
+        columns |= {column.path for column in about.schema}
+        check_shape(rows := rows + about.num_rows, len(columns))
         groups = map(about.row_group, range(about.num_row_groups))
         chunks = [group.column(place) for group in groups for place in range(about.num_columns)]
         check_limit("cells", sum(chunk.num_values for chunk in chunks))

@@ -1,5 +1,6 @@
 """From a file to a Table: which column is the label, which are ids, and which are features."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,22 +9,26 @@ import pandas as pd
 import pyarrow as pa
 
 from timberguard.errors import InputError
+from timberguard.readers import label_studio
 from timberguard.readers.cells import Cells, blank
-from timberguard.readers.features import read_categories, read_feature
+from timberguard.readers.features import distinct_texts, read_categories, read_feature
 from timberguard.readers.formats import read_cells
 from timberguard.readers.ids import is_id
-from timberguard.readers.labels import read_labels
+from timberguard.readers.labels import read_labels, set_aside_unlabelled
 from timberguard.readers.settings import Settings
 from timberguard.readers.spelling import find, match
 from timberguard.readers.table import ROLES, Table
+from timberguard.readers.values import DATE, serial_dates
 
 _MANY_CATEGORIES = 50
+_FEW_CLASSES = 10
+_LABEL_NAME = r"(?i)(.*[ _.])?(labels?|class|target|y)"
 
 
 def read_table(
     path: str | Path, label: str | None = None, *, like: Table | None = None, **options: Any
 ) -> Table:
-    """Read a CSV, TSV, Parquet, Excel, ARFF or LIBSVM file of labelled rows.
+    """Read a CSV, TSV, Parquet, Excel, JSON, ARFF or LIBSVM file of labelled rows.
 
     `label` names the label column; the default is the last. With `like`, the file holds test rows for
     that table and gets its columns, types and classes. The options are the fields of `Settings`.
@@ -45,14 +50,19 @@ def read_table(
 
 
 def _training_table(path: Path, settings: Settings) -> Table:
-    cells = read_cells(path, settings)
-    uses = _stated_uses(cells, settings)
-    y = _labels(cells, settings, uses)
+    whole = read_cells(path, settings)
+    uses = _stated_uses(whole, settings)
+    if is_export := label_studio.is_export(whole):
+        uses = _label_studio_uses(whole, settings, uses) | uses
+    y = _labels(whole, settings, uses)
+    cells = items = whole.labelled()
+    if is_export:  # An id among a task's data repeats with each annotation.
+        items = cells.take(np.unique(distinct_texts(cells, "id")[1], return_index=True)[1])
     for name, column in cells.columns.items():
         if name not in uses and blank(column[:1]).all() and blank(column).all():
             uses[name] = "" if name in cells.unnamed else "empty"
         elif name not in uses:
-            uses[name] = "id" if is_id(cells, name) else "a feature"
+            uses[name] = "id" if is_id(items, name) else "a feature"
     unlisted = ("", "a feature", "the label")
     left_out = {name: uses[name] for name in cells.columns if uses[name] not in unlisted}
     stated = {find("column", name, cells.columns): "any" for name in settings.parse}
@@ -68,9 +78,11 @@ def _training_table(path: Path, settings: Settings) -> Table:
             cells.notes.append(f"{name} is stored as text. If it holds numbers or dates, add --parse for it.")
         elif kind == "category" and len(values.categories) > max(_MANY_CATEGORIES, len(y) / 2):
             cells.notes.append(f"Most values of {name} differ. If it is no feature, add --id or --drop.")
-    X = pd.DataFrame({name: values for name, (_, values) in features.items()}, copy=False)
+        elif kind == "number" and settings.format in ("csv", "excel") and serial_dates(values) is not None:
+            cells.notes.append(f"{name} may hold a spreadsheet's date serials. If so, --time can name it.")
+    X = pd.DataFrame({name: values for name, (_, values) in features.items()}, y.index, copy=False)
     kinds = {name: kind for name, (kind, _) in features.items()}
-    return Table(path, X if features else cells.sparse, y, {}, kinds, left_out, settings, cells)
+    return Table(path, X if features else cells.sparse, y, {}, kinds, left_out, settings, whole)
 
 
 def _stated_uses(cells: Cells, settings: Settings) -> dict[str, str]:
@@ -86,6 +98,17 @@ def _stated_uses(cells: Cells, settings: Settings) -> dict[str, str]:
     return uses
 
 
+def _label_studio_uses(cells: Cells, settings: Settings, stated: dict[str, str]) -> dict[str, str]:
+    """What an export's own columns are for. Each role that the user left open is filled in."""
+    uses = dict.fromkeys([*label_studio.LABELLING_COLUMNS, *cells.answers], "about the labelling")
+    for role, name in label_studio.ROLE_COLUMNS.items():
+        is_free = getattr(settings, role) is None and stated.get(name) not in ("dropped", "the label")
+        if is_free and not blank(cells.columns[name]).all():
+            setattr(settings, role, name)
+            uses[name] = role
+    return uses | dict.fromkeys(label_studio.ID_COLUMNS, "id")
+
+
 def _labels(cells: Cells, settings: Settings, uses: dict[str, str]) -> pd.Series:
     columns = cells.columns
     free = (name for name in reversed(columns) if name not in uses and name not in cells.index)
@@ -97,17 +120,32 @@ def _labels(cells: Cells, settings: Settings, uses: dict[str, str]) -> pd.Series
     if settings.label is None:
         cells.notes.append(f"The label is the last column, {label}, by a guess (--label names another).")
     try:
-        y = read_labels(cells, label, settings)
+        set_aside_unlabelled(cells, label, settings)
+        y = read_labels(cells.labelled(), label, settings)
+        if settings.label is None:
+            _check_guess(cells, y)
     except InputError as error:
         guess = " That the last column is the label was only a guess: name the right one with --label."
         raise InputError(f"{error}{guess if settings.label is None else ''}") from None
     may_be_header = not cells.has_header and settings.header is None
-    if may_be_header and (y == y[0]).sum() == 1 and len(y) > 2 * y.nunique():
+    if may_be_header and (y == y.iloc[0]).sum() == 1 and len(y) > 2 * y.nunique():
         raise InputError(
-            f"Only the first line has {y[0]!s} for its label. Add --header 1 if that line holds the column "
-            "names, or --header 0 if it holds data."
+            f"Only the first line has {y.iloc[0]!s} for its label. Add --header 1 if that line holds the "
+            "column names, or --header 0 if it holds data."
         )
     return y
+
+
+def _check_guess(cells: Cells, y: pd.Series) -> None:
+    """Refuse a last column that looks more like a time, a text or a remark than like a label."""
+    classes = y.drop_duplicates().astype("str")
+    if classes.str.fullmatch(DATE).all():
+        raise InputError(f"Column {y.name!r} holds dates.")
+    if len(classes) > max(_FEW_CLASSES, len(y) / 2):
+        raise InputError(f"Most values of column {y.name!r} differ.")
+    may_have_gaps = re.fullmatch(_LABEL_NAME, str(y.name)) or label_studio.is_export(cells)
+    if len(cells.unlabelled) and not may_have_gaps:
+        raise InputError(f"Column {y.name!r} has no value in {len(cells.unlabelled):,} row(s).")
 
 
 def _test_table(path: Path, settings: Settings, like: Table) -> Table:
@@ -131,6 +169,8 @@ def _test_table(path: Path, settings: Settings, like: Table) -> Table:
         raise InputError("It must be in LIBSVM format, as the training file is.")
     if absent := [name for name in [like.label, *like.kinds] if name not in cells.columns]:
         raise InputError(f"It lacks the column {absent[0]!r}, which the training file has.")
+    set_aside_unlabelled(cells, like.label, settings, like.y)
+    whole, cells = cells, cells.labelled()
     y = read_labels(cells, like.label, settings, like.y)
     features = {
         name: read_categories(cells, name, settings, like.X[name].dtype)
@@ -140,5 +180,5 @@ def _test_table(path: Path, settings: Settings, like: Table) -> Table:
     }
     others = [name for name in cells.columns if name != like.label and name not in features]
     left_out = {name: like.left_out.get(name, "not in the training file") for name in others}
-    X = pd.DataFrame(features, copy=False) if features else cells.sparse
-    return Table(path, X, y, {}, like.kinds, left_out, settings, cells)
+    X = pd.DataFrame(features, y.index, copy=False) if features else cells.sparse
+    return Table(path, X, y, {}, like.kinds, left_out, settings, whole)

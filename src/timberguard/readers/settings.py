@@ -20,7 +20,7 @@ class Settings:
     category: Sequence[str] = ()
     parse: Sequence[str] = ()
     missing: Sequence[str] = ()
-    format: Literal["csv", "parquet", "excel", "arff", "libsvm"] | None = None
+    format: Literal["csv", "parquet", "excel", "arff", "libsvm", "json"] | None = None
     header: int | None = None
     separator: str | None = None
     decimal: Literal[".", ","] | None = None

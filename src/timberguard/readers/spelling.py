@@ -18,12 +18,23 @@ def plain(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).strip().strip("\0\u200b\ufeff")
     if whole := re.fullmatch(r"\+?(-?\d++)([.,]0{0,2}|\.0+)?", text):
         return whole[1]
+    if re.fullmatch(r"-?\d\.\d++[eE]\+0\d", text) and float(text).is_integer():  # as NumPy saves labels
+        return str(int(float(text)))
     return text.removesuffix(".") or text
 
 
 def folded(text: str) -> str:
     """As `plain`, and apart from letter case."""
     return plain(text).casefold()
+
+
+def tags(text: str) -> tuple[str, ...]:
+    """The parts of a label such as fee#wait or ["fee", "wait"], in one order. A number has one part."""
+    if re.fullmatch(r"[-+\d.,]*+", text):
+        return (text,)
+    bare = re.sub(r"""^\{"choices":|[][{}"']""", "", text)
+    parts = [part.strip() for part in re.split(r"[#|;,+&/]", bare)]
+    return tuple(sorted(parts)) if len(parts) > 1 and all(parts) else (text,)
 
 
 def missing_among(texts: pd.Series, declared: Iterable[str]) -> set[str]:

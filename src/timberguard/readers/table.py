@@ -24,7 +24,10 @@ ROLES = {"group": "groups", "time": "times", "reporter": "reporters", "weight": 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Every frame and series here has the same index: each row's position in the file's data, from 0."""
+    """Every frame and series here has the same index: each row's position in the file's data, from 0.
+
+    Rows with no label yet are not in the table, and leave gaps in that index.
+    """
 
     path: Path
     X: Any
@@ -82,16 +85,17 @@ class Table:
 
     def with_role(self, role: str, name: str, *, keep: bool = False) -> Self:
         """The table with this column as its group, time, reporter or weight: no feature, unless kept."""
+        cells = self.cells.labelled()
         if role in ("group", "reporter"):  # as written, so that 007 and 7 are two
-            texts, places = distinct_texts(self.cells, name)
+            texts, places = distinct_texts(cells, name)
             missing = missing_among(texts, self.settings.missing) - {"NA"}
             values = texts.mask(texts.isin(missing)).array.take(places)
         else:
             wanted = "number" if role == "weight" else "any"
-            kind, values = read_feature(self.cells, name, self.settings, wanted)
+            kind, values = read_feature(cells, name, self.settings, wanted)
             if kind not in ("number", "date"):
                 raise InputError(f"--time needs a column of dates or numbers, and {name!r} is not one.")
-        roles = self.roles | {ROLES[role]: pd.Series(values, name=name).loc[self.y.index]}
+        roles = self.roles | {ROLES[role]: pd.Series(values, cells.positions, name=name).loc[self.y.index]}
         table = replace(self, roles=roles, settings=replace(self.settings, **{role: name}))  # type: ignore[arg-type]
         if keep or name not in self.kinds:
             return table
@@ -103,11 +107,13 @@ class Table:
         return None if text is None else class_named(text, self.y)
 
     def identify(self, results: pd.DataFrame, positions: ArrayLike | None = None) -> pd.DataFrame:
-        """Put `row` and the id columns before results about the rows at these positions (default: all)."""
-        ids = self.ids if positions is None else self.ids.iloc[np.asarray(positions, dtype=np.intp)]
-        taken = {"row", *results.columns}
-        ids = ids.rename(columns=lambda name: f"{name} (id)" if name in taken else name)
-        return pd.concat([ids.reset_index(names="row"), results.reset_index(drop=True)], axis=1)
+        """Put `row`, `line` and the ids before results about the rows at these positions (default: all)."""
+        taken = {"row", "line", *results.columns}
+        ids = self.ids.rename(columns=lambda name: f"{name} (id)" if name in taken else name)
+        places = pd.concat([self.lines, ids], axis=1)
+        places = places if positions is None else places.iloc[np.asarray(positions, dtype=np.intp)]
+        results = results.drop(columns="line", errors="ignore").reset_index(drop=True)
+        return pd.concat([places.reset_index(names="row"), results], axis=1)
 
     def summary(self) -> dict[str, Any]:
         """What was read, as plain data."""
@@ -115,6 +121,7 @@ class Table:
         return {
             "file": self.path.name,
             "rows": len(self),
+            "unlabelled": len(self.cells.unlabelled),
             "label": self.label,
             "classes": {str(label): int(n) for label, n in self.y.value_counts().sort_index().items()},
             "n_features": self.X.shape[1],

@@ -1,5 +1,6 @@
 """Numbers and dates as people write them: 1,234.5 and 1.234,5, (12), $12, 31/01/2024, 31 Jan 2024."""
 
+import re
 from collections.abc import Iterable
 from typing import Literal
 
@@ -22,6 +23,9 @@ _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _YEAR_FIRST = rf"(?:[12]\d{{3}}|9999)[-/.]\d\d?[-/.]\d\d?{_TIME}"
 _NAMED_MONTH = rf"(?:\d\d?[-. ]{{1,3}}{_MONTH}|{_MONTH} \d\d?)[-, ]{{1,3}}(?:\d\d)?\d\d{_TIME}"
 _YEAR_LAST = rf"(?:\d\d?[-/.]\d\d?[-/.](?:[12]\d{{3}}|9999)|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d){_TIME}"
+DATE = f"{_YEAR_FIRST}|{_NAMED_MONTH}|{_YEAR_LAST}"
+_DATE_NAME = r"(.* )?(date|datum|fecha|dob|day|time|timestamp|when|signup)( .*)?|.* (at|on)|[a-z]{4,}ed"
+_FIRST_SERIAL, _LAST_SERIAL = 18_264, 54_789  # the years 1950 to 2049
 
 
 def decimal_mark(columns: Iterable[pa.Array], separator: str | None) -> Literal[".", ","] | None:
@@ -72,6 +76,19 @@ def parse_dates(texts: pd.Series, settings: Settings) -> pd.Series:
         clear = clear.fillna(_year_first(year_last, settings))
     moments = pd.to_datetime(clear, format="mixed", utc=True, errors="coerce")
     return moments.dt.tz_localize(None).astype("datetime64[us]")
+
+
+def is_named_like_a_date(name: str) -> bool:
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return re.fullmatch(_DATE_NAME, " ".join(words)) is not None
+
+
+def serial_dates(numbers: np.ndarray) -> np.ndarray | None:
+    """The dates for which a spreadsheet shows these numbers, if all are plausible ones."""
+    known = numbers[~np.isnan(numbers)]
+    if not len(known) or known.min() < _FIRST_SERIAL or known.max() >= _LAST_SERIAL:
+        return None
+    return np.datetime64("1899-12-30", "us") + np.round(numbers * 86_400).astype("timedelta64[s]")
 
 
 def _year_first(texts: pd.Series, settings: Settings) -> pd.Series:

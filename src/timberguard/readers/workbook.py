@@ -2,26 +2,30 @@
 
 import re
 import zipfile
-from collections.abc import Sequence
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from timberguard.errors import InputError
-from timberguard.readers.cells import WRITTEN, Cells, gather
-from timberguard.readers.header import HEAD_LINES, find_head
+from timberguard.readers.cells import Cells, column_of, gather, text_of
+from timberguard.readers.header import HEAD_LINES, Line, find_head
 from timberguard.readers.limits import check_limit, check_shape
 from timberguard.readers.settings import Settings
-from timberguard.readers.spelling import MISSING_AMONG_VALUES, find, match
+from timberguard.readers.spelling import find, match
 
 _SMALL_SHEET = 2**23
 
 
 def read_workbook(path: Path, settings: Settings) -> Cells:
+    rows, header, start, notes = read_sheet(path, settings)
+    columns = [column_of(values) for values in zip(*rows[start:], strict=True)]
+    return gather(header, columns, np.arange(start, len(rows)) + 1, notes, from_sheet=True)
+
+
+def read_sheet(path: Path, settings: Settings) -> tuple[list[list[Any]], Line | None, int, list[str]]:
+    """The values of the table's whole sheet, the names, the first line of data (from 0) and notes."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     if zipfile.is_zipfile(path):
@@ -40,25 +44,24 @@ def read_workbook(path: Path, settings: Settings) -> Cells:
     settings.sheet = sheet.name
     check_shape(sheet.total_height, sheet.total_width + 1)
     rows = sheet.to_python(skip_empty_area=False)
-    first_rows = [list(map(_text, row)) for row in rows[: HEAD_LINES + (settings.header or 0)]]
+    first_rows = [list(map(text_of, row)) for row in rows[: HEAD_LINES + (settings.header or 0)]]
     header, start, skipped = find_head(first_rows, settings)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
         if top >= start:  # a cell merged down a column holds for each of its rows
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
-    columns = [_column(values) for values in zip(*rows[start:], strict=True)]
-    return gather(header, columns, np.arange(start, len(rows)) + 1, notes + skipped)
+    return rows, header, start, notes + skipped
 
 
 def _refuse_far_cells(xml: bytes) -> None:
     """The parser allots memory to every cell up to the farthest, filled or not."""
     filled = re.findall(rb' r="([A-Z]++)(\d++)"[^<>/]*+>', xml) or [(b"A", b"1")]
     column, line = max((len(letters), letters) for letters, _ in filled)[1].decode(), int(filled[-1][1])
-    if (column_place(column) + 1) * line > _SMALL_SHEET:
+    if (_column_place(column) + 1) * line > _SMALL_SHEET:
         raise InputError(f"A nearly empty sheet reaches to {column}{line}. Clear all cells but the table's.")
 
 
-def column_place(letters: str) -> int:
+def _column_place(letters: str) -> int:
     return sum((ord(letter) - ord("@")) * 26**power for power, letter in enumerate(reversed(letters))) - 1
 
 
@@ -67,29 +70,10 @@ def _only_table(sheets: list[Any], label: str | None) -> Any:
         raise InputError("The workbook is empty: no sheet that was read has any cells.")
     tables = [sheet for sheet in filled if sheet.height > 2 and sheet.width > 1] or filled[:1]
     if len(tables) > 1 and label is not None:
-        tables = [s for s in tables if match(label, set(map(_text, chain(*s.to_python(nrows=10)))))] or tables
+        tables = [
+            s for s in tables if match(label, set(map(text_of, chain(*s.to_python(nrows=10)))))
+        ] or tables
     if len(tables) > 1:
         names = ", ".join(sheet.name for sheet in tables)
         raise InputError(f"The workbook has several tables. Choose one with --sheet: {names}.")
     return tables[0]
-
-
-def _text(value: Any) -> str:
-    """A number as text that is read back the same, whatever the decimal mark of the text around it."""
-    if not isinstance(value, float):
-        return str(value)
-    return f"{value}0" if re.search(r"^-?[1-9]\d{0,2}\.\d{3}$", str(value)) else str(value).removesuffix(".0")
-
-
-def _column(values: Sequence[Any]) -> pa.Array:
-    """The type of the cells if they have one, and otherwise text."""
-    texts = {value.strip().casefold() for value in values if isinstance(value, str)}
-    types = set(map(type, values)) - {str}
-    if types and texts <= MISSING_AMONG_VALUES and (types <= {int, float} or types == {bool}):
-        typed = pa.array([None if isinstance(value, str) else value for value in values])
-        with suppress(pa.ArrowInvalid):
-            return typed if types == {bool} else typed.cast(pa.int64())  # a workbook stores the id 7 as 7.0
-        return typed
-    if not types and any(re.fullmatch(r"0\d++", text) for text in texts):  # stored as text to keep its zeros
-        return pa.array([value or None for value in values], pa.string())
-    return pa.array(list(map(_text, values)), WRITTEN)

@@ -32,7 +32,9 @@ class Edits(NamedTuple):
         donors = usual.reindex(new[changed])
         if donors.hasnans:
             raise InputError(f"The table has no class {donors.index[donors.isna()][0]!r}.")
-        dropped = np.setdiff1d(np.arange(len(table.cells.lines)), rows[stays])
+        dropped = np.setdiff1d(
+            np.arange(len(table.cells.lines)), np.append(rows[stays], table.cells.unlabelled)
+        )
         return cls(rows[changed], donors.to_numpy(np.intp), dropped)
 
     def applied_to(self, n_rows: int) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ _NUMBER = r"\s*[+-]?(\d[\d.,]*|[.,]\d+)?([eE][+-]?\d+)?%?\s*"
 
 
 def write_sheet(frame: pd.DataFrame, path: Path) -> None:
-    write_atomically(path, as_sheet(frame))
+    write_atomically(path, as_sheet(frame).encode("utf-8-sig"))  # Excel reads UTF-8 only after the mark
 
 
 def as_sheet(frame: pd.DataFrame) -> str:

@@ -1,4 +1,4 @@
-"""Edits of CSV, ARFF and LIBSVM text that leave every other byte as it is."""
+"""Edits of CSV, ARFF, LIBSVM and JSON text that leave every other byte as it is."""
 
 import codecs
 import re
@@ -12,6 +12,7 @@ from timberguard.readers.arff import TOKEN
 from timberguard.readers.delimited import QUOTED
 from timberguard.readers.formats import read_bytes
 from timberguard.writers.edits import Edits
+from timberguard.writers.records import edited_json
 
 _BYTE_ORDERS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _REST_OF_LINE = re.compile(rb"[^\r\n]*+(\r\n?|\n)?")
@@ -22,6 +23,11 @@ def edited_text(table: Table, edits: Edits) -> bytes:
     encoding = codecs.lookup(table.settings.encoding or "utf-8").name.removesuffix("-sig")
     encoding = _BYTE_ORDERS.get(content[:2], encoding) if encoding == "utf-16" else encoding
     text = content if encoding == "utf-8" else content.decode(encoding).encode()
+    text = (edited_json if table.settings.format == "json" else _edited_lines)(text, table, edits)
+    return text if encoding == "utf-8" else text.decode().encode(encoding)
+
+
+def _edited_lines(text: bytes, table: Table, edits: Edits) -> bytes:
     offsets = np.cumsum([0, *map(len, text.splitlines(keepends=True))])
     offsets[0] = len(codecs.BOM_UTF8) * text.startswith(codecs.BOM_UTF8)
     starts = offsets[table.cells.lines - 1]
@@ -40,8 +46,7 @@ def edited_text(table: Table, edits: Edits) -> bytes:
             label = text[slice(*cells_at(text, starts[donor])[place])]
             pieces.append((*cells_at(text, starts[row])[place], label))
     pieces += [(*row_span(row), b"") for row in edits.dropped]
-    text = _spliced(text, pieces)
-    return text if encoding == "utf-8" else text.decode().encode(encoding)
+    return _spliced(text, pieces)
 
 
 def _cell_finder(table: Table) -> Callable[[bytes, int], list[tuple[int, int]]]:
