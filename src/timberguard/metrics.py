@@ -2,18 +2,23 @@
 
 import re
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from inspect import signature
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.utils.metaestimators import available_if
 
 from timberguard.data import Dataset
-from timberguard.errors import InputError, unknown
+from timberguard.encoding.containers import in_library, library_of
+from timberguard.errors import InputError, first_line, unknown
 
+RARE_SHARE = 1 / 3
 _LEAST_PROBABILITY = np.finfo(np.float64).eps  # as in scikit-learn, so that a sure mistake stays finite
 
 
@@ -28,6 +33,8 @@ class Answers:
     """A column per class. Where only ranks are needed, any scores that rise with the chance of the class."""
     counted: NDArray[np.intp] | slice = field(default_factory=lambda: slice(None))
     """The rows that count."""
+    model: Any = None
+    """The `FittedModel` that answered, for a scorer that asks for more than these answers."""
 
     def among(self, counted: NDArray[np.intp]) -> Self:
         return replace(self, counted=counted)
@@ -148,6 +155,19 @@ STANDARD = tuple(_METRICS[name] for name in ("accuracy", "f1", "precision", "rec
 """Reported beside whichever metric is chosen."""
 
 
+def rare_class(data: Dataset) -> Any:
+    """Of two classes, the one that is plainly rarer. Else None."""
+    if len(data.classes) != 2 or data.counts.min() >= RARE_SHARE * len(data):
+        return None
+    return data.classes.tolist()[data.counts.argmin()]
+
+
+def positive_class(data: Dataset) -> Any:
+    """Of two classes the rare one, or else the second. None among more."""
+    rare = rare_class(data)
+    return data.classes.tolist()[1] if rare is None and len(data.classes) == 2 else rare
+
+
 def metric_named(metric: Any) -> Metric:
     """One of ours by name, such as "pr_auc" or "recall@1%fpr"; or a scikit-learn scorer, or its name."""
     if isinstance(metric, Metric):
@@ -170,25 +190,79 @@ def metric_named(metric: Any) -> Metric:
 
 
 def _from_scorer(name: str, scorer: Callable[..., float]) -> Metric:
-    takes_labels = getattr(scorer, "_response_method", None) == "predict"
+    takes_labels = _responses(scorer)[:1] == ["predict"]
     return Metric(
-        name, name, partial(_scored_by, scorer), needs="labels" if takes_labels else "probabilities"
+        name, name, partial(_scored_by, name, scorer), needs="labels" if takes_labels else "probabilities"
     )
 
 
-def _scored_by(scorer: Callable[..., float], answers: Answers) -> float:
+def _responses(scorer: Any) -> list[str]:
+    """The model's methods that a scorer can use, the preferred one first. A plain function names none."""
+    return np.ravel(getattr(scorer, "_response_method", [])).tolist()
+
+
+def _scored_by(name: str, scorer: Callable[..., float], answers: Answers) -> float:
     rows = answers.rows.take(np.arange(len(answers.rows))[answers.counted])
-    return scorer(_Replay(answers), rows.X, rows.y)
+    X = rows.X
+    if _responses(scorer):
+        scorer = _told_the_classes(scorer, answers.rows)
+    elif library := library_of(X):  # A plain function may read the rows.
+        X = in_library(X, library)
+    try:
+        return scorer(_Replay(answers, X, _responses(scorer)), X, rows.y)
+    except ValueError as error:
+        raise InputError(f"The scorer {name} fails: {first_line(error)}") from error
+
+
+def _told_the_classes(scorer: Any, rows: Dataset) -> Any:
+    """A copy that knows the classes, where the user names none. By default, scorers expect 0 and 1."""
+    takes = signature(scorer._score_func).parameters
+    told: dict[str, Any] = {}
+    reads_labels = _responses(scorer)[0] == "predict"
+    if "labels" in takes and not reads_labels:  # They name the columns, even one of a class without a row.
+        told["labels"] = rows.classes
+    if (
+        "pos_label" in takes
+        and len(rows.classes) == 2
+        and takes["pos_label"].default not in rows.classes.tolist()
+    ):
+        is_averaged = reads_labels and scorer._kwargs.get("average", "binary") != "binary"
+        told["pos_label"] = None if is_averaged else positive_class(rows)
+    scorer = copy(scorer)
+    scorer._kwargs = told | scorer._kwargs
+    return scorer
 
 
 class _Replay(ClassifierMixin, BaseEstimator):
-    """Gives a scorer the answers that the model has given already."""
+    """Gives a scorer the answers that the model has given for the rows X, and asks the model for the rest."""
 
-    def __init__(self, answers: Answers) -> None:
-        self.answers, self.classes_ = answers, answers.rows.classes
+    def __init__(self, answers: Answers, X: Any, responses: list[str]) -> None:
+        self.answers, self.X, self.responses = answers, X, responses
+        self.model, self.classes_ = answers.model, answers.rows.classes
+        self.has_decisions = self.model is not None and self.model.has_decisions
 
     def predict(self, X: Any) -> NDArray[Any]:
+        if X is not self.X:
+            return self._asked().predict(X)
         return self.classes_[self.answers.predicted[self.answers.counted]]
 
     def predict_proba(self, X: Any) -> NDArray[np.floating]:
-        return self.answers.chances
+        if self.has_decisions and not self.model.has_probabilities:
+            raise InputError("It needs probabilities, and the model has no predict_proba.")
+        return self.answers.chances if X is self.X else self._asked().probabilities(X)
+
+    def predict_log_proba(self, X: Any) -> NDArray[np.floating]:
+        return np.log(self.predict_proba(X).clip(_LEAST_PROBABILITY))
+
+    @available_if(lambda self: self.has_decisions or "predict_proba" not in self.responses)
+    def decision_function(self, X: Any) -> NDArray[np.floating]:
+        """The model's own. A forest or a defense has none, and gives log odds, as a booster does."""
+        values = self.model.decisions(X) if self.has_decisions else self.predict_log_proba(X)
+        if len(self.classes_) > 2:
+            return values
+        return values[:, 1] if self.has_decisions else values[:, 1] - values[:, 0]
+
+    def _asked(self) -> Any:
+        if self.model is None:
+            raise InputError("Here it can ask the model only about the very rows that it was given.")
+        return self.model

@@ -11,4 +11,5 @@ def answers_of(fitted: FittedModel, rows: Dataset, *metrics: Metric) -> Answers:
     if metric_named("log_loss") in metrics and fitted.estimator is not None and not fitted.has_probabilities:
         raise InputError("Log loss needs probabilities, and the model has no predict_proba.")
     needs_scores = any(metric.needs != "labels" for metric in metrics)
-    return Answers(rows, fitted.predict_codes(rows.X), fitted.scores(rows.X) if needs_scores else None)
+    scores = fitted.scores(rows.X) if needs_scores else None
+    return Answers(rows, fitted.predict_codes(rows.X), scores, model=fitted)

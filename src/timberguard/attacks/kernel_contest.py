@@ -92,7 +92,7 @@ class Contest:
         try:
             fitted = fit_model(problem.model, poisoned, seed=problem.seed)
             scores = fitted.scores if self.goal.metric.needs == "ranks" else fitted.probabilities
-            return Answers(held, fitted.predict_codes(held.X), scores(held.X))
+            return Answers(held, fitted.predict_codes(held.X), scores(held.X), model=fitted)
         except ValueError:  # A part of the rows may be too few for the model, or lack a category.
             return None
 

@@ -25,6 +25,7 @@ NAMED_MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "catboost": ("catboost", "CatBoostClassifier", {}),
 }
 _EXTRAS = {"xgboost", "lightgbm", "catboost"}
+_NATIVE_SUFFIXES = {".txt": "lightgbm", ".json": "xgboost", ".ubj": "xgboost"}
 _PICKLE_SUFFIXES = {".pkl", ".pickle", ".joblib"}
 # skops doubts fitted trees, since predicting with a forged one reads stray memory. Cloning discards them.
 _HARMLESS_TYPES = {
@@ -50,10 +51,11 @@ def load_model(options: ModelOptions, seed: int) -> Any:
     from sklearn.base import is_regressor
 
     from timberguard.models.fitting import unfitted
+    from timberguard.models.native import as_classifier
     from timberguard.models.parts import can_predict, final_step
     from timberguard.models.seeds import seeded
 
-    model = _find(options)
+    model = as_classifier(_find(options), is_described=bool(options.param))
     has_methods = hasattr(model, "fit") and can_predict(model) and hasattr(model, "get_params")
     if not has_methods or (
         hasattr(final_step(model), "__sklearn_tags__") and is_regressor(final_step(model))
@@ -119,13 +121,18 @@ def _find(options: ModelOptions) -> Any:
             return _from_skops(path, options.trust or [])
         if _PICKLE_SUFFIXES.intersection(path.suffixes):
             return _from_pickle(path, options.allow_pickle)
+        if extra := _NATIVE_SUFFIXES.get(path.suffix):
+            return import_extra(extra, extra).Booster(model_file=name)
         if ":" in name:
             return _from_factory(name)
     except InputError:
         raise
     except Exception as error:  # the user's own file or code can fail in any way
-        raise InputError(f"Cannot load the model {name}: {type(error).__name__}: {error}") from error
-    raise unknown("model", name, [*NAMED_MODELS, "FILE.skops", "FILE.pkl", "package.module:factory"])
+        raise InputError(
+            f"Cannot load the model {name}: {type(error).__name__}: {first_line(error)}"
+        ) from error
+    files = [f"FILE{suffix}" for suffix in (".skops", ".pkl", *_NATIVE_SUFFIXES)]
+    raise unknown("model", name, [*NAMED_MODELS, *files, "package.module:factory"])
 
 
 def _from_skops(path: Path, trusted: list[str]) -> Any:

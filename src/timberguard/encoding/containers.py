@@ -6,13 +6,18 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from timberguard.encoding.memory import dense
 from timberguard.errors import InputError
 
-_LIBRARY = "timberguard.library"
+# Another library's frame is held in pandas. These attributes follow it through any choice of rows or columns.
+_LIBRARY, _SCHEMA = "timberguard.library", "timberguard.schema"
+# NumPy has one kind of gap, so the last bit of a NaN says that it was a NaN and no null, much as in R.
+_NAN_MARK = 1
+_EXACT_IN_FLOATS = 2**53
 
 
 def as_rows(X: Any) -> Any:
@@ -59,8 +64,17 @@ def library_of(rows: Any) -> str | None:
 
 
 def in_library(frame: pd.DataFrame, library: Any) -> Any:
-    """A pandas frame as that library's."""
-    return nw.from_arrow(nw.from_native(frame.reset_index(drop=True)).to_arrow(), backend=library).to_native()
+    """A pandas frame as that library's. If `as_rows` made it, it gets back its types and its NaNs."""
+    stored = bytes.fromhex(frame.attrs.get(_SCHEMA, ""))
+    types = {field.name: field.type for field in pa.ipc.read_schema(pa.py_buffer(stored))} if stored else {}
+    table = pa.table({str(name): _in_arrow(column, types.get(str(name))) for name, column in frame.items()})
+    # An Enum's values are the column's own, since a certified model narrows them to each member's rows.
+    enums = [
+        nw.col(str(name)).cast(nw.Enum(dtype.categories.tolist()))
+        for name, dtype in frame.dtypes.items()
+        if library == "polars" and str(name) in types and getattr(dtype, "ordered", False)
+    ]
+    return nw.from_arrow(table, backend=library).with_columns(enums).to_native()
 
 
 def take_rows(X: Any, positions: ArrayLike) -> Any:
@@ -94,8 +108,44 @@ def _in_pandas(X: Any) -> Any:
     if foreign is None:
         return X
     converted = foreign.to_pandas()
-    converted.attrs[_LIBRARY] = foreign.implementation.value
+    if isinstance(converted, pd.Series):
+        return converted
+    table = foreign.to_arrow()
+    for name in set(table.column_names) & set(converted.columns):  # An Arrow table may hold a pandas index.
+        if (values := _without_loss(table[name], converted[name])) is not None:
+            converted[name] = values
+    # As text, because pandas copies and compares the attributes at every step.
+    schema = table.schema.remove_metadata().serialize().to_pybytes().hex()
+    converted.attrs |= {_LIBRARY: foreign.implementation.value, _SCHEMA: schema}
     return converted
+
+
+def _without_loss(original: pa.ChunkedArray, converted: pd.Series) -> Any:
+    """Other values for a column of which pandas' floats have lost something, else None."""
+    if pa.types.is_floating(original.type) and converted.isna().sum() > original.null_count:
+        numbers = original.to_numpy().copy()
+        _bits(numbers)[np.isnan(numbers) & original.is_valid().to_numpy()] |= _NAN_MARK
+        return numbers
+    if (
+        pa.types.is_integer(original.type)
+        and original.null_count
+        and converted.abs().max() >= _EXACT_IN_FLOATS
+    ):
+        return pd.arrays.ArrowExtensionArray(original)
+    return None
+
+
+def _in_arrow(column: pd.Series, kind: pa.DataType | None) -> Any:
+    if kind is None:
+        return pa.array(column)
+    if pa.types.is_floating(kind):
+        numbers = column.to_numpy()
+        return pa.array(numbers, kind, mask=np.isnan(numbers) & (_bits(numbers) & _NAN_MARK == 0))
+    return pa.array(column).cast(kind)
+
+
+def _bits(numbers: np.ndarray) -> np.ndarray:
+    return numbers.view(f"u{numbers.itemsize}")
 
 
 def _holds_documents(X: Any) -> bool:

@@ -9,12 +9,23 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from timberguard.data import Dataset
 from timberguard.errors import InputError
 from timberguard.models.parts import final_step, is_defense, is_search, is_splitter, parts, settings
+
+_CHANGED_BY_FIT = ("callbacks", "eval_metric")
+# These hand on no fit argument unless it is routed.
+_ROUTERS = (
+    FixedThresholdClassifier,
+    OneVsOneClassifier,
+    OneVsRestClassifier,
+    OutputCodeClassifier,
+    TunedThresholdClassifierCV,
+)
 
 
 def uses_routing(model: Any, data: Dataset) -> bool:
@@ -29,18 +40,17 @@ def uses_routing(model: Any, data: Dataset) -> bool:
         return True
     if data.groups is not None and _splits_by_group(model) and not _searches_by_group(model):
         return True
-    last = _end_of_the_line(model)[1]
-    hides_its_steps = any(isinstance(part, Pipeline) for _, part in parts(last)) and "estimators" in settings(
-        last
-    )
-    needs_it = hides_its_steps or isinstance(last, FixedThresholdClassifier | TunedThresholdClassifierCV)
+    last = end_of_the_line(model)[1]
+    within = [part for _, part in parts(last)]
+    hides_its_steps = "estimators" in settings(last) and any(isinstance(part, Pipeline) for part in within)
+    needs_it = hides_its_steps or any(isinstance(part, _ROUTERS) for part in within)
     has_arguments = data.weights is not None or bool(data.fit_params)
     return bool(settings(model).get("transform_input")) or (needs_it and has_arguments)
 
 
 def fit_arguments(model: Any, data: Dataset, routes: bool) -> dict[str, Any]:
     """An argument that names no step goes to the final classifier."""
-    prefix, last = ("", model) if routes else _end_of_the_line(model)
+    prefix, last = ("", model) if routes else end_of_the_line(model)
     given = dict(data.fit_params)
     if data.weights is not None:
         parameters = signature(last.fit).parameters.values()
@@ -51,8 +61,7 @@ def fit_arguments(model: Any, data: Dataset, routes: bool) -> dict[str, Any]:
         roles = {"groups": data.groups, "times": data.times, "reporters": data.reporters}
         given |= {role: values for role, values in roles.items() if values is not None}
     arguments = {
-        # Callbacks remember their last run.
-        name if "__" in name else prefix + name: deepcopy(value) if name.endswith("callbacks") else value
+        name if "__" in name else prefix + name: deepcopy(value) if name.endswith(_CHANGED_BY_FIT) else value
         for name, value in given.items()
     }
     if data.groups is not None and not is_defense(last) and _splits_by_group(model):
@@ -84,12 +93,12 @@ def _has_requests(part: Any) -> bool:
     return scoring is not None and _has_requests(scoring)
 
 
-def _end_of_the_line(model: Any) -> tuple[str, Any]:
+def end_of_the_line(model: Any) -> tuple[str, Any]:
     """The prefix that takes an argument through Pipelines and searches, and the part at which it arrives."""
     prefix, last = _steps_prefix(model), final_step(model)
     if not is_search(last):
         return prefix, last
-    further, last = _end_of_the_line(last.estimator)
+    further, last = end_of_the_line(last.estimator)
     return prefix + further, last
 
 

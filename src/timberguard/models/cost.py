@@ -13,6 +13,7 @@ from scipy.stats import entropy
 from sklearn.model_selection import ParameterGrid
 
 from timberguard.data import Dataset
+from timberguard.models.native import as_classifier
 
 _ROWS_FOR_BITS = 2_000
 _USUAL_FOLDS = 5
@@ -47,6 +48,7 @@ def fit_seconds(model: Any, size: Size) -> float:
     """The cost of one fit. A defense states its own, as `cost(size)`."""
     if type(model).__module__.startswith("timberguard.") and hasattr(model, "cost"):
         return model.cost(size)
+    model = as_classifier(model)
     settings = model.get_params(deep=False) if hasattr(model, "get_params") else {}
     if "steps" in settings:
         return fit_seconds(settings["steps"][-1][1], size)

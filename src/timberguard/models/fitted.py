@@ -46,6 +46,10 @@ class FittedModel:
     def has_probabilities(self) -> bool:
         return self.estimator is None or hasattr(self.estimator, "predict_proba")
 
+    @property
+    def has_decisions(self) -> bool:
+        return hasattr(self.estimator, "decision_function")
+
     def predict(self, X: Any, *, prepared: bool = False) -> NDArray[Any]:
         return self.all_classes[self.predict_codes(X, prepared=prepared)]
 
@@ -66,8 +70,12 @@ class FittedModel:
 
     def scores(self, X: Any) -> NDArray[np.float64]:
         """What ranks the rows for each class: probabilities or, where there are none, decision values."""
-        if self.has_probabilities or not hasattr(self.estimator, "decision_function"):
-            return self.probabilities(X)
+        return (
+            self.probabilities(X) if self.has_probabilities or not self.has_decisions else self.decisions(X)
+        )
+
+    def decisions(self, X: Any) -> NDArray[np.float64]:
+        """The estimator's decision values, with a column per class in `all_classes`."""
         values = np.asarray(self.estimator.decision_function(self.prepare(X)))
         values = np.column_stack([-values, values]) if values.ndim == 1 else values
         if values.shape[1] != len(self.present):  # It has a value for each pair of classes.

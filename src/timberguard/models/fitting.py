@@ -1,7 +1,9 @@
 """Fit a copy of any scikit-learn style classifier as its owner would, on any table and any labels."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,16 +13,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier, is_regre
 from sklearn.frozen import FrozenEstimator
 
 from timberguard.data import Dataset
-from timberguard.encoding import FeatureEncoder
+from timberguard.encoding import FeatureEncoder, take_rows
 from timberguard.errors import InputError, first_line
-from timberguard.models.arguments import fit_arguments, request_unclaimed, uses_routing
+from timberguard.models.arguments import end_of_the_line, fit_arguments, request_unclaimed, uses_routing
 from timberguard.models.fitted import FittedModel
 from timberguard.models.forms import NamedGaps, catboosts_on_the_table, forms
+from timberguard.models.native import as_classifier, as_the_booster_had_them
 from timberguard.models.parts import (
     booster_of,
     can_predict,
     copy_of,
     final_step,
+    has_transformers,
     is_defense,
     is_estimator,
     parts,
@@ -32,11 +36,13 @@ from timberguard.models.settling import settle
 from timberguard.models.stopping import (
     EvaluationSet,
     fit_stopping,
+    pairs_as_arguments,
+    pop_evaluation_pairs,
     reachable_booster,
     stops_early,
     with_evaluation_rows,
 )
-from timberguard.models.targets import needs_codes, rename_class_weights
+from timberguard.models.targets import needs_codes, rename_class_weights, suit_objectives
 
 _TRIAL_ROWS_PER_CLASS = 100
 _LIBRARIES = ("sklearn.", "imblearn.", "xgboost.", "lightgbm.", "catboost.", "timberguard.")
@@ -66,14 +72,14 @@ def fit_model(
 
     shell = replace(shell, coded=needs_codes(template, shell.classes_))
     rename_class_weights(template, shell.classes_, shell.coded)
+    suit_objectives(template, len(shell.present))
     settle(template, data.fit_params)
-    held = None
-    if stops_early(reachable_booster(template), data.fit_params):
+    data, held = as_the_booster_had_them(template, data), None
+    stops = partial(stops_early, model=template, fit_params=data.fit_params)
+    if stops(reachable_booster(template)):
         data, held = with_evaluation_rows(data, validation, own_seed(reachable_booster(template)) or 0)
-    elif any(
-        stops_early(part, data.fit_params) for _, part in parts(template, lambda part: not is_defense(part))
-    ):
-        template = _stopping_alone(template, data)
+    elif any(stops(part) for _, part in parts(template, lambda part: not is_defense(part))):
+        template = _stopping_alone(template, stops)
 
     failures: list[Exception] = []
     for form in forms(template, data.X) if encoder is None else [encoder]:
@@ -100,7 +106,7 @@ def shared_encoder(model: Any, X: Any) -> FeatureEncoder | None:
 
 def check_model(model: Any, data: Dataset) -> None:
     """Refuse a model that cannot be copied, fitted or asked to predict, by a trial on a few rows."""
-    unfitted(model)
+    model = unfitted(model)
     if hasattr(final_step(model), "__sklearn_tags__") and is_regressor(final_step(model)):
         raise InputError(f"{type(final_step(model)).__name__} is a regressor. A classifier is needed.")
     codes = pd.Series(data.codes)
@@ -121,9 +127,15 @@ def _fit(fitted: FittedModel, features: Any, data: Dataset, held: Dataset | None
         _name_categories(
             estimator, tuple(features.columns.get_indexer(fitted.encoder.text).tolist()), arguments
         )
-    if estimator is reachable_booster(estimator) and isinstance(arguments.get("eval_set"), list):
-        arguments["eval_set"] = [_like_the_training_rows(fitted, pair) for pair in arguments["eval_set"]]
     targets = _targets(fitted, data.labels.decode(data.codes))
+    prefix, last = end_of_the_line(estimator)
+    prefix = "" if routes else prefix
+    if booster_of(last) and (pairs := pop_evaluation_pairs(last, arguments, prefix)):
+        pairs = [_like_the_training_rows(fitted, pair) for pair in pairs]
+        arguments |= {prefix + name: each for name, each in pairs_as_arguments(last, pairs, targets).items()}
+    if arguments.get("X_val") is not None:  # scikit-learn's histogram boosting
+        pair = arguments["X_val"], arguments["y_val"]
+        arguments["X_val"], arguments["y_val"] = _like_the_training_rows(fitted, pair)
     with config_context(enable_metadata_routing=routes):
         if routes:
             request_unclaimed(estimator, list(arguments))
@@ -131,7 +143,7 @@ def _fit(fitted: FittedModel, features: Any, data: Dataset, held: Dataset | None
             estimator.fit(features, targets, **arguments)
             return
         per_row = {name.rpartition("__")[2]: value for name, value in held.fit_params.items()}
-        X, y = _like_the_training_rows(fitted, (held.X, held.labels.decode(held.codes)))
+        X, y = fitted.prepare(held.X), _targets(fitted, held.labels.decode(held.codes))
         evaluation = EvaluationSet(X, y, per_row | {"sample_weight": held.weights})
         fit_stopping(estimator, features, targets, arguments, evaluation)
 
@@ -141,7 +153,15 @@ def _targets(fitted: FittedModel, labels: Any) -> np.ndarray:
 
 
 def _like_the_training_rows(fitted: FittedModel, pair: Any) -> Any:
-    return (fitted.prepare(pair[0]), _targets(fitted, pair[1])) if isinstance(pair, tuple) else pair
+    """An evaluation set of the user's. It has no say on a class that the training rows lack."""
+    if not isinstance(pair, tuple | list):  # such as CatBoost's Pool
+        return pair
+    X, y = pair[0], np.ravel(pair[1])
+    if pd.Index(y).isin(fitted.all_classes).all():  # If not, the user has encoded them.
+        is_known = pd.Index(y).isin(fitted.classes_)
+        X, y = X if is_known.all() else take_rows(X, is_known), _targets(fitted, y[is_known])
+    # Behind a Pipeline's transformers, it is not in the table's columns.
+    return X if has_transformers(fitted.estimator) else fitted.prepare(X), y
 
 
 def _name_categories(model: Any, columns: tuple[int, ...], arguments: dict[str, Any]) -> None:
@@ -178,25 +198,28 @@ class StoppingAlone(ClassifierMixin, BaseEstimator):
         return self.estimator.__sklearn_tags__()
 
 
-def _stopping_alone(value: Any, data: Dataset) -> Any:
-    if stops_early(value, data.fit_params):
+def _stopping_alone(value: Any, stops: Callable[[Any], bool]) -> Any:
+    if stops(value):
         return StoppingAlone(value)
-    return (
-        value
-        if booster_of(value) or is_defense(value)
-        else rebuilt(value, lambda inner: _stopping_alone(inner, data))
-    )
+    if booster_of(value) or is_defense(value):
+        return value
+    return rebuilt(value, partial(_stopping_alone, stops=stops))
 
 
 def unfitted(model: Any) -> Any:
     """An unfitted copy of a classifier that a refit can change."""
-    name = type(model).__name__
+    name, model = type(model).__name__, as_classifier(model)
     if isinstance(model, type):
         raise InputError(f"The model is a class. Pass an instance: {model.__name__}().")
     if not (hasattr(model, "fit") and can_predict(model)):
         raise InputError(f"{name} is not a classifier: it needs the methods fit and predict.")
     if not is_estimator(model):
         raise InputError(f"{name} cannot be cloned: it needs the method get_params.")
+    selectors = [part for _, part in parts(model) if settings(part).get("prefit") is True]
+    if not all(isinstance(settings(part).get("estimator"), FrozenEstimator) for part in selectors):
+        raise InputError(
+            f"A copy of {name} would lose what is prefit. Wrap that in a FrozenEstimator instead."
+        )
     # A transformer may well be trained in advance, and may hold a classifier to choose its features.
     for _, part in parts(model, lambda part: can_predict(part) or not hasattr(part, "transform")):
         is_frozen = isinstance(part, FrozenEstimator) and is_classifier(part)

@@ -1,7 +1,7 @@
 """The forms in which a table is offered to a model: as the user has it, unless the model cannot take that."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -21,10 +21,13 @@ class AsGiven:
     def __init__(self, library: str | None = None) -> None:
         self.library = library
 
-    def fit_transform(self, X: Any) -> Any:
+    def fit(self, X: Any) -> Self:
         self.names = X.columns.tolist() if isinstance(X, pd.DataFrame) else None
         self._learn(X)
-        return self.transform(X)
+        return self
+
+    def fit_transform(self, X: Any) -> Any:
+        return self.fit(X).transform(X)
 
     def transform(self, X: Any) -> Any:
         rows = self._change(with_columns(as_rows(X), self.names))

@@ -10,9 +10,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 
+from timberguard.models.native import COLUMNS, as_classifier, native_library
+
 _BOOSTERS = ("xgboost", "lightgbm", "catboost")
-# What `set_output` and `set_fit_request` leave on an estimator, beside its settings.
-_KEPT_BY_CLONE = ("_sklearn_output_config", "_metadata_request")
+# What `set_output` and `set_fit_request` leave on an estimator beside its settings, and `as_classifier`.
+_KEPT_BY_CLONE = ("_sklearn_output_config", "_metadata_request", COLUMNS)
+GRIDS = {"param_grid", "param_distributions"}
 
 
 def parts(
@@ -39,6 +42,17 @@ def parts(
 def settings(part: Any) -> dict[str, Any]:
     """An estimator's own parameters, or a splitter's attributes."""
     return part.get_params(deep=False) if is_estimator(part) else getattr(part, "__dict__", {})
+
+
+def grid_values(model: Any) -> Iterator[tuple[str, Any]]:
+    """Each setting that a search in the model tries, without its path, and a value or distribution of it."""
+    for _, part in parts(model):
+        for kind in settings(part).keys() & GRIDS:
+            grids = settings(part)[kind]
+            for grid in [grids] if isinstance(grids, Mapping) else grids:
+                for name, values in grid.items():
+                    for value in values if np.iterable(values) else [values]:
+                        yield name.rpartition("__")[2], value
 
 
 def is_estimator(value: Any) -> bool:
@@ -86,8 +100,10 @@ def transformed(pipeline: Any, X: Any) -> Any:
 
 
 def copy_of(value: Any) -> Any:
-    """scikit-learn's `clone`, which also works on CatBoost: that fails its checks on any list or dict."""
-    if any(booster_of(part) == "catboost" for _, part in parts(value)):
+    """scikit-learn's `clone`, also for native boosters and for CatBoost, which fails it on any list."""
+    if native_library(value):
+        return as_classifier(value)
+    if hasattr(value, COLUMNS) or any(booster_of(part) == "catboost" for _, part in parts(value)):
         return rebuilt(value, copy_of)
     return clone(value, safe=False)
 

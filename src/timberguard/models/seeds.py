@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
 from timberguard.errors import InputError
+from timberguard.models.native import as_classifier
 from timberguard.models.parts import (
     booster_of,
     copy_of,
@@ -82,13 +83,15 @@ def resolve_seed(random_state: Any) -> int:
 
 def seed_following(model: Any, random_state: Any) -> int:
     """`random_state` as an integer. For None: the model's seed, that of its last fit, or else a fresh one."""
+    if random_state is not None:
+        return resolve_seed(deepcopy(random_state))  # Drawing from the caller's generator would change it.
     last = final_step(model)
-    choices = random_state, own_seed(model), getattr(last, "seed_", None), getattr(last, "random_state", None)
-    # Drawing from a generator would change it, and it may be the caller's.
+    choices = own_seed(model), getattr(last, "seed_", None), getattr(last, "random_state", None)
     return resolve_seed(deepcopy(next((choice for choice in choices if choice is not None), None)))
 
 
 def _seeds(model: Any, in_defenses: bool = True) -> Iterator[_Seed]:
+    model = as_classifier(model)
     last = final_step(model)
     for path, part in parts(model, lambda part: not is_defense(part)):
         given = settings(part)

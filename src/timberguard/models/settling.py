@@ -1,11 +1,11 @@
-"""Settings that change no prediction, so that a refit writes no file and keeps to its share of the cores."""
+"""A refit starts afresh, writes no file and keeps to its share of the cores. No prediction changes."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from joblib import cpu_count
 
-from timberguard.models.parts import booster_of, final_step, is_estimator, parts, settings
+from timberguard.models.parts import GRIDS, booster_of, final_step, grid_values, is_estimator, parts, settings
 
 _CATBOOST_VOICES = {"verbose", "silent", "logging_level", "verbose_eval"}
 
@@ -13,6 +13,7 @@ _CATBOOST_VOICES = {"verbose", "silent", "logging_level", "verbose_eval"}
 def settle(model: Any, fit_params: Mapping[str, Any]) -> None:
     """Changes the model, so give it a copy."""
     drop_caches(model)
+    _restart_callbacks(model)
     for _, part in parts(model):
         if booster_of(part) == "lightgbm" and settings(part).get("n_jobs", 0) is None:
             part.set_params(n_jobs=0)  # None takes every core, even in a worker. 0 heeds OpenMP's limit.
@@ -36,8 +37,29 @@ def drop_caches(model: Any) -> None:
         given = settings(part) if is_estimator(part) else {}
         if given.get("memory") is not None and type(part).__module__.startswith(("sklearn.", "imblearn.")):
             part.set_params(memory=None)
-        for name in given.keys() & {"param_grid", "param_distributions"}:
+        for name in given.keys() & GRIDS:
             part.set_params(**{name: _without_caches(given[name])})
+
+
+def _restart_callbacks(model: Any) -> None:
+    """XGBoost keeps its callbacks among its settings, and they remember the fit that they last served."""
+    boosters = [part for _, part in parts(model) if booster_of(part) == "xgboost"]
+    if not boosters:
+        return
+    from xgboost.callback import EarlyStopping, TrainingCheckPoint
+
+    def restarted(callbacks: Any) -> list[Any]:
+        for each in callbacks:
+            if isinstance(each, EarlyStopping):
+                each.stopping_history = {}  # Without a history, it resets the rest.
+        return [each for each in callbacks if not isinstance(each, TrainingCheckPoint)]
+
+    for part in boosters:
+        if part.callbacks:
+            part.set_params(callbacks=restarted(part.callbacks))
+    for name, tried in grid_values(model):
+        if name == "callbacks" and isinstance(tried, list):
+            tried[:] = restarted(tried)
 
 
 def _without_caches(grid: Any) -> Any:

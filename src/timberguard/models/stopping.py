@@ -1,8 +1,8 @@
 """Boosters that stop early, and the evaluation set that they need."""
 
-import warnings
 from collections.abc import Mapping
 from contextlib import suppress
+from inspect import signature
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from timberguard.data import Dataset
 from timberguard.data.split import split
 from timberguard.errors import InputError
-from timberguard.models.parts import booster_of, final_step, is_search, settings, transformed
+from timberguard.models.parts import booster_of, final_step, grid_values, is_search, settings, transformed
 
 EVALUATION_SHARE = 0.2
 _SWITCHES = {
@@ -33,18 +33,20 @@ class EvaluationSet(NamedTuple):
     """Weights and the like, under the names that they have for training rows."""
 
 
-def stops_early(part: Any, fit_params: Mapping[str, Any]) -> bool:
-    """Whether this is a booster that is set to stop early, and has no evaluation set from the user."""
+def stops_early(part: Any, model: Any, fit_params: Mapping[str, Any]) -> bool:
+    """Whether this part of the model is a booster that may stop early, and lacks an evaluation set."""
     library = booster_of(part)
     if library is None:
         return False
     given = settings(part) | {name.rpartition("__")[2]: value for name, value in fit_params.items()}
-    if given.get("eval_set") is not None or given.get("eval_X") is not None:
+    if any(given.get(name) is not None for name in ("eval_set", "eval_X", "eval_fraction")):
         return False
-    by_callback = any(
-        "EarlyStop" in kind.__name__ for each in given.get("callbacks") or [] for kind in type(each).__mro__
+    tried = [*given.items(), *grid_values(model)]
+    callbacks = [each for name, value in tried if name == "callbacks" for each in value or []]
+    by_callback = any("EarlyStop" in kind.__name__ for each in callbacks for kind in type(each).__mro__)
+    return by_callback or any(
+        value not in (None, 0, -1) for name, value in tried if name in _SWITCHES[library]
     )
-    return by_callback or any(given.get(name) not in (None, 0, -1) for name in _SWITCHES[library])
 
 
 def reachable_booster(model: Any) -> Any:
@@ -74,12 +76,9 @@ def with_evaluation_rows(data: Dataset, validation: Dataset | None, seed: int) -
 def fit_stopping(model: Any, X: Any, y: Any, arguments: dict[str, Any], evaluation: EvaluationSet) -> None:
     """Fit with an evaluation set that passes through a Pipeline's fitted transformers."""
     if not isinstance(model, Pipeline):
-        with warnings.catch_warnings():
-            # LightGBM 4.7 prefers eval_X and eval_y, but does not encode the labels in those.
-            warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
-            model.fit(
-                X, y, **_evaluation_arguments(reachable_booster(model), arguments, evaluation) | arguments
-            )
+        model.fit(
+            X, y, **_evaluation_arguments(reachable_booster(model), arguments, evaluation, y) | arguments
+        )
         return
     name, last = model.steps[-1]
     tap = _Tap(last)
@@ -87,6 +86,28 @@ def fit_stopping(model: Any, X: Any, y: Any, arguments: dict[str, Any], evaluati
     model.fit(X, y, **arguments)
     model.steps[-1] = name, last
     fit_stopping(last, *tap.given_, evaluation._replace(X=transformed(model, evaluation.X)))
+
+
+def pop_evaluation_pairs(booster: Any, arguments: dict[str, Any], prefix: str) -> list[Any]:
+    """Take the user's own evaluation sets out of the arguments, in whichever way the library allows them."""
+    X, y, given = (arguments.pop(prefix + name, None) for name in ("eval_X", "eval_y", "eval_set"))
+    if (X is None) != (y is None) or (X is not None and given is not None):
+        raise InputError("Give either eval_set, or both eval_X and eval_y.")
+    if X is not None:
+        return list(zip(X, y, strict=True)) if isinstance(X, tuple) else [(X, y)]
+    if given is None:
+        return []
+    return list(given) if isinstance(given, list) or booster_of(booster) == "xgboost" else [given]
+
+
+def pairs_as_arguments(booster: Any, pairs: list[Any], training_labels: Any) -> dict[str, Any]:
+    """Evaluation sets under the names that this booster's `fit` wants."""
+    if "eval_X" not in signature(booster.fit).parameters:
+        return {"eval_set": pairs}
+    # LightGBM 4.7 deprecates eval_set, and leaves it to the caller to encode the labels in eval_y.
+    classes = np.unique(training_labels)
+    codes = [np.searchsorted(classes, y) if np.isin(y, classes).all() else y for _, y in pairs]
+    return {"eval_X": tuple(X for X, _ in pairs), "eval_y": tuple(codes)}
 
 
 class _Tap(BaseEstimator):
@@ -104,7 +125,7 @@ class _Tap(BaseEstimator):
 
 
 def _evaluation_arguments(
-    booster: Any, arguments: dict[str, Any], evaluation: EvaluationSet
+    booster: Any, arguments: dict[str, Any], evaluation: EvaluationSet, training_labels: Any
 ) -> dict[str, Any]:
     library, (X, y, per_row) = booster_of(booster), evaluation
     if library == "catboost":
@@ -120,4 +141,5 @@ def _evaluation_arguments(
         }
     names = _EVALUATION_NAMES[str(library)]
     extras = {new: [per_row[name]] for name, new in names.items() if per_row.get(name) is not None}
-    return {"eval_set": [(X, y)], **extras, **({"verbose": False} if library == "xgboost" else {})}
+    quiet = {"verbose": False} if library == "xgboost" else {}
+    return pairs_as_arguments(booster, [(X, y)], training_labels) | extras | quiet

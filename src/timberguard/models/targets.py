@@ -41,6 +41,21 @@ def rename_class_weights(model: Any, classes: NDArray[Any], coded: bool) -> None
                 part.set_params(**{name: {new: weights.get(label, 1.0) for label, new in seen_as.items()}})
 
 
+def suit_objectives(model: Any, n_classes: int) -> None:
+    """A booster that is set up for several classes must also fit rows that hold only two of them."""
+    for _, part in parts(model, lambda part: not is_defense(part)) if n_classes == 2 else ():
+        given = settings(part)
+        if not str(given.get("objective")).startswith("multi"):
+            continue
+        if booster_of(part) == "lightgbm":
+            part.set_params(num_class=2)
+        elif booster_of(part) == "xgboost" and given.get("num_class"):
+            # With "multi:softprob", which grows the same trees, it would predict two labels for each row.
+            part.set_params(objective="multi:softmax", num_class=2)
+        elif booster_of(part) == "xgboost":  # A fit on more classes has overwritten the objective.
+            part.set_params(objective="binary:logistic")
+
+
 def _seeing_the_labels(model: Any) -> list[Any]:
     return [
         part for _, part in parts(model, lambda part: not (isinstance(part, _RECODERS) or is_defense(part)))

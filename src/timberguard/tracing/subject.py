@@ -1,6 +1,6 @@
 """The model whose mistakes are traced."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,13 @@ from sklearn.frozen import FrozenEstimator
 
 from timberguard.data import Dataset
 from timberguard.encoding import take_rows
+from timberguard.encoding.containers import library_of
 from timberguard.errors import InputError, first_line
 from timberguard.models.fitted import FittedModel
 from timberguard.models.fitting import check_model, fit_model
+from timberguard.models.forms import AsGiven
 from timberguard.models.leaves import read_leaves
+from timberguard.models.native import TrainedBooster, native_library
 from timberguard.models.parts import final_step
 from timberguard.models.seeds import own_seed
 
@@ -35,12 +38,13 @@ class Subject:
         """A fitted model is used as it is. Any other is fitted on the rows."""
         while isinstance(model, FrozenEstimator):  # It would ignore a refit.
             model = model.estimator
-        classes = getattr(model, "classes_", None)
+        trained = TrainedBooster(model) if native_library(model) else model
+        classes = getattr(trained, "classes_", None)
         if isinstance(model, type) or classes is None or not np.size(classes):
             if isinstance(model, BaseEstimator) and is_regressor(model):
                 check_model(model, data)  # names the cause
             return cls(model, _fit(model, data, seed), False, seed)
-        return cls(model, _adopted(model, np.asarray(classes), data), True, seed)
+        return cls(model, _adopted(trained, np.asarray(classes), data), True, seed)
 
     def refit(self, data: Dataset) -> FittedModel:
         return _fit(self.model, data, self.seed)
@@ -85,6 +89,8 @@ def _adopted(model: Any, classes: NDArray[Any], data: Dataset) -> FittedModel:
             f"The model was fitted on the classes {classes.tolist()[:10]}, but y holds "
             f"{data.classes.tolist()[:10]}. Pass the labels that it was fitted on."
         )
+    if library := library_of(data.X):
+        fitted = replace(fitted, encoder=AsGiven(library).fit(data.X))
     try:
         fitted.predict(data.take([0]).X)
     except Exception as error:  # Each library refuses a table with an error type of its own.

@@ -99,8 +99,10 @@ class GivenLabels:
 
 def _checked_probabilities(probabilities: Any, data: Dataset) -> np.ndarray:
     classes = data.classes.tolist()
-    if isinstance(probabilities, pd.DataFrame) and set(probabilities.columns) == set(classes):
-        probabilities = probabilities.reindex(columns=classes)
+    if isinstance(probabilities, pd.DataFrame) and set(probabilities.columns) >= set(classes):
+        # It may name further classes, of which this table has no row.
+        extra = [name for name in probabilities if name not in classes]
+        classes, probabilities = classes + extra, probabilities[classes + extra]
     try:
         values = np.asarray(probabilities, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -114,4 +116,8 @@ def _checked_probabilities(probabilities: Any, data: Dataset) -> np.ndarray:
         )
     if not ((values >= 0).all() and np.allclose(values.sum(axis=1), 1, atol=0.02)):
         raise InputError("In each row, probabilities must lie between 0 and 1, and add up to 1.")
-    return values
+    if len(classes) == len(data.classes):
+        return values
+    # Given that the row's class is one with rows. If the model rules those out, they are equally likely.
+    values = values[:, : len(data.classes)] + np.finfo(np.float64).tiny
+    return values / values.sum(axis=1, keepdims=True)
