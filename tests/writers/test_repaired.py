@@ -92,7 +92,8 @@ def test_parquet_gains_no_column_for_an_index_that_counts_the_rows(tmp_path):
 
 def test_a_folder_keeps_the_columns_of_all_its_parts(tmp_path):
     (path := tmp_path / "parts").mkdir()
-    pq.write_table(pa.table({"x": [1, 2], "note": [None, None], "y": ["a", "b"]}), path / "0.parquet")
+    first = pd.DataFrame({"x": [1, 2], "note": np.nan, "y": pd.Categorical(["a", "b"])})
+    first.to_parquet(path / "0.parquet")
     later = {"y": ["a", "b"], "x": [3.5, 4.5], "note": ["u", "v"], "added": [7, 8]}
     pq.write_table(pa.table(later), path / "1.parquet")
     assert pq.read_table(repair(path, "y")).to_pydict() == {

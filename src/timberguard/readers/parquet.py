@@ -1,6 +1,7 @@
 """Parquet, as one file or as a folder of parts."""
 
 import json
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,10 @@ def load_parquet(path: Path, *, store_index: bool = True) -> pa.Table:
     dataset = ds.dataset(parts_of(path), format=stored, **options)
     parts = list(dataset.get_fragments())
     schemas = [part.physical_schema for part in parts]
-    schema = pa.unify_schemas([dataset.schema, *schemas], promote_options="permissive")
+    versions: dict[str, list[pa.Field]] = {}
+    for field in chain(dataset.schema, *schemas):
+        versions.setdefault(field.name, []).append(field)
+    schema = pa.schema(map(_common_field, versions.values()))
     tables = [
         part.to_table(schema=schema).replace_schema_metadata(own.metadata)
         for part, own in zip(parts, schemas, strict=True)
@@ -40,6 +44,15 @@ def load_parquet(path: Path, *, store_index: bool = True) -> pa.Table:
     if store_index and not all(map(_only_counts_rows, tables, np.cumsum([0, *map(len, tables)]))):
         tables = list(map(_with_index_column, tables))
     return pa.concat_tables(tables, promote_options="permissive")
+
+
+def _common_field(versions: list[pa.Field]) -> pa.Field:
+    """The type that holds a column in every part. Text holds any other."""
+    try:
+        return pa.unify_schemas([pa.schema([field]) for field in versions], promote_options="permissive")[0]
+    except pa.ArrowTypeError:
+        has_text = any("string" in str(field.type) for field in versions)
+        return pa.field(versions[0].name, pa.large_string()) if has_text else versions[0]
 
 
 def _range_index(table: pa.Table) -> pd.RangeIndex | None:
