@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -145,3 +146,12 @@ def test_overwriting_removes_an_older_repair_unless_it_is_the_input(run_cli, poi
     assert repaired.exists()
     assert run_cli("scan", "poisoned.csv", "--out", "out", "--overwrite").code == 0
     assert not repaired.exists()
+
+
+def test_results_number_rows_as_the_file_does_when_some_have_no_label(run_cli, cancer_csv):
+    table = pd.read_csv(cancer_csv).drop(columns="id")
+    table.loc[:4, "diagnosis"] = None
+    table.loc[200] = [*table.iloc[9, :-1], {"benign": "malignant", "malignant": "benign"}[table.iloc[9, -1]]]
+    table.to_csv("gaps.csv", index=False)
+    assert run_cli("scan", "gaps.csv", "--label", "diagnosis", "--out", "out").code == 0
+    assert json.loads(Path("out/result.json").read_text())["conflicts"] == [[9, 200]]

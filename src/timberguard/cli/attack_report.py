@@ -102,7 +102,8 @@ class Report:
             "model": {"name": type(experiment.model).__name__, "parameters": settings_of(experiment.model)},
             "attacks": {series.name: series.attack.get_params() for series in self.study.series},
         }
-        test_rows = {"test_rows": experiment.split.held if experiment.given_test is None else None}
+        held = self.loaded.table.y.index[experiment.split.held]
+        test_rows = {"test_rows": held if experiment.given_test is None else None}
         write_result(
             result | self.loaded.describe() | findings | test_rows, "attack", self.folder / "result.json"
         )

@@ -23,6 +23,7 @@ from timberguard.cli.options import (
     in_panel,
 )
 from timberguard.cli.outputs import output_folder, write_json
+from timberguard.cli.scan_findings import with_file_rows
 from timberguard.cli.summary import show_summary
 from timberguard.cli.terminal import json_only, progress_bar, say
 from timberguard.errors import InputError
@@ -130,6 +131,7 @@ def _carry_out(
         result = findings.result | plain(
             {"data": loaded.describe()["data"], "arguments": _arguments(loaded, options)}
         )
+        result["scan"] = result["scan"] and with_file_rows(result["scan"], table)
         _write(findings, result, table, folder)
     show_summary(result)
     say(f"Report: {folder / 'report.html'}")

@@ -56,7 +56,7 @@ def options_for(file: Path, data: DataOptions) -> DataOptions:
 def dataset_of(table: "Table") -> "Dataset":
     from timberguard.data import Dataset
 
-    return replace(Dataset.of(table.X, table.y, **table.roles), guesses=getattr(table, "guesses", None))
+    return replace(Dataset.of(table.X, table.y, **table.roles), guesses=table.guesses)
 
 
 def _with_guesses(table: "Table", *, for_a_model: bool) -> "Table":
@@ -81,9 +81,7 @@ def _with_guesses(table: "Table", *, for_a_model: bool) -> "Table":
     }
     kinds = {name: kind for name, kind in table.kinds.items() if name not in left_out}
     X = table.X.drop(columns=list(left_out))
-    table = replace(table, X=X, kinds=kinds, left_out=table.left_out | left_out)
-    object.__setattr__(table, "guesses", data.guesses)
-    return table
+    return replace(table, X=X, kinds=kinds, left_out=table.left_out | left_out, guesses=data.guesses)
 
 
 def _show(read: dict[str, Any]) -> None:

@@ -66,7 +66,7 @@ _role = partial(in_panel("Columns with a role"), metavar="COLUMN")
 class DataOptions:
     """Which file to read, and how. The names are those of `read_table`."""
 
-    file: Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, Parquet, Excel, ARFF or LIBSVM.")]
+    file: Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, Parquet, Excel, JSON, ARFF or LIBSVM.")]
     label: Annotated[str | None, _reading("The label column. Default: the last.", metavar="COLUMN")] = None
     ids: Annotated[
         list[str] | None, _reading("An id column, carried into the outputs.", "--id", metavar="COLUMN")
@@ -84,8 +84,8 @@ class DataOptions:
     ] = None
     missing: Annotated[list[str] | None, _reading("A text that stands for no value.", metavar="TEXT")] = None
     format: Annotated[
-        Literal["csv", "parquet", "excel", "arff", "libsvm"] | None,
-        _reading("csv, parquet, excel, arff or libsvm.", "--format", metavar="NAME"),
+        Literal["csv", "parquet", "excel", "json", "arff", "libsvm"] | None,
+        _reading("csv, parquet, excel, json, arff or libsvm.", "--format", metavar="NAME"),
     ] = None
     header: Annotated[
         int | None, _reading("The line of the column names, from 1; 0 for none.", min=0, metavar="LINE")

@@ -9,7 +9,7 @@ from typer import Exit, Option
 from timberguard.cli.inputs import dataset_of, load_like, load_table
 from timberguard.cli.options import DataOptions, OutputOptions, RoleOptions, Seed, Source, Target, Trusted
 from timberguard.cli.outputs import output_folder, write_result
-from timberguard.cli.scan_findings import show_findings
+from timberguard.cli.scan_findings import show_findings, with_file_rows
 from timberguard.cli.terminal import progress_bar, say
 from timberguard.errors import InputError, unknown
 
@@ -72,7 +72,8 @@ def scan(
         suspects = suspects.assign(**loss_changes(None, rows, known, seed))
         counts = {name: int((suspects["action"] == name).sum()) for name in ("keep", "relabel", "drop")}
         written = [*_write_sheets(table, found, suspects, folder), "result.json"]
-        result = {"data": table.summary(), **direction, **found.to_plain(), "actions": counts}
+        findings = with_file_rows(found.to_plain(), table)
+        result = {"data": table.summary(), **direction, **findings, "actions": counts}
         write_result(result, "scan", folder / "result.json")
         show_findings(table, found, suspects)
         say()

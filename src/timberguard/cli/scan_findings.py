@@ -1,6 +1,6 @@
 """What `timberguard scan` prints."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from timberguard.cli.terminal import say, show_frame, show_table
 
@@ -12,6 +12,18 @@ if TYPE_CHECKING:
 
 _ROWS_SHOWN = 10
 _RUNNERS_UP = 3
+
+
+def with_file_rows(findings: dict[str, Any], table: "Table") -> dict[str, Any]:
+    """A scan's findings with rows numbered as in the file, where rows with no label count too."""
+    numbers = table.y.index
+    renumbered = {
+        "regions": [region | {"rows": numbers[region["rows"]].tolist()} for region in findings["regions"]],
+        "conflicts": [numbers[rows].tolist() for rows in findings["conflicts"]],
+    }
+    if "riskiest" in findings:
+        renumbered["riskiest"] = [line | {"row": int(numbers[line["row"]])} for line in findings["riskiest"]]
+    return findings | renumbered
 
 
 def show_findings(table: "Table", found: "ScanResult", suspects: "pd.DataFrame") -> None:

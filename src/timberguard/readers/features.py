@@ -9,11 +9,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from timberguard.data.guessing import names
 from timberguard.errors import InputError
 from timberguard.readers.cells import WRITTEN, Cells
 from timberguard.readers.settings import Settings
 from timberguard.readers.spelling import MISSING_AMONG_VALUES, missing_among
-from timberguard.readers.values import is_named_like_a_date, parse_dates, parse_numbers, serial_dates
+from timberguard.readers.values import parse_dates, parse_numbers, serial_dates
 
 Feature = tuple[str, Any]
 """A kind (number, date, boolean or category) and the values."""
@@ -39,7 +40,7 @@ def read_feature(cells: Cells, name: str, settings: Settings, kind: str | None =
     if feature is None and wanted is None:
         feature = _parsed(cells, name, settings, None)
     # A date that has lost its format in a spreadsheet is a number, and only its column's name tells.
-    may_be_serials = wanted == "date" or (wanted is None and is_named_like_a_date(name))
+    may_be_serials = wanted == "date" or (wanted is None and names.is_named(name, names.DATE))
     if may_be_serials and settings.format in ("csv", "excel") and feature and feature[0] == "number":
         feature = feature if (dates := serial_dates(feature[1])) is None else ("date", dates)
         note = f"The numbers in {name} were read as a spreadsheet's dates."

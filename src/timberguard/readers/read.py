@@ -1,6 +1,5 @@
 """From a file to a Table: which column is the label, which are ids, and which are features."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +7,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from timberguard.data.guessing import is_id
+from timberguard.data.guessing.names import ID, LABEL, REPORTER, is_named
 from timberguard.errors import InputError
 from timberguard.readers import label_studio
 from timberguard.readers.cells import Cells, blank
 from timberguard.readers.features import distinct_texts, read_categories, read_feature
 from timberguard.readers.formats import read_cells
-from timberguard.readers.ids import is_id
 from timberguard.readers.labels import read_labels, set_aside_unlabelled
 from timberguard.readers.settings import Settings
 from timberguard.readers.spelling import find, match
@@ -22,7 +22,6 @@ from timberguard.readers.values import DATE, serial_dates
 
 _MANY_CATEGORIES = 50
 _FEW_CLASSES = 10
-_LABEL_NAME = r"(?i)(.*[ _.])?(labels?|class|target|y)"
 
 
 def read_table(
@@ -62,7 +61,7 @@ def _training_table(path: Path, settings: Settings) -> Table:
         if name not in uses and blank(column[:1]).all() and blank(column).all():
             uses[name] = "" if name in cells.unnamed else "empty"
         elif name not in uses:
-            uses[name] = "id" if is_id(items, name) else "a feature"
+            uses[name] = "id" if _is_id(items, name) else "a feature"
     unlisted = ("", "a feature", "the label")
     left_out = {name: uses[name] for name in cells.columns if uses[name] not in unlisted}
     stated = {find("column", name, cells.columns): "any" for name in settings.parse}
@@ -83,6 +82,14 @@ def _training_table(path: Path, settings: Settings) -> Table:
     X = pd.DataFrame({name: values for name, (_, values) in features.items()}, y.index, copy=False)
     kinds = {name: kind for name, (kind, _) in features.items()}
     return Table(path, X if features else cells.sparse, y, {}, kinds, left_out, settings, whole)
+
+
+def _is_id(cells: Cells, name: str) -> bool:
+    column = cells.columns[name]
+    if name in cells.index or pa.types.is_nested(column.type):
+        return name in cells.index or is_named(name, ID)
+    heading = "" if cells.has_header and name in cells.unnamed else name
+    return is_id(pd.Series(pd.arrays.ArrowExtensionArray(column), name=heading))
 
 
 def _stated_uses(cells: Cells, settings: Settings) -> dict[str, str]:
@@ -137,13 +144,15 @@ def _labels(cells: Cells, settings: Settings, uses: dict[str, str]) -> pd.Series
 
 
 def _check_guess(cells: Cells, y: pd.Series) -> None:
-    """Refuse a last column that looks more like a time, a text or a remark than like a label."""
+    """Refuse a last column that looks more like a reporter, a time, a text or a remark than like a label."""
+    if is_named(y.name, REPORTER):
+        raise InputError(f"Column {y.name!r} seems to say who gave each label.")
     classes = y.drop_duplicates().astype("str")
     if classes.str.fullmatch(DATE).all():
         raise InputError(f"Column {y.name!r} holds dates.")
     if len(classes) > max(_FEW_CLASSES, len(y) / 2):
         raise InputError(f"Most values of column {y.name!r} differ.")
-    may_have_gaps = re.fullmatch(_LABEL_NAME, str(y.name)) or label_studio.is_export(cells)
+    may_have_gaps = is_named(y.name, LABEL) or label_studio.is_export(cells)
     if len(cells.unlabelled) and not may_have_gaps:
         raise InputError(f"Column {y.name!r} has no value in {len(cells.unlabelled):,} row(s).")
 

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from timberguard.data.dataset import Guesses
 from timberguard.errors import InputError
 from timberguard.readers.cells import WRITTEN, Cells
 from timberguard.readers.features import distinct_texts, read_feature
@@ -42,6 +43,8 @@ class Table:
     settings: Settings
     cells: Cells
     """The whole file's."""
+    guesses: Guesses | None = None
+    """What a command has guessed about the other columns."""
 
     def __len__(self) -> int:
         return len(self.y)

@@ -1,6 +1,5 @@
 """Numbers and dates as people write them: 1,234.5 and 1.234,5, (12), $12, 31/01/2024, 31 Jan 2024."""
 
-import re
 from collections.abc import Iterable
 from typing import Literal
 
@@ -24,7 +23,6 @@ _YEAR_FIRST = rf"(?:[12]\d{{3}}|9999)[-/.]\d\d?[-/.]\d\d?{_TIME}"
 _NAMED_MONTH = rf"(?:\d\d?[-. ]{{1,3}}{_MONTH}|{_MONTH} \d\d?)[-, ]{{1,3}}(?:\d\d)?\d\d{_TIME}"
 _YEAR_LAST = rf"(?:\d\d?[-/.]\d\d?[-/.](?:[12]\d{{3}}|9999)|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d){_TIME}"
 DATE = f"{_YEAR_FIRST}|{_NAMED_MONTH}|{_YEAR_LAST}"
-_DATE_NAME = r"(.* )?(date|datum|fecha|dob|day|time|timestamp|when|signup)( .*)?|.* (at|on)|[a-z]{4,}ed"
 _FIRST_SERIAL, _LAST_SERIAL = 18_264, 54_789  # the years 1950 to 2049
 
 
@@ -76,11 +74,6 @@ def parse_dates(texts: pd.Series, settings: Settings) -> pd.Series:
         clear = clear.fillna(_year_first(year_last, settings))
     moments = pd.to_datetime(clear, format="mixed", utc=True, errors="coerce")
     return moments.dt.tz_localize(None).astype("datetime64[us]")
-
-
-def is_named_like_a_date(name: str) -> bool:
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    return re.fullmatch(_DATE_NAME, " ".join(words)) is not None
 
 
 def serial_dates(numbers: np.ndarray) -> np.ndarray | None:

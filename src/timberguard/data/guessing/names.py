@@ -36,6 +36,12 @@ LABELLING_IF_REPORTED = re.compile(
 )
 """The reporter or the act of labelling, in a table that is known to have reporters."""
 
+LABEL = re.compile(r"(.* )?(labels?|class|target|y)")
+
+DATE = re.compile(
+    r"(.* )?(date|datum|fecha|dob|day|time|timestamp|when|signup)( .*)?|.* (at|on)"
+    r"|created|updated|modified|joined|opened|closed|started|ended|labell?ed|reported|submitted"
+)
 DATE_OF_THE_LABEL = re.compile(r".*(label|annotat|report|review|flag|rated).*")
 DATE_OF_THE_SUBJECT = re.compile(r".*(birth|\bdob\b|\bborn\b|expir).*")
 
