@@ -11,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import xgboost
 from catboost import CatBoostClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 from polars.testing import assert_frame_equal
@@ -104,7 +105,7 @@ def test_lightgbms_evaluation_set_may_be_given_in_any_of_its_ways(classes):
         {"eval_set": (frame[STOP], y[STOP])},
         {"eval_set": [(frame[STOP], y[STOP])]},
         {"eval_X": frame[STOP], "eval_y": y[STOP]},
-        {"eval_X": (frame[STOP],), "eval_y": (Y[STOP],)},
+        {"eval_X": (frame[STOP],), "eval_y": ((Y if is_new else y)[STOP],)},
     ):
         data = Dataset.of(frame[TRAIN], y[TRAIN], fit_params=arguments)
         for each in (model, make_pipeline(model), GridSearchCV(model, {"max_depth": [-1]}, cv=2)):
@@ -207,7 +208,12 @@ def test_a_polars_pipeline_tells_nan_from_null_in_refits_and_in_a_trace():
 @pytest.mark.parametrize(
     "model",
     [
-        XGBClassifier(**XGB, enable_categorical=True),
+        pytest.param(
+            XGBClassifier(**XGB, enable_categorical=True),
+            marks=pytest.mark.skipif(
+                xgboost.__version__.startswith("3.0."), reason="It cannot read an Enum."
+            ),
+        ),
         HistGradientBoostingClassifier(max_iter=3),
     ],
     ids=lambda model: type(model).__name__,
