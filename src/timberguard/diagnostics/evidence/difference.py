@@ -39,6 +39,8 @@ class Difference(NamedTuple):
     """The share of new rows in each row's place."""
     paired: NDArray[np.bool_]
     """The rows that have a copy on the other side. They are compared with their copies."""
+    residuals: NDArray[np.float64]
+    """Each row's label less the one expected in its place: (rows, classes)."""
 
 
 def compare(peers: Peers, codes: NDArray[np.intp], sides: Sides, seed: int) -> Difference:
@@ -60,7 +62,7 @@ def compare(peers: Peers, codes: NDArray[np.intp], sides: Sides, seed: int) -> D
     cell = pair_numbers(peers.item, 2 * codes + sides.new)
     with thread_pools().limit(limits=1):
         leanings = _leanings(peers, terms, cell, np.where(paired, copies, 0), np.random.default_rng(seed))
-    return Difference(_p_value(leanings), propensity, paired)
+    return Difference(_p_value(leanings), propensity, paired, labels - expected)
 
 
 def contrasts(residuals: np.ndarray) -> np.ndarray:
