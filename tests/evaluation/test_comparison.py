@@ -142,6 +142,14 @@ def test_a_failing_defense_is_listed_and_never_recommended():
     assert result.recommended != "KNNSanitizer"
 
 
+def test_a_defense_whose_aimed_attack_failed_is_not_recommended(monkeypatch):
+    settings = {"defenses": {"repair": LabelRepair(NearestCentroid())}, "threat": Threat(0.2, "spam")}
+    assert compare(**settings).recommended == "repair"
+    monkeypatch.setattr(BlindSpots, "_choose", lambda *_: 1 / 0)
+    result = compare(**settings)
+    assert result.recommended is None and "unknown for: repair" in result.verdict
+
+
 def test_holds_out_its_own_rows_and_tunes():
     y = pd.Series(labels, index=np.arange(600)[::-1])
     result = compare_defenses(TREE, points, y, Threat(0.1), defenses="knn", refits=1, tune=True)

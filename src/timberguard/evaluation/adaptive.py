@@ -37,7 +37,10 @@ class Search:
     drops_losers: bool = False
 
     def run(self) -> dict[str, list[Point]]:
-        """For each contender, the poisonings that it faced, the most harmful first."""
+        """For each contender, the poisonings that it faced, the most harmful first.
+
+        A defense gets none if an attack aimed at it failed, as its worst case is then unknown.
+        """
         trials = self.trials
         trials.refit(Refit(CLEAN, "validation", name) for name in trials.contenders)
         trials.refit(Refit(point, "validation") for point in self.pool)
@@ -62,8 +65,10 @@ class Search:
         trials.refit(Refit(point, "validation", name) for name, point in own)
         # An attack built for all the training rows may lose its edge in a rehearsal, so it leads anyway.
         leaders = {name: [point] for name, point in reversed(own)}
+        unfinished = {name for name, series in aimed if series.points[0] not in found}
         return {
-            name: list(dict.fromkeys(leaders.get(name, []) + self._faced(name))) for name in trials.contenders
+            name: [] if name in unfinished else list(dict.fromkeys(leaders.get(name, []) + self._faced(name)))
+            for name in trials.contenders
         }
 
     @cached_property

@@ -110,7 +110,10 @@ class DefenseComparison:
         """The recommendation in words."""
         lines, metric = self.table.set_index("defense"), self.title
         undefended = lines.loc[NO_DEFENSE, "worst"]
-        if self.recommended is None:
+        unfinished = ", ".join(lines.index[lines["worst"].isna()])
+        if self.recommended is None and unfinished:
+            verdict = f"No defense is recommended. The worst case is unknown for: {unfinished}."
+        elif self.recommended is None:
             verdict = (
                 "No defense helps here: against an attacker who knows it, none improves the worst "
                 f"{metric} on the validation rows by {self.least_gain:.3f}. "
