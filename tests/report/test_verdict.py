@@ -80,6 +80,21 @@ def test_a_poor_model_or_a_slice_with_few_test_rows_gives_no_comfort(calm):
     assert "does poorly" in said(calm, HARM)
 
 
+def test_a_class_on_which_the_model_already_fails_is_named_before_any_comfort(calm):
+    for line in calm["damage"]:
+        line["f1"] = 0.0 if line["class"] == "$y_$" else line["f1"]
+    assert said(calm | {"backdoor": None}, HARM).startswith("warning Hard to say")
+    calm["gate"] = {"outcome": "passed", "checks": [], "poisoned": [], "untried": []}
+    assert all("poorly on class “$y_$”" in said(calm, question) for question in (HARM, GATE))
+
+
+def test_a_margin_within_the_error_is_called_that(calm, report):
+    calm["gate"] = gate = deepcopy(report.result["gate"]) | {"poisoned": [], "outcome": "unfinished"}
+    gate["checks"][0].update(missed=False, within_error=True)
+    gate["checks"][0]["lowest"].update(score=0.76, clean=0.9, se=0.04)
+    assert "standard error of 0.040" in said(calm, GATE) and "too close to call" in page(calm)
+
+
 def test_the_page_draws_without_any_one_section(report):
     for name in ("scan", "backdoor", "defenses", "certificate", "flips", "gate"):
         blocks = audit_study(AuditResult(report.result | {name: None})).sections[0].blocks

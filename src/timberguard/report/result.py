@@ -11,6 +11,7 @@ from timberguard.report.formatting import counted, quoted
 Line = Mapping[str, Any]
 
 _RARE_SHARE = 1 / 3
+_LEAST_USEFUL_SCORE = 0.5
 
 
 def of_class(title: str, label: Any) -> str:
@@ -79,8 +80,9 @@ class AuditResult:
     @cached_property
     def damage(self) -> list[Line]:
         """A line for each poisoning that was measured, with the scores of the report's class."""
-        labels = [self.label, *(line["class"] for line in (*self["worst"], *self["damage"]))]
-        label = next((each for each in labels if each is not None), None)
+        tested = [line["class"] for line in self["damage"]]
+        labels = [self.label, *(line["class"] for line in self["worst"]), *tested]
+        label = next((each for each in labels if each in tested), None)
         return [line for line in self["damage"] if line["class"] == label and line[self.metric] is not None]
 
     @property
@@ -106,6 +108,16 @@ class AuditResult:
             for label, line in lowest.items()
         ]
         return sorted(lines, key=lambda line: line["score"] - line["clean"])
+
+    @cached_property
+    def failing_classes(self) -> list[Any]:
+        """Those on which the model does poorly with no attack, and so has little left to lose."""
+        clean = [line for line in self["damage"] if line["attack"] == CLEAN.attack]
+        scores = [(line["class"], line["f1"]) for line in clean]
+        scores += [
+            (line["class"], line[f"clean_{self.metric}"]) for line in self["worst"] if self.label is not None
+        ]
+        return list(dict.fromkeys(label for label, score in scores if score < _LEAST_USEFUL_SCORE))
 
     def threshold(self, label: Any) -> float | None:
         """The gate's strictest threshold on the report's metric for this class."""

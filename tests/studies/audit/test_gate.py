@@ -9,10 +9,16 @@ from timberguard import InputError, audit
 from timberguard.data import Dataset
 from timberguard.runner import Runner
 from timberguard.studies.audit import run
-from timberguard.studies.audit.gate import parse_thresholds
+from timberguard.studies.audit.gate import judge, parse_thresholds
 
 TREE = DecisionTreeClassifier(min_samples_leaf=3)
 QUICK = {"time_limit": 0.01, "defenses": []}
+
+
+@pytest.fixture(autouse=True)
+def without_the_slower_attacks(monkeypatch):
+    """The tests of the plan, and the gate's property test, have the whole list."""
+    monkeypatch.setattr(run.Planner, "_take_more_attacks", lambda *_: None)
 
 
 def blobs(sizes):
@@ -59,19 +65,40 @@ def test_the_budget_is_spent_across_classes():
     assert found["outcome"] == "missed" and found["checks"][0]["lowest"]["source"] is None
 
 
-def test_classes_that_there_was_no_time_for_leave_the_gate_unfinished():
-    X, y = blobs([100] * 5)
-    hurried, patient = (
-        gate(X, y, budgets=[2], fail_under="f1=0.5", time_limit=limit) for limit in (0.01, 15)
-    )
-    assert hurried["outcome"] == "unfinished" and len(hurried["untried"]) == 2
-    assert (patient["outcome"], patient["untried"]) == ("passed", [])
+def test_a_class_without_test_rows_leaves_unfinished_each_gate_that_depends_on_it():
+    X, y = blobs([100, 100])
+    test = X[y == 0] + 0.01, y[y == 0]
+    limits = ["recall:1=0.5", "balanced_accuracy=0.5"]
+    report = audit(TREE, X, y, test, budgets=[2], fail_under=limits, **QUICK)
+    assert report.result["gate"]["outcome"] == "unfinished"
+    assert "Class 1: it has no test row" in report._repr_html_()
+    written = ["recall:0=1", "slice_recall:0=1", "recall=1", "f1:0=1", "accuracy=1", "log_loss=1"]
+    depends = [each.depends_on(1) for each in parse_thresholds(written, Dataset.of(X, y))]
+    assert depends == [False, False, True, True, True, True]
 
 
-def test_a_class_without_test_rows_leaves_the_gate_unfinished():
-    X, y = blobs([100] * 3)
-    found = gate(X, y, test=(X[y < 2] + 0.01, y[y < 2]), budgets=[2], fail_under="f1=0.5")
-    assert found["outcome"] == "unfinished" and found["untried"] == ["Class 2: it has no test row"]
+def test_a_score_that_an_attack_leaves_undefined_is_no_pass():
+    def nothing_wrong(model, X, y):
+        return 1.0 if (model.predict(X) == y).all() else np.nan
+
+    found = gate(*blobs([40, 40]), budgets=[20], fail_under={nothing_wrong: 0.5})
+    assert found["outcome"] == "unfinished" and "undefined" in found["untried"][0]
+
+
+def test_a_margin_within_the_error_is_too_close_to_call():
+    (threshold,) = parse_thresholds("recall=0.8", Dataset.of([[0], [1]], [0, 1]))
+
+    def judged(*scores):
+        keys = "score", "se", "test_rows"
+        lines = [dict(zip(keys, each, strict=True)) | {"class": 0} for each in scores]
+        check, doubts = threshold.check(lines)
+        return judge([check], [], doubts)["outcome"], check["within_error"]
+
+    assert judged((0.83, 0.02, 400)) == ("passed", False)
+    assert judged((0.81, 0.02, 400)) == ("unfinished", True)
+    assert judged((0.79, 0.02, 400)) == ("missed", True)
+    assert judged((1.0, np.nan, 2)) == ("unfinished", True)
+    assert judged((0.83, 0.02, 400), (0.9, 0.12, 10)) == ("unfinished", False)
 
 
 def test_a_loss_misses_from_above_and_each_threshold_is_judged():
@@ -97,6 +124,8 @@ def test_trusted_rows_gate_without_a_threshold():
         "passed",
         "missed",
     ]
+    few = gate(X, turned, trusted=(old[0][:5], old[1][:5]), budgets=[2])
+    assert few["outcome"] == "unfinished" and "inconclusive" in few["untried"][0]
 
 
 def test_past_the_deadline_there_is_a_report_and_no_pass():

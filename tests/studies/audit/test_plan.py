@@ -42,6 +42,18 @@ def test_a_gate_tries_the_baselines_unless_they_would_make_a_sparse_table_dense(
     assert planned - kept - {"Timber", "TES"} == {"Boundary", "Clustering", "KMedoids", "Entropy"}
 
 
+def test_a_gate_tries_the_same_attacks_on_every_class_whatever_the_time_limit():
+    X = np.random.default_rng(0).normal(size=(1000, 4))
+    five = Experiment.of(RandomForestClassifier(), Dataset.of(X, np.arange(1000) % 5), Threat(0))
+    hurried, patient = (
+        Planner(five, Request([10], fail_under="f1=0.5", attacks=["timber"], time_limit=limit)).make()
+        for limit in (0.01, 1e6)
+    )
+    assert hurried.measured == patient.measured
+    tried = [{point.attack for point in hurried.measured if point.source == label} for label in range(5)]
+    assert all(names == tried[0] >= {"LeafKernel", "Pockets", "Entropy", "Timber"} for names in tried)
+
+
 def test_timber_runs_when_asked_for_in_the_fullest_form_that_fits():
     def timber(limit):
         plan = Planner(experiment(), Request(attacks=["timber"], time_limit=limit)).make()

@@ -3,7 +3,7 @@
 from timberguard.evaluation.cells import CLEAN
 from timberguard.report.formatting import COUNT, capital, tabulated
 from timberguard.report.result import AuditResult
-from timberguard.report.verdict.gate import check_title, score_format
+from timberguard.report.verdict.gate import check_outcome, check_title, score_format
 from timberguard.studies.study import Bars, Block, Bullets, Table, Text
 
 
@@ -11,14 +11,14 @@ def gate_blocks(result: AuditResult) -> list[Block]:
     gate = result["gate"]
     text = (
         "The gate passes only if the labels show no poisoning, no attack with up to "
-        f"{result.changes(result.budget)} crosses a threshold, and all that it covers was tried."
+        f"{result.changes(result.budget)} crosses a threshold, and all that it covers was measured."
     )
     blocks: list[Block] = [Text(text)]
     if gate["checks"]:
         blocks += _checks(result)
     if gate["poisoned"]:
         blocks.append(Text("It misses because of what the scan found in your labels, above.", "warning"))
-    return blocks + [Bullets("Not tried", gate["untried"])] * bool(gate["untried"])
+    return blocks + [Bullets("Not measured", gate["untried"])] * bool(gate["untried"])
 
 
 def _checks(result: AuditResult) -> list[Block]:
@@ -28,13 +28,18 @@ def _checks(result: AuditResult) -> list[Block]:
             **(check["lowest"] or {}),
             "name": capital(check_title(check)),
             "threshold": check["threshold"],
-            "outcome": "missed" if check["missed"] else "held" if check["lowest"] else "not measured",
+            "outcome": check_outcome(check),
         }
         for check in checks
     ]
     lines = [line | {"attack": "No attack"} if line.get("attack") == CLEAN.attack else line for line in lines]
     scores = {"name": "Score", "clean": "No attack", "score": "Worst found"}
-    headings = scores | {"threshold": "Threshold", "outcome": "Outcome", "attack": "Attack"}
+    headings = scores | {
+        "se": "± from test rows",
+        "threshold": "Threshold",
+        "outcome": "Outcome",
+        "attack": "Attack",
+    }
     headings |= {"flips": capital(f"{result.change}s")}
     formats = {"No attack": digits, "Worst found": digits, "Threshold": "g", headings["flips"]: COUNT}
     return [

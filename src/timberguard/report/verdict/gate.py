@@ -3,9 +3,9 @@
 from functools import partial
 
 from timberguard.evaluation.cells import CLEAN
-from timberguard.report.formatting import formatted, some_of
+from timberguard.report.formatting import capital, formatted, some_of
 from timberguard.report.result import AuditResult, Line, of_class
-from timberguard.report.verdict.harm import stealthy_harms
+from timberguard.report.verdict.harm import already_failing, stealthy_harms
 from timberguard.studies.study import Answer
 
 _answer = partial(Answer, "Did the gate pass?")
@@ -21,18 +21,21 @@ def gate_answer(result: AuditResult) -> Answer:
     checks = sorted(gate["checks"], key=lambda check: not check["missed"])
     points = [_finding(result, check) for check in checks if check["lowest"]]
     if gate["untried"]:
-        points.append(("Not tried", some_of(gate["untried"], 2, "; ").rstrip(".") + "."))
+        points.append(("Not measured", some_of(gate["untried"], 2, "; ").rstrip(".") + "."))
     if gate["outcome"] == "unfinished":
-        return _answer(
-            "Gate not passed: it is unfinished, because not all that it covers was tried.", "warning", points
-        )
+        headline = "Gate not passed: it is unfinished, because not all that it covers could be measured."
+        return _answer(headline, "warning", points)
     if gate["outcome"] == "missed":
         causes = ["the labels show signs of poisoning"] * bool(gate["poisoned"])
         causes += ["a score crossed its threshold"] * any(check["missed"] for check in checks)
         return _answer(f"Gate missed: {', and '.join(causes)}.", "bad", points)
+    if result.failing_classes:
+        points.append(("Not judged", f"{capital(already_failing(result))}."))
     if not checks:
         note = "No threshold was set on the simulated attacks."
-        return _answer("Gate passed: the labels do not differ from the trusted ones.", "good", note=note)
+        return _answer(
+            "Gate passed: the labels do not differ from the trusted ones.", "good", points, note=note
+        )
     judges_slices = any(check["metric"] == "slice_recall" for check in checks)
     kinds = [harm.kind.lower() for harm in stealthy_harms(result)]
     beyond = " or ".join(f"the {kind}" for kind in kinds if not (judges_slices and kind == "slice"))
@@ -54,6 +57,12 @@ def score_format(gate: Line) -> str:
     return f"z.{next(enough, 17)}f"
 
 
+def check_outcome(check: Line) -> str:
+    if check["lowest"] is None:
+        return "not measured"
+    return "missed" if check["missed"] else "too close to call" if check.get("within_error") else "held"
+
+
 def check_title(check: Line) -> str:
     return of_class(check["title"], check["lowest"]["class"] if check["lowest"] else check["named_class"])
 
@@ -67,6 +76,7 @@ def _finding(result: AuditResult, check: Line) -> tuple[str, str]:
     else:
         cause = "no attack" if lowest["attack"] == CLEAN.attack else result.changes(lowest["flips"])
         found = f"{formatted(lowest['score'], digits)} with {cause}"
-    return "Missed" if check[
-        "missed"
-    ] else "Held", f"The {check_title(check)} is {found}. It must be {needs}."
+    sentence = f"The {check_title(check)} is {found}. It must be {needs}."
+    if check.get("within_error"):
+        sentence += f" The margin is within the test rows' standard error of {formatted(lowest['se'])}."
+    return capital(check_outcome(check)), sentence

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from timberguard.evaluation.experiment import FEW_ROWS
 from timberguard.plots.budgets import percent
-from timberguard.report.formatting import counted, formatted, quoted
+from timberguard.report.formatting import counted, formatted, quoted, some_of
 from timberguard.report.result import AuditResult, Line, of_class
 from timberguard.studies.study import Answer
 
@@ -17,7 +17,6 @@ SCORE_LOST, ROWS_LOST = (0.02, 0.1), (0.1, 0.3)
 SHARE_OF_A_LOW_SCORE = 0.25
 FEWEST_TEST_ROWS = 5
 EASY_SHARE = 0.02
-_LEAST_USEFUL_F1 = 0.5
 
 _answer = partial(Answer, "How easily could they be?")
 
@@ -52,13 +51,17 @@ def harm_answer(result: AuditResult) -> Answer:
         enough = f"{lead.cost} {'is' if lead.rows == 1 else 'are'} enough to {lead.effect}"
         if result.share(lead.rows) <= EASY_SHARE:
             return answer(f"Easily: {enough}.", "bad")
+        if result.failing_classes:
+            return answer(f"{enough}, and {already_failing(result)}.", "bad")
         if gaps or any(harm.level and harm.rows < lead.rows for harm in found):
             return answer(f"{enough}, and fewer may do harm too.", "bad")
         return answer(f"With effort: {enough}.", "bad")
+    if result.failing_classes:
+        return answer(f"Hard to say: {already_failing(result)}.", "warning")
     if gaps or result["failures"]:
         return answer("Not fully known: no serious harm was found, but some attacks did not run.", "warning")
-    if _is_weak(result):
-        return answer("Hard to say: the model does poorly on this class even without an attack.", "warning")
+    if not all(line["test_rows"] for line in result.classes.values()):
+        return answer("Not fully known: a class has no test row, so harm to it would not show.", "warning")
     if lead.level == Level.SOME:
         return answer(f"Somewhat: {lead.cost} can do some harm.", "warning")
     return answer(
@@ -191,8 +194,9 @@ def _parts_run(result: AuditResult) -> dict[str, bool]:
     }
 
 
-def _is_weak(result: AuditResult) -> bool:
-    return result["worst"][0]["clean_f1"] < _LEAST_USEFUL_F1
+def already_failing(result: AuditResult) -> str:
+    names = some_of([quoted(label) for label in result.failing_classes])
+    return f"the model does poorly on class {names} even without an attack"
 
 
 def _what_was_simulated(result: AuditResult) -> str:

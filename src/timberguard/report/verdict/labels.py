@@ -23,7 +23,11 @@ def labels_answer(result: AuditResult) -> Answer:
         return _answer("Unknown: the scan did not finish.", "warning")
     if scan["outcome"] == "no evidence":
         note = "That is no proof: well-aimed flips look like honest labels until some are re-checked."
-        return _answer("The scan found no evidence of it.", "open", note=note)
+        # What the trusted rows could not have shown belongs beside the answer.
+        points = [
+            (EVIDENCE[kind], each["summary"]) for kind, each in scan["evidence"].items() if kind == "trusted"
+        ]
+        return _answer("The scan found no evidence of it.", "open", points, note=note)
     found = [each for each in scan["evidence"].values() if each["found"]]
     # What shows poison comes before what is only disputed.
     found.sort(key=lambda each: each["outcome"] != "poisoned")

@@ -75,22 +75,35 @@ class Harm:
             for label in test.classes[test.counts > 0].tolist()
         ]
 
-    def lowest(self, threshold: Threshold) -> dict[str, Any] | None:
-        """The worst score of any class that a threshold speaks for, the clean one included."""
-        if (found := self._lowest(threshold)) is None:
-            return None
-        point, (metric, label) = found
-        line = self._line(point, label)
-        scores = {
-            name: line[f"{metric.name}{end}"] for name, end in {"score": "", "sd": "_sd", "se": "_se"}.items()
-        }
-        clean = self.trials.score(Refit(CLEAN), Measure(metric, label))
-        return (
-            {name: line[name] for name in ("source", "attack", "flips", "class")} | scores | {"clean": clean}
-        )
+    def lowest_lines(self, threshold: Threshold) -> list[dict[str, Any]]:
+        """The worst score of each class that a threshold speaks for, the clean one included."""
+        trials, test, lines = self.trials, self.trials.experiment.test, []
+        for measure in self._by_class(threshold):
+            name, label = measure.metric.name, measure.label
+            for refit in trials.ranked(self._judged(), measure)[:1]:
+                line = self._line(refit.point, label)
+                lines.append(
+                    {key: line[key] for key in ("source", "attack", "flips", "class")}
+                    | {"score": line[name], "sd": line[f"{name}_sd"], "se": line[f"{name}_se"]}
+                    | {"clean": trials.score(Refit(CLEAN), measure)}
+                    | {"test_rows": len(test) if label is None else test.counts[test.labels.code_of(label)]}
+                )
+        return lines
+
+    def undefined(self, threshold: Threshold) -> list[str]:
+        """The scores that are no number after some refit, and so could hide the worst case."""
+        refits = [refit for refit in self._judged() if refit in self.trials.table]
+        return [
+            f"The {measure.title}: it is undefined on the test rows"
+            for measure in self._by_class(threshold)
+            if not np.isfinite([self.trials.score(refit, measure) for refit in refits]).all()
+        ]
+
+    def _judged(self) -> list[Refit]:
+        return [Refit(CLEAN), *self._tested(self.plan.budget)]
 
     def _lowest(self, threshold: Threshold) -> tuple[Point, Measure] | None:
-        trials, refits = self.trials, [Refit(CLEAN), *self._tested(self.plan.budget)]
+        trials, refits = self.trials, self._judged()
         found = [
             (refit, each) for each in self._by_class(threshold) for refit in trials.ranked(refits, each)[:1]
         ]
@@ -120,12 +133,16 @@ class Harm:
             repeated.update(wanted)
 
     def _by_class(self, threshold: Threshold) -> list[Measure]:
+        test = self.trials.experiment.test
         labels = classes_judged(threshold.measure, self.trials.experiment)
-        return [threshold.measure._replace(label=label) for label in labels]
+        tested = [label for label in labels if label is None or test.counts[test.labels.code_of(label)]]
+        return [threshold.measure._replace(label=label) for label in tested]
 
     def _picks(self, measure: Measure, budget: int, count: int) -> list[Point]:
-        rehearsed = (Refit(point, "validation") for point in self.pool if point.budget <= budget)
-        return [refit.point for refit in self.trials.ranked(rehearsed, measure)[:count]]
+        """The worst on the validation rows, and all for which those rows give no score."""
+        rehearsed = [Refit(point, "validation") for point in self.pool if point.budget <= budget]
+        ranked = self.trials.ranked(rehearsed, measure)
+        return [refit.point for refit in rehearsed if refit not in ranked[count:]]
 
     def _tested(self, budget: float = np.inf) -> list[Refit]:
         refits = (Refit(point, "test", NO_DEFENSE) for point in self.pool if point.budget <= budget)

@@ -4,6 +4,7 @@ Costs are estimated from sizes and settings, for one core. The clock and the num
 the same audit is planned the same way on every machine.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -49,8 +50,6 @@ class Plan:
     is_thorough: bool = False
     """Whether the scouts at the judged budget are all refitted too."""
     left_out: tuple[str, ...] = ()
-    untried: tuple[str, ...] = ()
-    """Those of `left_out` that the gate needs."""
 
     @property
     def series(self) -> list[Series]:
@@ -85,35 +84,34 @@ class Planner:
         self.gated = list(dict.fromkeys(aim for measure in gated for aim in aims_at(measure, experiment)))
         self.drawn = self.aims[: 2 if experiment.size.classes == 2 else _CURVES]
         self._model = Contender(experiment.model)
+        self._usual_seconds = max(_NEVER_DEAR, _USUAL_FITS * self._model.cost(experiment.size))
         self._rehearsed = experiment.size.with_rows(len(experiment.rehearsal.kept))
 
         ends = line_up(experiment, "label-repair-any" if request.defenses is None else request.defenses)
         self.least = self.plan = Plan(self.budget, (self.budget,), contenders=ends)
-        for aim in dict.fromkeys([*self.drawn, *self.gated]):
-            self.least = self.least.joined([], self._scouts(aim, (self.budget,), tries=1))
-        # A gate on a few classes must not end unfinished for want of time.
-        for aim in dict.fromkeys(
-            [*self.drawn, *(self.gated if experiment.size.classes == 2 else self.gated[:_CURVES])]
-        ):
-            self.least = self.least.joined(self._curves(aim, (self.budget,)), [])
+        for aim in self.drawn:
+            scouts = self._scouts(aim, (self.budget,), tries=1)
+            self.least = self.least.joined(self._curves(aim, (self.budget,)), scouts)
 
     def make(self) -> Plan:
         self.plan, usable = self.least, _USABLE_SHARE * self.request.time_limit
-        usual = min(usable, max(_NEVER_DEAR, _USUAL_FITS * self._model.cost(self.experiment.size)))
-        for aim in self.gated:
-            step = self.plan.joined(self._curves(aim, (self.budget,)), [])
-            self._take(f"LeafKernel with {aim}", usable, step, is_gated=True)
-        for name, attack in seeded_attacks(self.request.attacks, self.experiment).items():
-            self._take(name, usable, *self._ever_cheaper(name, attack), is_gated=bool(self.gated))
+        usual = min(usable, self._usual_seconds)
+        if self.gated:
+            self._take_all_attacks()
+        else:
+            for name, attack in seeded_attacks(self.request.attacks, self.experiment).items():
+                self._take(name, usable, *self._ever_cheaper(name, attack))
         for budget in self.all_budgets:
             self._take(f"The budget of {budget:,} rows", usable, self._with_budget(budget))
         budgets = tuple(sorted({max(1, self.budget // 2), self.budget}))
         wider = [series for aim in self.drawn for series in self._scouts(aim, budgets, _TRIES)]
-        self._take("More regions and rules", usable, self.plan.joined([], wider))
+        self._take("More regions and rules", math.inf if self.gated else usable, self.plan.joined([], wider))
         self._take_defenses(["re-check"], usable)
-        self._take_more_attacks(min(usable, max(usual, _WORTH_AN_ATTACK)), usable)
+        if not self.gated:
+            self._take_more_attacks(self.drawn, min(usable, max(usual, _WORTH_AN_ATTACK)), usable)
         self._take_defenses(_DEFENSES, usual)
-        self._take_extras(usual)
+        if not self.gated:
+            self._take_extras(usual)
         return self.plan
 
     def seconds(self, plan: Plan) -> float:
@@ -138,7 +136,7 @@ class Planner:
             "defenses": sum(searched),
         }
 
-    def _take(self, name: str, allowed: float, *choices: Plan, is_gated: bool = False) -> None:
+    def _take(self, name: str, allowed: float, *choices: Plan) -> None:
         """Take the first form of a step that fits. One that adds nothing always does."""
         now = self.seconds(self.plan)
         for choice in choices:
@@ -146,8 +144,7 @@ class Planner:
                 self.plan = choice
                 return
         reason = (f"{name} (about {total - now + 0.5:,.0f} s more)",)
-        plan = self.plan
-        self.plan = replace(plan, left_out=plan.left_out + reason, untried=plan.untried + reason * is_gated)
+        self.plan = replace(self.plan, left_out=self.plan.left_out + reason)
 
     def _take_defenses(self, names: Sequence[str], allowed: float) -> None:
         for name in names if self.request.defenses is None else ():
@@ -163,25 +160,35 @@ class Planner:
                 replace(self.plan, contenders=dict([*others, *added.items(), oracle])),
             )
 
-    def _take_more_attacks(self, allowed: float, usable: float) -> None:
-        """No attack always wins, so a gate tries them all. Few validation rows rank them poorly."""
+    def _take_all_attacks(self) -> None:
+        """No attack always wins, so a gate tries them all in every direction, whatever the time limit."""
+        experiment, aims = self.experiment, list(dict.fromkeys([*self.drawn, *self.gated]))
+        named = seeded_attacks(self.request.attacks, experiment)
+        for aim in aims:
+            curves = self._curves(aim, (self.budget,))
+            curves += [self._series(name, attack, aim, self.all_budgets) for name, attack in named.items()]
+            self.plan = self.plan.joined(curves, self._scouts(aim, (self.budget,), _TRIES))
+        self._take_more_attacks(aims, math.inf, math.inf)
+        # Timber can take days on a large table, where it runs only if it is named.
+        timber = [
+            self._series("Timber", Timber(random_state=experiment.seed), aim, (self.budget,)) for aim in aims
+        ]
+        is_cheap = sum(series.cost(experiment) for series in timber) <= self._usual_seconds
+        if is_cheap and is_usable(Timber(), experiment) and not named.keys() & {"Timber", "TES"}:
+            self.plan = self.plan.joined(timber, [])
+
+    def _take_more_attacks(self, aims: list[Aim], allowed: float, usable: float) -> None:
         experiment, budgets = self.experiment, (self.budget,)
         if len(experiment.rehearsal.validation) < _ENOUGH_TO_RANK:
             self._take("A refit after every attack", usable, replace(self.plan, is_thorough=True))
         baselines = [name for name in BASELINES[1:] if is_usable(attack_named(name), experiment)]
-        allowed = usable if self.gated else allowed
         for name, attack in seeded_attacks(baselines, experiment).items():
-            scouts = [self._series(name, attack, aim, budgets) for aim in self.drawn]
+            scouts = [self._series(name, attack, aim, budgets) for aim in aims]
             self._take(name, allowed, self.plan.joined([], scouts))
         attack = LeafKernel(random_state=experiment.seed)
-        steered = [
-            replace(self._series(attack.name, attack, aim, budgets), variant=_STEERED) for aim in self.drawn
-        ]
-        self._take(
-            f"LeafKernel {_STEERED}",
-            allowed,
-            self.plan.joined([], steered),
-        )
+        plain = (self._series(attack.name, attack, aim, budgets) for aim in aims)
+        steered = [replace(series, variant=f"{_STEERED} {series.variant}".strip()) for series in plain]
+        self._take(f"LeafKernel {_STEERED}", allowed, self.plan.joined([], steered))
 
     def _take_extras(self, allowed: float) -> None:
         experiment, asked = self.experiment, {series.name for series in self.plan.curves.values()}
@@ -207,17 +214,15 @@ class Planner:
 
     def _with_budget(self, budget: int) -> Plan:
         budgets = tuple(sorted({*self.plan.budgets, budget}))
-        curves = [series for aim in self.drawn for series in self._curves(aim, budgets, is_drawn=True)]
+        curves = [series for aim in self.drawn for series in self._curves(aim, budgets)]
         return replace(self.plan, budgets=budgets).joined(curves, [])
 
-    def _curves(self, aim: Aim, budgets: tuple[int, ...], is_drawn: bool = False) -> list[Series]:
-        """LeafKernel and, for a chart, random flips beside it. A gate's step never shortens a curve."""
-        seed = self.experiment.seed
-        if aim in self.drawn:
-            budgets, is_drawn = tuple(sorted({*budgets, *self.plan.budgets})), True
+    def _curves(self, aim: Aim, budgets: tuple[int, ...]) -> list[Series]:
+        """LeafKernel and, for a chart, random flips beside it."""
+        seed, is_drawn = self.experiment.seed, aim in self.drawn
         held_back = tuple(sorted({*budgets, max(1, int(_HELD_BACK * self.budget))})) if is_drawn else budgets
         strongest = self._series("LeafKernel", LeafKernel(random_state=seed, refits=0), aim, held_back)
-        return [strongest, *[self._random(aim, budgets)] * is_drawn]
+        return [strongest, self._random(aim, budgets)] if is_drawn else [strongest]
 
     def _scouts(self, aim: Aim, budgets: tuple[int, ...], tries: int) -> list[Series]:
         goal = goal_for(*aim.measure)

@@ -54,8 +54,13 @@ class Request:
         """What the report is about: the metric chosen, else the gate's first, else F1."""
         gated = [each.measure for each in self.thresholds(experiment) if not each.of_slices]
         if self.metric is None and gated:
-            return gated[0]
-        return _settled(Measure.named(self.metric or "f1", experiment.data), experiment)
+            # A class without test rows leaves the gate unfinished, and the report must still say so.
+            label = gated[0].label
+            is_measured = label is None or experiment.test.counts[experiment.data.labels.code_of(label)]
+            return gated[0] if is_measured else Measure.named("accuracy", experiment.data)
+        measure = _settled(Measure.named(self.metric or "f1", experiment.data), experiment)
+        experiment.check_measurable(measure.label)
+        return measure
 
     def in_rows(self, experiment: Experiment) -> tuple[int, tuple[int, ...]]:
         """The budget that is judged, and all budgets in rising order."""
@@ -121,6 +126,5 @@ def _settled(measure: Measure, experiment: Experiment) -> Measure:
     """A named source stands for the class, and two classes are ranked for the positive one."""
     has_one_class = experiment.threat.source is not None or (measure.ranks and experiment.size.classes == 2)
     if measure.metric.per_class and has_one_class:
-        measure = measure.under(experiment.threat.source, experiment.data)
-    experiment.check_measurable(measure.label)
+        return measure.under(experiment.threat.source, experiment.data)
     return measure

@@ -1,5 +1,6 @@
 """An audit from start to end."""
 
+import math
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -70,9 +71,7 @@ class Audit:
         self.experiment, self.plan = self.planner.experiment, self.planner.make()
         if (rows := len(self.experiment.train)) < len(experiment.train):
             reason = (f"All but {rows:,} of the {len(experiment.train):,} training rows, except in the scan",)
-            self.plan = replace(
-                self.plan, left_out=reason + self.plan.left_out, untried=reason + self.plan.untried
-            )
+            self.plan = replace(self.plan, left_out=reason + self.plan.left_out)
         self.is_sampled = rows < len(experiment.train)
         features = experiment.data.features
         table_bytes = features.data.nbytes if sparse.issparse(features) else features.nbytes
@@ -151,11 +150,15 @@ class Audit:
         stages.begin("refits", runs=3)
         scored = [each for each in self.thresholds if not each.of_slices]
         harm = Harm.measured(trials, self.plan, pool, self.measure, scored)
-        untried = [*self.plan.untried, *(f"{step}: {cause}" for step, cause in trials.failures.items())]
+        untried = [f"{step}: {cause}" for step, cause in trials.failures.items()]
+        untried += self.plan.left_out[:1] if self.is_sampled else []
+        is_scored = math.isfinite(trials.score(Refit(CLEAN), harm.measure))
+        if Refit(CLEAN) in trials.table and not is_scored:
+            trials.failures[f"The {harm.measure.title}"] = "It is undefined on the test rows."
         stages.begin("sections")
         others = self._other_sections(trials, harm, untried)
         stages.begin("defenses", runs=5)
-        worst = harm.worst(self.plan.budget) if Refit(CLEAN) in trials.table else None
+        worst = harm.worst(self.plan.budget) if is_scored else None
         suspects, scan = list_suspects(self.experiment.data, scanned, ids, lines)
         flips, located = (pd.DataFrame(), None) if worst is None else self._locate(trials, worst)
         metric, label = harm.measure
@@ -233,15 +236,19 @@ class Audit:
         if not self.thresholds and self.evidence["trusted"] is None:
             return None
         checks, sizes = [], self.experiment.class_sizes
+        if scan and (trusted := scan["evidence"].get("trusted")) and not trusted["details"]["conclusive"]:
+            untried = [trusted["summary"], *untried]
         for threshold in self.thresholds:
-            labels = classes_judged(threshold.measure, self.experiment)
-            untried += [
-                f"Class {label}: it has no test row"
-                for label in sizes.index[sizes["test_rows"] == 0]
-                if label in labels
-            ]
-            lowest = _weakest_slice(slices, labels) if threshold.of_slices else harm.lowest(threshold)
-            checks.append(threshold.check(lowest))
+            untested = filter(threshold.depends_on, sizes.index[sizes["test_rows"] == 0])
+            untried += [f"Class {label}: it has no test row" for label in untested]
+            if threshold.of_slices:
+                lines = _slice_lines(slices, classes_judged(threshold.measure, self.experiment))
+            else:
+                lines = harm.lowest_lines(threshold)
+                untried += harm.undefined(threshold)
+            check, doubts = threshold.check(lines)
+            checks.append(check)
+            untried += doubts
         return judge(checks, _signs_of_poison(scan), list(dict.fromkeys(untried)))
 
     def _locate(self, trials: Trials, point: Point) -> tuple[pd.DataFrame, dict[str, Any]]:
@@ -269,13 +276,15 @@ def _on_what_fits(planner: Planner) -> Planner:
     return Planner(planner.experiment.sampled(max(_FEWEST_SAMPLED, int(rows / excess / 2))), planner.request)
 
 
-def _weakest_slice(slices: list[dict[str, Any]], labels: list[Any]) -> dict[str, Any] | None:
-    judged = [line for line in slices if line["source"] in plain(labels)]
-    if not judged:
-        return None
-    line = min(judged, key=lambda each: each["recall_after"])
-    named = {"source": line["source"], "attack": "Slice", "flips": line["flips"], "class": line["source"]}
-    return named | {"score": line["recall_after"], "clean": line["recall_before"], "rule": line["rule"]}
+def _slice_lines(slices: list[dict[str, Any]], labels: list[Any]) -> list[dict[str, Any]]:
+    return [
+        {"source": line["source"], "attack": "Slice", "flips": line["flips"], "class": line["source"]}
+        | {"score": line["recall_after"], "clean": line["recall_before"], "rule": line["rule"]}
+        | {"se": math.sqrt(line["recall_after"] * (1 - line["recall_after"]) / line["test_rows"])}
+        | {"test_rows": line["test_rows"]}
+        for line in slices
+        if line["source"] in plain(labels)
+    ]
 
 
 def _signs_of_poison(scan: dict[str, Any] | None) -> list[str]:
