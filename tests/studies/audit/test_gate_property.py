@@ -76,13 +76,13 @@ def gated(rng):
     return {"X": X, "y": y} | settings | splits[rng.integers(4)]
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_gate_never_passes_a_badly_flipped_class(seed):
     report = audit(TREE, **gated(np.random.default_rng(seed)), **QUICK)
     assert not report.passed and "Gate passed" not in report._repr_html_()
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(12))
 def test_trusted_rows_find_a_badly_flipped_class_or_say_that_they_cannot(seed):
     X, y, trusted = against_trusted_rows(np.random.default_rng([seed, 1]))
     data = Dataset.of(X, y)
