@@ -11,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import sklearn
 import xgboost
 from catboost import CatBoostClassifier
 from numpy.testing import assert_allclose, assert_array_equal
@@ -165,7 +166,7 @@ def test_a_polars_frame_keeps_its_types_and_its_nan_through_any_choice_of_rows_a
     assert_frame_equal(
         in_library(data.X.drop(columns="count").iloc[:, 1:], "polars"), TYPED[rows].drop("count")[:, 1:]
     )
-    table = TYPED.drop("city").to_arrow()
+    table = TYPED.drop("city", "size").to_arrow()
     assert in_library(as_rows(table), "pyarrow").schema == table.schema
     assert in_library(as_rows(pa.table({"a": [np.nan, None]})), "pyarrow")["a"].null_count == 1
 
@@ -214,7 +215,12 @@ def test_a_polars_pipeline_tells_nan_from_null_in_refits_and_in_a_trace():
                 xgboost.__version__.startswith("3.0."), reason="It cannot read an Enum."
             ),
         ),
-        HistGradientBoostingClassifier(max_iter=3),
+        pytest.param(
+            HistGradientBoostingClassifier(max_iter=3),
+            marks=pytest.mark.skipif(
+                sklearn.__version__[:4] in ("1.6.", "1.7."), reason="It cannot read an Enum."
+            ),
+        ),
     ],
     ids=lambda model: type(model).__name__,
 )
