@@ -148,7 +148,7 @@ class ModelOptions:
         str,
         _model(
             "tree, forest, sklearn-tree, sklearn-forest, extra-trees, hist-gb, xgboost, lightgbm, "
-            "catboost, a .skops file, or package.module:factory.",
+            "catboost, a .skops file, a booster's .txt, .json or .ubj file, or package.module:factory.",
             "--model",
             metavar="MODEL",
         ),

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from timberguard.data.roles import checked_ids, checked_times, checked_weights, has_a_value_per_row
+from timberguard.data.roles import checked_ids, checked_times, checked_weights, follows_the_rows
 from timberguard.encoding import FeatureEncoder, LabelCoding, as_rows, take_rows
 from timberguard.errors import InputError, check_lengths
 
@@ -149,7 +149,7 @@ class Dataset:
         known = (self.weights, self.groups, self.times, self.reporters)
         weights, groups, times, reporters = (None if values is None else values[rows] for values in known)
         fit_params = {
-            name: take_rows(value, rows) if has_a_value_per_row(value, len(self)) else value
+            name: take_rows(value, rows) if follows_the_rows(name, value, len(self)) else value
             for name, value in self.fit_params.items()
         }
         X, labels = take_rows(self.X, rows), self.labels.take(rows)

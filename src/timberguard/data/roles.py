@@ -1,5 +1,6 @@
 """What is known of each row beside its features and label, checked."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 from pandas.api import types
 
 from timberguard.errors import InputError
+
+_EVALUATION_SET = re.compile(r"(^|__)eval_|_val$|_eval_set$")
 
 
 def checked_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
@@ -56,8 +59,10 @@ def checked_times(times: Any, n_rows: int) -> NDArray[Any] | None:
     return dates.dt.tz_localize(None).to_numpy(copy=True)
 
 
-def has_a_value_per_row(value: Any, n_rows: int) -> bool:
-    """scikit-learn's rule for the fit arguments that follow the rows."""
+def follows_the_rows(name: str, value: Any, n_rows: int) -> bool:
+    """scikit-learn's rule: a value per row. But an evaluation set may be as long by chance."""
+    if _EVALUATION_SET.search(name):
+        return False
     if isinstance(value, list):
         return len(value) == n_rows
     return tuple(getattr(value, "shape", ()))[:1] == (n_rows,)

@@ -22,6 +22,7 @@ from timberguard.errors import InputError
 from timberguard.models.cost import Size, fit_seconds
 from timberguard.models.fitted import FittedModel
 from timberguard.models.fitting import fit_model
+from timberguard.models.native import as_classifier
 from timberguard.models.parts import copy_of, rebuilt
 from timberguard.models.seeds import resolve_seed, seeded
 
@@ -121,7 +122,7 @@ class Defense(MetaEstimatorMixin, ClassifierMixin, BaseEstimator, ABC):
         return pd.Index(self.classes_).get_indexer(labels)
 
     def _base_model(self) -> Any:
-        return DecisionTreeClassifier() if self.estimator is None else self.estimator
+        return DecisionTreeClassifier() if self.estimator is None else as_classifier(self.estimator)
 
     def _check_features(self, X: Any, *, reset: bool) -> Any:
         rows = as_rows(X)

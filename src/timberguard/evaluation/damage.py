@@ -15,9 +15,9 @@ from timberguard.evaluation.arsenal import BASELINES, AttackChoice, is_usable, s
 from timberguard.evaluation.cells import Series
 from timberguard.evaluation.damage_result import DamageCurves
 from timberguard.evaluation.experiment import TEST_SIZE, Experiment
-from timberguard.evaluation.measure import Measure, rare_class
+from timberguard.evaluation.measure import Measure
 from timberguard.evaluation.trials import REFITS, Refit, Trials
-from timberguard.metrics import metric_named
+from timberguard.metrics import metric_named, rare_class
 from timberguard.models.cost import fit_seconds
 from timberguard.models.fitting import check_model
 from timberguard.models.seeds import own_seed

@@ -4,10 +4,7 @@ from typing import Any, NamedTuple, Self
 
 from timberguard.data import Dataset
 from timberguard.errors import InputError, unknown
-from timberguard.metrics import Metric, metric_named
-
-# Below this share, one of two classes is plainly the one that the model is there to find.
-RARE_SHARE = 1 / 3
+from timberguard.metrics import Metric, metric_named, positive_class
 
 
 class Measure(NamedTuple):
@@ -53,16 +50,3 @@ def class_written(text: str, data: Dataset) -> Any:
     if text not in classes:
         raise unknown("class", text, classes)
     return classes[text]
-
-
-def rare_class(data: Dataset) -> Any:
-    """Of two classes, the one that is plainly rarer. Else None."""
-    if len(data.classes) != 2 or data.counts.min() >= RARE_SHARE * len(data):
-        return None
-    return data.classes.tolist()[data.counts.argmin()]
-
-
-def positive_class(data: Dataset) -> Any:
-    """Of two classes the rare one, or else the second. None among more."""
-    rare = rare_class(data)
-    return data.classes.tolist()[1] if rare is None and len(data.classes) == 2 else rare

@@ -96,16 +96,13 @@ class _Answered:
     """Stands in for a fitted model, of which only the answers on the validation rows are kept."""
 
     def __init__(self, fitted: FittedModel, X: Any) -> None:
-        self.classes_, self._predicted, self._chances = (
-            fitted.classes_,
-            fitted.predict(X),
-            fitted.predict_proba(X),
-        )
+        self.classes_ = fitted.classes_
+        self._predicted, self._chances = fitted.predict(X), fitted.probabilities(X)
 
     def predict(self, X: Any, *, prepared: bool = False) -> NDArray[Any]:
         return self._predicted
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def probabilities(self, X: Any) -> NDArray[np.float64]:
         return self._chances
 
 

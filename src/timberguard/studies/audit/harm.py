@@ -8,8 +8,9 @@ import numpy as np
 from timberguard.evaluation.cells import CLEAN, Point
 from timberguard.evaluation.contenders import NO_DEFENSE
 from timberguard.evaluation.experiment import FEW_ROWS
-from timberguard.evaluation.measure import Measure, positive_class, rare_class
+from timberguard.evaluation.measure import Measure
 from timberguard.evaluation.trials import REFITS, Refit, Trials
+from timberguard.metrics import positive_class, rare_class
 from timberguard.studies.audit.gate import Threshold
 from timberguard.studies.audit.plan import FINALISTS, Plan
 from timberguard.studies.audit.request import classes_judged
