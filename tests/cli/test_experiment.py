@@ -11,7 +11,7 @@ MODEL = ["--model", "sklearn-tree", "--param", "max_features=1", "--param", "max
 COMMANDS = {
     "attack": ["--attack", "random", "--jobs", 1],
     "defend": ["--defenses", "knn", "--jobs", 1],
-    "certify": [],
+    "certify": ["--drop", "outcome"],
     "audit": ["--time-limit", 0.01, "--defenses", "knn", "--jobs", 1],
 }
 
@@ -72,12 +72,20 @@ def test_weights_and_kept_columns_reach_the_model(claims):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_compromised_reporters(claims, command):
-    result = claims(command, "--reporter", "clerk", "--compromised", 2)
+    claims.table[:100].to_csv("test.csv", index=False)
+    fixed = ["--test", "test.csv", "--drop", "outcome"]
+    result = claims(command, "--reporter", "clerk", "--compromised", 2, *fixed)
     assert result["threat"]["compromised"] == 2 and not result.get("failures")
     if command in ("attack", "audit"):
         assert claims.table["clerk"][pd.read_csv(f"{command}/flips.csv")["row"]].nunique() == 2
     if command in ("certify", "audit"):
         assert [line["compromised"] for line in result.get("floors") or result["certificate"]] == [0, 1, 2]
+
+
+def test_an_audit_gives_no_floor_that_rests_on_a_guess_from_the_labels(claims):
+    result = claims("audit")
+    assert result["certificate"] is None and "--drop outcome" in result["why_no_floor"]
+    assert "--drop outcome" in Path("audit/report.html").read_text()
 
 
 def test_added_rows_are_written_and_no_flip_certificate_claims_them(claims, run_cli):

@@ -70,6 +70,7 @@ def audit(
     scheduler: Scheduler = None,
 ) -> None:
     """Attack, scan, defend and certify, in one report. Run it again to resume."""
+    from timberguard.cli.floors import why_no_floor
     from timberguard.reviewing import load_answers
     from timberguard.studies.audit.request import Request
     from timberguard.studies.audit.run import Audit
@@ -85,9 +86,10 @@ def audit(
         )
         loaded = load_experiment(shared, None)
         trusted = loaded.pair(options.trusted)
+        most_flips = max(request.in_rows(loaded.experiment)[1])
         planned = Audit(
             loaded.experiment,
-            replace(request, metric=loaded.metric),
+            replace(request, metric=loaded.metric, why_no_floor=why_no_floor(loaded, most_flips)),
             trusted and loaded.experiment.data.alike("--trusted", trusted),
             None if options.reviewed is None else load_answers(options.reviewed, loaded.table),
         )

@@ -10,6 +10,8 @@ from timberguard.studies.study import Block, Chart, Code, Table, Text
 
 def floor_blocks(result: AuditResult) -> list[Block]:
     model, floors, judged = result["certified"], result["certificate"], result.floor
+    if result["why_no_floor"]:
+        return [Text(f"No floor is proven. {result['why_no_floor']}")]
     if not floors:
         return [Text("No floor is proven against added rows, unless they come from a few known reporters.")]
     by_reporter = "compromised" in floors[0]

@@ -10,7 +10,8 @@ from timberguard.errors import InputError
 from timberguard.evaluation.arsenal import AttackChoice
 from timberguard.evaluation.contenders import DefenseChoice
 from timberguard.evaluation.experiment import FEW_ROWS, Experiment
-from timberguard.evaluation.measure import Measure, rare_class
+from timberguard.evaluation.measure import Measure
+from timberguard.metrics import rare_class
 from timberguard.studies.audit.gate import FailUnder, Threshold, parse_thresholds
 from timberguard.threat import budget_in_rows
 
@@ -41,6 +42,8 @@ class Request:
     attacks: AttackChoice = ()
     defenses: DefenseChoice = None
     time_limit: float = 600
+    why_no_floor: str | None = None
+    """Set by a caller who made the table by steps that an attacker could sway."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.time_limit, Real) and 0 < self.time_limit < math.inf):

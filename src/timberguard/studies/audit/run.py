@@ -39,6 +39,7 @@ from timberguard.studies.study import library_versions
 AUDIT_FORMAT_VERSION = 2
 _GRACE_SECONDS = 120
 _FEWEST_SAMPLED = 20_000
+_SAMPLE_HAS_NO_FLOOR = "The audit trained on a sample. Raise --time-limit, or run timberguard certify."
 # The memory that an audit adds, in copies of the table, as measured on a million rows.
 _SCAN_COPIES, _TRAINING_COPIES = 3, 6
 
@@ -201,7 +202,9 @@ class Audit:
             )
             for source in dict.fromkeys([lead, *gated])
         }
-        if (certified := sections.certifiable(experiment)) is not None:
+        why_no_floor = self.request.why_no_floor or (_SAMPLE_HAS_NO_FLOOR if self.is_sampled else None)
+        certified = None if why_no_floor else sections.certifiable(experiment)
+        if certified is not None:
             cells["floor"] = Cell(
                 "The certificate", sections.floor_cell, {"budgets": [0, *self.planner.all_budgets]}
             )
@@ -219,6 +222,7 @@ class Audit:
             "notes": list(dict.fromkeys(note for value in values.values() for note in value["notes"])),
             "certified": certified and type(certified).__name__,
             "certificate": floors,
+            "why_no_floor": why_no_floor,
         }
 
     def _defend(self, trials: Trials, harm: Harm, worst: Point) -> dict[str, Any]:
