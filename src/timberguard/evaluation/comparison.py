@@ -193,6 +193,7 @@ def judge(search: Search, shown: Mapping[str, Point], refits: int, finalists: in
         experiment.seed,
         experiment.refit_seeds(refits),
         trials.failures,
+        trials.failed_contenders,
     )
 
 

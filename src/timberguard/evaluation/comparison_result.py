@@ -38,6 +38,7 @@ class DefenseComparison:
     seed: int
     refit_seeds: list[int]
     failures: dict[str, str]
+    _failed_contenders: set[str]
 
     @property
     def contenders(self) -> dict[str, Any]:
@@ -138,9 +139,7 @@ class DefenseComparison:
     def _best(self, names: list[str]) -> str | None:
         lines = self.table.set_index("defense")
         merit = self._measure.metric.sign * lines["validation_worst"].where(lines["worst"].notna())
-        sound = [
-            name for name in names if not any(step.startswith(f"{name} under") for step in self.failures)
-        ]
+        sound = [name for name in names if name not in self._failed_contenders]
         gains = merit[sound] - merit[NO_DEFENSE]
         return gains.idxmax() if gains.max() >= self.least_gain else None
 

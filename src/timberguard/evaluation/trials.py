@@ -43,6 +43,7 @@ class Trials:
         self.table: dict[Refit, dict[int | None, NDArray[np.float64]]] = {}
         """For each refit and seed, what `scoring.score` gave. The seed None is the model's own."""
         self.failures: dict[str, str] = {}
+        self.failed_contenders: set[str] = set()
 
     def run(self, cells: Mapping[Any, Cell]) -> dict[Any, Any]:
         """The values of the cells that succeed, under the same keys."""
@@ -91,7 +92,9 @@ class Trials:
             for seed in wanted
             if seed not in self.table.get(refit, {})
         }
-        for (refit, seed), scores in self.run(cells).items():
+        done = self.run(cells)
+        self.failed_contenders |= {refit.contender for refit, _ in cells.keys() - done.keys()}
+        for (refit, seed), scores in done.items():
             self.table.setdefault(refit, {})[seed] = np.array(scores, dtype=np.float64)
 
     def score(self, refit: Refit, measure: Measure) -> float:
