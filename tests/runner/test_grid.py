@@ -15,7 +15,7 @@ from sklearn import config_context
 
 from tests.runner import work
 from timberguard.errors import InputError
-from timberguard.runner import Cell, CellError, Runner, grid
+from timberguard.runner import Cell, CellError, Runner, grid, write_atomically
 
 DATA = list(range(100))
 
@@ -143,6 +143,40 @@ def test_a_stopped_run_leaves_no_worker_and_goes_on_where_it_stopped(tmp_path, s
     resumed = values(Runner(store=store).run(cells, DATA))
     assert resumed == [sum(DATA), *values(Runner().run(work.draws(3), DATA))]
     assert runs(log) == 3
+
+
+ORPHANED = """
+import os, sys, time
+from pathlib import Path
+from timberguard.runner.local import _follow
+parent = int(sys.argv[1])
+os.getppid = lambda: parent  # as on Windows
+_follow(parent, Path(sys.argv[2]))
+print(flush=True)
+time.sleep(600)
+"""
+
+
+def test_a_worker_ends_with_its_parent_where_getppid_does_not_change(tmp_path):
+    (data := tmp_path / "data").mkdir()
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as parent:
+        command = [sys.executable, "-c", ORPHANED, str(parent.pid), data]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as worker:
+            try:
+                worker.stdout.readline()
+                assert worker.poll() is None and data.exists()
+                parent.kill()
+                assert worker.wait(60) == 1 and not data.exists()
+            finally:
+                worker.kill()
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o664])
+def test_a_replaced_file_keeps_its_mode(mode, tmp_path):
+    write_atomically(path := tmp_path / "file", "old")
+    path.chmod(mode)
+    write_atomically(path, "new")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", mode)
 
 
 def has_ended(process):

@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
 from sklearn import get_config
 
@@ -146,8 +147,11 @@ def _follow(parent: int, folder: Path) -> None:
     process_executor._USE_PSUTIL, process_executor._MEMORY_LEAK_CHECK_DELAY = False, math.inf
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        # On Windows, os.getppid() goes on naming a parent that has ended.
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
 

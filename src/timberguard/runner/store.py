@@ -2,6 +2,8 @@
 
 import json
 import os
+import stat
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -18,10 +20,17 @@ class WriteError(InputError):
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
-    """Write a file so that a crash or a full disk leaves the old content or the new, never a part."""
+    """Write a file so that a crash or a full disk leaves the old content or the new, never a part.
+
+    A file that is replaced keeps its permissions.
+    """
     draft = path.with_name(f".{path.name}.draft")
     try:
+        draft.unlink(missing_ok=True)
+        draft.touch(0o600 if path.exists() else 0o666)
         with draft.open("wb") as file:
+            if path.exists():
+                _copy_permissions(path, draft)
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
@@ -32,6 +41,17 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         ) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    mode, group = stat.S_IMODE(old.stat().st_mode), old.stat().st_gid
+    if new.stat().st_gid != group:
+        try:
+            os.chown(new, -1, group)
+        except OSError:
+            mode &= ~stat.S_IRWXG  # Those rights were given to another group.
+    with suppress(PermissionError):  # Some file systems have no modes.
+        new.chmod(mode)
 
 
 class Store:
