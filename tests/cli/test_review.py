@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -116,3 +117,37 @@ def test_a_review_starts_from_listed_rows_and_random_checks_tighten_the_bound(re
         filled().to_csv(SHEET, index=False)
         review("--at-random", "--batch", 50)
     assert json.loads(SHEET.with_name("result.json").read_text())["bound"]["wrong"] < 40
+
+
+def test_a_review_in_format_1_resumes_with_its_answers_its_sheet_and_its_draws(run_cli):
+    shutil.copytree(Path(__file__).with_name("review_version_1"), SHEET.parent)
+    SHEET.with_name("mail.csv").rename("mail.csv")
+    before = json.loads(SHEET.with_name("answers.json").read_text())
+    filled().to_csv(SHEET, index=False)
+    run = run_cli("review", "mail.csv", "--seed", 0, "--batch", 10)
+    after, answers = json.loads(SHEET.with_name("answers.json").read_text()), answers_by_id()
+    assert run.code == 0 and len(answers) == 20 and list(answers.values()) == list(truth(list(answers)))
+    assert (before["format_version"], after["drawn_for"]) == (1, before["drawn_for"])
+    assert after["draws"][: len(before["draws"])] == before["draws"] != []
+
+
+def test_each_table_keeps_its_own_default_folder_as_it_rolls(review, run_cli):
+    review()
+    filled().to_csv(SHEET, index=False)
+    table = pd.read_csv("mail.csv", dtype={"id": str})
+    table.assign(a=table["a"] + 1).to_csv("other.csv", index=False)
+    assert "timberguard-review-2" in run_cli("review", "other.csv").out
+    stays = table[table["id"].astype(int) != filled()["id"][0]]
+    stays.to_csv("next-week.csv", index=False)
+    assert "Answers: 9 " in run_cli("review", "next-week.csv").out
+    assert len(answers_by_id()) == 10
+
+
+@pytest.mark.parametrize("private", ["mail.csv", "timberguard-review/answers.json"])
+def test_no_file_is_more_open_than_the_table_or_the_answers(private, review):
+    review("--drop", "a")
+    assert "a" not in filled()
+    filled().to_csv(SHEET, index=False)
+    Path(private).chmod(0o600)
+    review("--drop", "a")
+    assert [path for path in SHEET.parent.glob("[!.]*") if path.stat().st_mode & 0o077] == []

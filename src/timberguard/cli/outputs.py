@@ -1,9 +1,9 @@
 """The output folder, and the JSON files in it."""
 
+import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +20,10 @@ def output_folder(output: OutputOptions, command: str, files: Sequence[str]) -> 
     """
     from filelock import FileLock, Timeout
 
-    folder = output.out or _unused_folder(f"timberguard-{command}")
+    is_new = output.out is None or not output.out.exists()
+    folder = output.out or _new_folder(command)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"--out needs a folder, but {folder} is a file.")
-    is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(blocking=False)
@@ -42,9 +42,23 @@ def output_folder(output: OutputOptions, command: str, files: Sequence[str]) -> 
             shutil.rmtree(folder)
 
 
-def _unused_folder(stem: str) -> Path:
-    candidates = (Path(stem if number == 1 else f"{stem}-{number}") for number in count(1))
-    return next(folder for folder in candidates if not folder.exists())
+def default_folders(command: str) -> list[Path]:
+    """The folders that runs without --out have made here, the first one first."""
+    folders = [path for path in Path().iterdir() if re.fullmatch(rf"timberguard-{command}(-\d+)?", path.name)]
+    return sorted(filter(Path.is_dir, folders), key=lambda folder: (len(folder.name), folder.name))
+
+
+def _new_folder(command: str) -> Path:
+    """Making the folder claims it, so that runs which start together get one each."""
+    number = 1
+    while True:
+        folder = Path(f"timberguard-{command}" + (f"-{number}" if number > 1 else ""))
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            number += 1
+        else:
+            return folder
 
 
 def write_json(value: object, path: Path) -> None:

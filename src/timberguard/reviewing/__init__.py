@@ -1,5 +1,5 @@
 """A review that lasts over several runs: its sheets, and the store of its answers."""
 
-from timberguard.reviewing.ledger import Ledger, load_answers
+from timberguard.reviewing.folder import ReviewFolder, folder_of, load_answers
 
-__all__ = ["Ledger", "load_answers"]
+__all__ = ["ReviewFolder", "folder_of", "load_answers"]

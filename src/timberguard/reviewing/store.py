@@ -1,40 +1,56 @@
 """The file of a review: every question that was asked, and every answer that was given."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from timberguard.errors import InputError
 from timberguard.runner import write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STORE_NAME = "answers.json"
 
 
 @dataclass
 class Question:
-    """A row as it was when it was first asked about."""
+    """A row as it was when it was last asked about."""
 
     row: int
     line: int
     label: str
     values: list[Any]
-    """One for each of the store's columns."""
+    """One for each of the review's columns."""
+    duplicates: int = 0
+    """The other rows that had the same values, apart from a row counter."""
+
+
+class Shown(NamedTuple):
+    """What a sheet showed beside a key. A row that has moved or been relabelled since gets a new key."""
+
+    question: str
+    label: str
+    row: int | None = None
+    """None for a sheet of version 1, which may also have shown a later label."""
+    line: int | None = None
 
 
 @dataclass
-class Store:
+class SavedReview:
     label: str
     columns: dict[str, str]
     """The columns by which rows are known, and how each is read: as a feature's type, text, id or sparse."""
     seed: int
+    table: str = ""
+    """The file that was last reviewed."""
     questions: dict[str, Question] = field(default_factory=dict)
-    """By the key that the sheets show."""
+    shown: dict[str, Shown] = field(default_factory=dict)
+    """By the keys on the sheets."""
     answers: dict[str, str | None] = field(default_factory=dict)
-    """A class for each key, in the order given. None stands for "cannot tell"."""
+    """A class for each question, in the order given. None stands for "cannot tell"."""
     set_aside: list[str] = field(default_factory=list)
-    """The answers whose rows the user knows to be changed or gone."""
+    """The answers whose rows the user knows to have changed."""
     first: list[str] = field(default_factory=list)
     draws: list[tuple[str, int]] = field(default_factory=list)
     """The questions drawn at random, each with the number of answers before it."""
@@ -45,20 +61,39 @@ class Store:
     def load(cls, path: Path) -> Self:
         try:
             saved = json.loads(path.read_bytes())
-            if (version := saved.pop("format_version")) != FORMAT_VERSION:
+            if (version := saved.pop("format_version")) == 1:
+                saved |= _added_in_version_2(saved, path.parent)
+            elif version != FORMAT_VERSION:
                 raise InputError(f"{path} has format {version}, and this timberguard reads {FORMAT_VERSION}.")
             saved["questions"] = {key: Question(**asked) for key, asked in saved["questions"].items()}
-            store = cls(**saved)
-            for key in [*store.answers, *store.first, *dict(store.draws)]:
-                dict(zip(store.columns, store.questions[key].values, strict=True))
+            saved["shown"] = {key: Shown(*shown) for key, shown in saved["shown"].items()}
+            review = cls(**saved)
+            on_sheets = [shown.question for shown in review.shown.values()]
+            for key in [*review.questions, *review.answers, *review.first, *dict(review.draws), *on_sheets]:
+                dict(zip(review.columns, review.questions[key].values, strict=True))
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(f"{path} is damaged, or is not a review's answers ({error!r:.80}).") from error
-        return store
+        return review
 
     def save(self, path: Path) -> None:
         saved = vars(self) | {"questions": {key: vars(asked) for key, asked in self.questions.items()}}
         write_atomically(
             path, json.dumps({"format_version": FORMAT_VERSION, **saved}, allow_nan=False) + "\n"
         )
+
+    def forget_column(self, name: str) -> None:
+        place = list(self.columns).index(name)
+        del self.columns[name]
+        for question in self.questions.values():
+            del question.values[place]
+
+
+def _added_in_version_2(saved: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Version 1 did not record what its sheets showed, and left the table's name to result.json."""
+    shown = {key: [key, question["label"]] for key, question in saved["questions"].items()}
+    added: dict[str, Any] = {"shown": shown}
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        added["table"] = str(json.loads((folder / "result.json").read_bytes())["data"]["file"])
+    return added
