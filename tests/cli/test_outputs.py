@@ -48,7 +48,7 @@ def test_formulas_stay_text_and_numbers_stay_numbers(dtype, tmp_path):
     harmless = ["-1", "+1", "-1.5e-3", "-1,5", "007", "<script>", "-", "a\r=1"]
     cells = pd.Series([*formulas, *harmless, None], dtype=dtype)
     write_sheet(pd.DataFrame({"=name": cells, "n": -1}), tmp_path / "out.csv")
-    with (tmp_path / "out.csv").open(newline="") as file:
+    with (tmp_path / "out.csv").open(newline="", encoding="utf-8-sig") as file:
         written, numbers = zip(*csv.reader(file), strict=True)
     assert list(written) == ["'=name", *(f"'{text}" for text in formulas), *harmless, ""]
     assert set(numbers[1:]) == {"-1"}

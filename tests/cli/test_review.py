@@ -151,3 +151,19 @@ def test_no_file_is_more_open_than_the_table_or_the_answers(private, review):
     Path(private).chmod(0o600)
     review("--drop", "a")
     assert [path for path in SHEET.parent.glob("[!.]*") if path.stat().st_mode & 0o077] == []
+
+
+def test_the_terminal_tells_classes_from_its_words_among_unlabelled_rows(review, monkeypatch):
+    table = pd.read_csv("mail.csv", dtype={"id": str}).replace({"spam": "OK", "ham": "q"})
+    table["labelled_at"] = pd.date_range("2024-01-01", periods=len(table))
+    table.assign(y=table["y"].mask(table.index % 7 == 0)).to_csv("mail.csv", index=False)
+    typed = iter(["q", "ok!", "OK", "quit"])
+    monkeypatch.setattr("builtins.input", lambda prompt: next(typed))
+    assert review("--interactive").code == 0
+    rows = read_table("mail.csv")
+    (_, first), (row, second), (_, third) = load_answers(SHEET.parent, rows).items()
+    assert (first, second, third) == ("q", rows.y.iloc[row], "OK")
+    sheet = pd.read_csv(SHEET)
+    assert (sheet["row"] == sheet["id"]).all()
+    sheet.assign(answer="ok!").to_csv(SHEET, index=False)
+    assert "Answers: 13 " in review().out
