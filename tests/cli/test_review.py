@@ -155,7 +155,7 @@ def test_no_file_is_more_open_than_the_table_or_the_answers(private, review):
 
 def test_the_terminal_tells_classes_from_its_words_among_unlabelled_rows(review, monkeypatch):
     table = pd.read_csv("mail.csv", dtype={"id": str}).replace({"spam": "OK", "ham": "q"})
-    table["labelled_at"] = pd.date_range("2024-01-01", periods=len(table))
+    table.insert(1, "labelled_at", pd.date_range("2024-01-01", periods=len(table)))
     table.assign(y=table["y"].mask(table.index % 7 == 0)).to_csv("mail.csv", index=False)
     typed = iter(["q", "ok!", "OK", "quit"])
     monkeypatch.setattr("builtins.input", lambda prompt: next(typed))
