@@ -90,7 +90,9 @@ def test_whatever_one_reporter_adds(certify, attack):
     added = rows(200, 2).assign(y="ham", who=3).assign(**ATTACKS[attack])
     outcome = certify(pd.concat([added, table]), *TEST, *BY_REPORTER)
     assert holds(outcome, floor)
-    assert isinstance(outcome, list) == (attack in ("wrong labels", "new categories", "a new class", "no label"))
+    assert isinstance(outcome, list) == (
+        attack in ("wrong labels", "new categories", "a new class", "no label")
+    )
 
 
 def test_a_reporter_cannot_change_the_encoding(certify):

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 
 import numpy as np
 import pandas as pd
@@ -66,3 +67,11 @@ def test_users_text_stays_text_in_the_terminal(capsys):
     with progress_bar(text) as progress:
         progress(1, 1)
     assert "".join(capsys.readouterr()).count(r"[bold]:smile:[/x]\x1b[31m") == 5
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes.")
+def test_results_are_as_private_as_the_table(run_cli, cancer_csv, tmp_path):
+    (table := tmp_path / "private.csv").write_bytes(cancer_csv.read_bytes())
+    table.chmod(0o600)
+    assert run_cli("scan", table, "--repair", "--out", "out").code == 0
+    assert {path.stat().st_mode & 0o077 for path in (tmp_path / "out").glob("[a-z]*")} == {0}

@@ -94,7 +94,10 @@ def attack(
     refits = sum(len(series.budgets) for series in study.series) * options.refits
     is_long = refits * fit_seconds(experiment.model, experiment.size) > WORTH_WORKERS
     trials = Trials(study.experiment, Runner(jobs if is_long else 1))
-    with output_folder(output, "attack", Report.files(loaded.table)) as folder, trials.runner:
+    with (
+        output_folder(output, "attack", Report.files(loaded.table), shared.data.file) as folder,
+        trials.runner,
+    ):
         report = Report(folder, loaded, study, options.save_poisoned)
         try:
             _attack_here(study, trials)

@@ -117,7 +117,7 @@ def _carry_out(
     planned.check_model(Runner(1))
     # An audit's files are never lost, so only those of something else are in the way.
     in_the_way = [] if _audit_in(out) else _FILES
-    with output_folder(replace(output, out=out), "audit", in_the_way) as folder, runner:
+    with output_folder(replace(output, out=out), "audit", in_the_way, table.path) as folder, runner:
         if output.overwrite:
             runner.forget()
         if output.overwrite or _audit_in(folder) != planned.fingerprint:

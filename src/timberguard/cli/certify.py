@@ -74,7 +74,7 @@ def certify(
     if (cause := why_no_floor(loaded, max(counts))) is not None:
         raise InputError(f"No floor can be proved. {cause}")
     measure = loaded.experiment.measure(loaded.metric or "f1")
-    with output_folder(output, "certify", _FILES) as folder:
+    with output_folder(output, "certify", _FILES, shared.data.file) as folder:
         with progress_bar("Certifying and attacking") as progress:
             proof = floor_and_attack(
                 loaded.experiment,

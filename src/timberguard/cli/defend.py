@@ -52,7 +52,7 @@ def defend(
     loaded = load_experiment(shared, flips, options.validation)
     defenses = None if options.defenses is None else options.defenses.split(",")
     attacks = [name.strip() for name in options.attacks.split(",")]
-    with output_folder(output, "defend", FILES) as folder:
+    with output_folder(output, "defend", FILES, shared.data.file) as folder:
         with progress_bar("Searching through the defenses") as progress:
             overall = OverallProgress({"search": 1}, progress)
             overall.begin("search", runs=_USUAL_RUNS)

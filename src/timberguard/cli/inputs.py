@@ -70,11 +70,11 @@ def _with_guesses(table: "Table", *, for_a_model: bool) -> "Table":
     if data.guesses is None:
         return table
 
-    for keyword, name in data.guesses.roles.items():
+    for keyword, column in data.guesses.roles.items():
         role, meaning = _ROLES[keyword]
-        table.notes.append(f"{name} is taken to say {meaning}, by a guess (--keep {name} prevents that).")
-        table = table.with_role(role, str(name), keep=True)
-    left_out = dict.fromkeys(giveaways(data, keep), GIVES_AWAY) | {
+        table.notes.append(f"{column} is taken to say {meaning}, by a guess (--keep {column} prevents that).")
+        table = table.with_role(role, str(column), keep=True)
+    left_out: dict[Any, str] = dict.fromkeys(giveaways(data, keep), GIVES_AWAY) | {
         name: reason
         for name, reason in data.guesses.left_out.items()
         if not (for_a_model and is_known_to_a_model(name, reason))

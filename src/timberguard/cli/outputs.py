@@ -8,15 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from timberguard.cli.options import OutputOptions
+from timberguard.cli.permissions import as_private_as
 from timberguard.errors import InputError
 from timberguard.storage import to_json
 
 
 @contextmanager
-def output_folder(output: OutputOptions, command: str, files: Sequence[str]) -> Iterator[Path]:
+def output_folder(
+    output: OutputOptions, command: str, files: Sequence[str], made_from: Path | None = None
+) -> Iterator[Path]:
     """Hold the folder in which a command may write these files. Enter it before the long work.
 
-    Without --out the folder is a new one, named after the command.
+    Without --out the folder is a new one, named after the command. What is `made_from` a private file
+    is as private.
     """
     from filelock import FileLock, Timeout
 
@@ -30,7 +34,7 @@ def output_folder(output: OutputOptions, command: str, files: Sequence[str]) -> 
     except Timeout:
         raise InputError(f"Another run is writing to {folder}. Choose another --out.") from None
     try:
-        with lock:
+        with lock, as_private_as([made_from], folder):
             earlier = [name for name in files if (folder / name).exists()]
             if earlier and not output.overwrite:
                 raise InputError(

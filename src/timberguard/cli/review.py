@@ -9,6 +9,7 @@ from timberguard.cli.inputs import dataset_of, load_like, load_table
 from timberguard.cli.options import DataOptions, OutputOptions, RoleOptions, Source, Target, Trusted, in_panel
 from timberguard.cli.outputs import default_folders, output_folder, write_result
 from timberguard.cli.permissions import as_private_as
+from timberguard.cli.scan_findings import with_file_rows
 from timberguard.cli.terminal import progress_bar, say
 from timberguard.errors import InputError
 
@@ -147,7 +148,8 @@ def _resume(
         say("The table or the options have changed. Every answer still counts, and the bound starts afresh.")
     known = {"reviewed": reviewed, "first": folder.positions(saved.first), "draws": draws}
     with progress_bar("Scanning") as progress:
-        return Review.of(data, **known, **settings, trusted=trusted, seed=saved.seed, progress=progress)
+        direction = {"source": settings["source"], "target": settings["target"]}
+        return Review.of(data, **known, **direction, trusted=trusted, seed=saved.seed, progress=progress)
 
 
 def _write_next_sheet(folder: "ReviewFolder", reviewing: "Review", options: ReviewOptions) -> int:
@@ -193,7 +195,7 @@ def _write_repair(
             "wanted": goal,
             "checks_needed": checks,
         },
-        "scan": found,
+        "scan": with_file_rows(found.to_plain(), table),
     }
 
 
@@ -208,7 +210,7 @@ def _show(result: dict[str, Any], asked: int, folder: "ReviewFolder", repaired: 
         _show_bound(len(folder.table), **result["bound"])
         say(result["advice"], style="bold")
     else:
-        say(result["scan"].summary)
+        say(result["scan"]["summary"])
     if asked:
         sheet = repaired.with_name(SHEET_NAME)
         say()

@@ -63,7 +63,7 @@ def scan(
     direction = {"source": table.class_named(source), "target": table.class_named(target)}
     given = {"trusted": known, "reviewed": answers, "probabilities": probabilities}
     repaired = repaired_name(table)
-    with output_folder(output, "scan", [*_SHEETS, "result.json", repaired]) as folder:
+    with output_folder(output, "scan", [*_SHEETS, "result.json", repaired], data.file) as folder:
         with progress_bar("Scanning") as progress:
             found = scan_dataset(rows, **direction, **given, seed=seed, progress=progress)
         suspects = found.table()

@@ -53,7 +53,7 @@ def trace(
         for name, file in [("--wrong", wrong), ("--validation", validation)]
     )
     assert examples is not None
-    with output_folder(output, "trace", _FILES) as folder:
+    with output_folder(output, "trace", _FILES, data.file) as folder:
         traced = trace_dataset(
             estimator, rows, examples, trusted, confirm=confirm, max_rows=most_rows, seed=seed
         )

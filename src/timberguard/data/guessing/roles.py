@@ -6,6 +6,7 @@ them. An id would make the votes for one item look like different rows.
 
 from collections.abc import Collection, Hashable
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -54,13 +55,14 @@ def is_known_to_a_model(name: Hashable, reason: str) -> bool:
     return reason == _TIME and not names.is_named(name, names.LABELLING)
 
 
-def _keeping(data: Dataset, guesses: Guesses, keep: list[Hashable]) -> Dataset:
+def _keeping(data: Dataset, guesses: Guesses, keep: Collection[Hashable]) -> Dataset:
     withdrawn = [role for role, name in guesses.roles.items() if name in keep and name in guesses.left_out]
     remaining = Guesses(
         {role: name for role, name in guesses.roles.items() if role not in withdrawn},
         {name: reason for name, reason in guesses.left_out.items() if name not in keep},
     )
-    return replace(data, guesses=remaining, **dict.fromkeys(withdrawn))
+    no_values: dict[str, Any] = dict.fromkeys(withdrawn)
+    return replace(data, guesses=remaining, **no_values)
 
 
 def _guess_reporters(data: Dataset, free: pd.DataFrame, guesses: Guesses) -> Dataset:

@@ -38,7 +38,6 @@ class Scanner:
         target: Any = None,
         trusted: Dataset | tuple[Any, Any] | None = None,
         probabilities: Any = None,
-        keep: Any = None,
         progress: Callable[[int, int], None] | None = None,
     ) -> None:
         report = progress or (lambda done, total: None)
