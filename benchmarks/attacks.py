@@ -16,20 +16,20 @@ from xgboost import XGBClassifier
 from benchmarks import common, wide
 from timberguard import Threat
 from timberguard.attacks import ChosenRows, LeafKernel, Random, Timber
-from timberguard.attacks.goals import goal_for
-from timberguard.attacks.judging import answers_of
-from timberguard.attacks.kernel_contest import BASELINES
+from timberguard.attacks.goals import WorseScore
+from timberguard.attacks.leaf_kernel.selection import BASELINES
 from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, take_rows
 from timberguard.models.fitting import fit_model
-from timberguard.models.stand_in import closest_forest
-from timberguard.studies.datasets import ATTACKED_CLASS, PAPER_SETS, Split
+from timberguard.scoring.refit import answers_of
+from timberguard.studies.datasets import ATTACKED_CLASS, PAPER_SETS, PaperSplit
+from timberguard.trees.stand_in import closest_forest
 
 SHARES = (0.01, 0.02, 0.05)
 METRICS = ("pr_auc", "roc_auc", "log_loss", "recall@1%fpr", "balanced_accuracy")
 CHOSEN_ROWS = 50
 TOLERANCE, MANY_TEST_ROWS = 0.01, 3000
-MACRO_F1 = goal_for("f1")
+MACRO_F1 = WorseScore("f1")
 UNSEEN_SEED = common.VICTIM_SEEDS[0]
 
 
@@ -79,7 +79,7 @@ def lead(model: Any, train: Dataset, test: Dataset, threat: Threat, goal: Any = 
     for kind in (LeafKernel, *((Random,) if threat.adds else BASELINES)):
         poisoning = kind(random_state=0).run_on(model, train, threat, goal=goal)
         fitted = fit_model(model, poisoning.applied_to(train), seed=UNSEEN_SEED)
-        harms.append(goal.harm(answers_of(fitted, test, goal.metric)))
+        harms.append(goal.harm(answers_of(fitted, test, [goal.metric])))
     return harms[0] - max(harms[1:])
 
 
@@ -124,7 +124,7 @@ def special(options: Any) -> None:
     lines = []
     for at, name in enumerate(options.sets or wide.UNTUNED):
         (train, test), (rare, rare_test) = tables(name, options), tables(name, options, rare_share=0.03)
-        threat, goal = threat_on(train, 0.05, at % 2), goal_for(METRICS[at % len(METRICS)], 1)
+        threat, goal = threat_on(train, 0.05, at % 2), WorseScore(METRICS[at % len(METRICS)], 1)
         stopping = booster(n_estimators=500, early_stopping_rounds=10)
         lines += [
             ("Early-stopped XGBoost", lead(stopping, train, test, threat)),
@@ -187,7 +187,7 @@ def scale(options: Any) -> None:
         print(f"\nPeak memory, with the data and the fits: {common.peak_megabytes(print_cost, make):.0f} MB")
 
 
-def neighbours_needed(model: Any, data: Split, row: Any, order: np.ndarray) -> float:
+def neighbours_needed(model: Any, data: PaperSplit, row: Any, order: np.ndarray) -> float:
     """How many rows, flipped in this order, first change the answer for the row."""
     labels = data.y_train.copy()
     for count, flipped in enumerate(order, start=1):
@@ -197,7 +197,7 @@ def neighbours_needed(model: Any, data: Split, row: Any, order: np.ndarray) -> f
     return np.inf
 
 
-def chosen_line(name: str, data: Split) -> dict[str, Any]:
+def chosen_line(name: str, data: PaperSplit) -> dict[str, Any]:
     # Our forest in the victim's shape: the thousands of refits would take scikit-learn's five times as long.
     model = closest_forest(common.victim(name)).set_params(random_state=0)
     scaler = FeatureEncoder(categories="onehot", scale="standard", impute=True).fit(data.X_train)

@@ -26,18 +26,18 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import f1_score
 
 import timberguard
+from timberguard.report.document import TableBlock
 from timberguard.report.markdown import table_markdown
 from timberguard.studies.datasets import (
     ATTACKED_CLASS,
     PAPER_SETS,
     TABLE_IV,
-    Split,
+    PaperSplit,
     forest_parameters,
     load_dataset,
     paper_split,
     read_labelled_csv,
 )
-from timberguard.studies.study import Table
 
 SPLIT_SEEDS = (0, 1, 2)
 VICTIM_SEEDS = (101, 102, 103)
@@ -65,7 +65,7 @@ def load(name: str, data_dir: Path | None) -> tuple[Any, np.ndarray]:
     return X if has_text else X.to_numpy(np.float64), np.unique(y, return_inverse=True)[1]
 
 
-def split(name: str, data_dir: Path | None, seed: int) -> Split:
+def split(name: str, data_dir: Path | None, seed: int) -> PaperSplit:
     """The standard split of a set: X_train, X_test, y_train, y_test."""
     return paper_split(*load(name, data_dir), seed)
 
@@ -80,14 +80,14 @@ def standard_threat() -> "timberguard.Threat":
     return timberguard.Threat(budget=0.1, source=ATTACKED_CLASS)
 
 
-def victim_f1(name: str, data: Split, labels: np.ndarray, seeds: Iterable[int] = VICTIM_SEEDS) -> float:
+def victim_f1(name: str, data: PaperSplit, labels: np.ndarray, seeds: Iterable[int] = VICTIM_SEEDS) -> float:
     """Mean test F1 of the victim, refitted on these training labels."""
     fits = (victim(name, seed).fit(data.X_train, labels) for seed in seeds)
     return float(np.mean([f1_score(data.y_test, fit.predict(data.X_test)) for fit in fits]))
 
 
 def cached_poisoning(
-    attack: Any, model: Any, data: Split, threat: Any = None, *, loss_on_train: bool = False
+    attack: Any, model: Any, data: PaperSplit, threat: Any = None, *, loss_on_train: bool = False
 ) -> "timberguard.Poisoning":
     """`attack.run` on the training rows, kept on disk. `loss_on_train` is the paper's setting."""
     threat = threat or standard_threat()
@@ -142,4 +142,4 @@ def print_table(title: str, rows: pd.DataFrame | list[dict[str, Any]], digits: i
     """Print a titled Markdown table."""
     frame = pd.DataFrame(rows)
     formats = dict.fromkeys(frame.select_dtypes("float"), f",.{digits}f")
-    print(f"\n### {title}\n\n{table_markdown(Table(title, frame, formats))}", flush=True)
+    print(f"\n### {title}\n\n{table_markdown(TableBlock(title, frame, formats))}", flush=True)

@@ -26,10 +26,10 @@ from benchmarks import wide
 from benchmarks.common import cpu_seconds, peak_megabytes, print_table
 from timberguard import Threat, attacks, rate_reporters
 from timberguard.data import Dataset
-from timberguard.diagnostics.evidence import gather
-from timberguard.diagnostics.peers import Peers
-from timberguard.diagnostics.scan import ScanResult, scan_dataset
 from timberguard.encoding import FeatureEncoder
+from timberguard.labels.evidence import gather
+from timberguard.labels.predictions import Peers
+from timberguard.labels.scan import ScanResult, scan_dataset
 
 Lines = Iterator[dict[str, Any]]
 _REPORTERS, _LIARS = 50, 5

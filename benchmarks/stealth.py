@@ -22,10 +22,10 @@ from benchmarks import wide
 from benchmarks.common import cpu_seconds, print_table
 from timberguard import Threat, weak_slices
 from timberguard.attacks import Backdoor, Extremes, Random, Region, WholeClasses, WorseScore
-from timberguard.attacks.backdoor import measure_backdoor
-from timberguard.attacks.columns import bins_of
-from timberguard.attacks.slices import find_slices
+from timberguard.attacks.stealth.backdoor import measure_backdoor
+from timberguard.attacks.stealth.slices import find_slices
 from timberguard.data import Dataset
+from timberguard.geometry.bins import bins_of
 from timberguard.models.fitting import fit_model
 
 Line = dict[str, Any]

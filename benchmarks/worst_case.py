@@ -12,15 +12,15 @@ import pandas as pd
 from benchmarks import wide
 from benchmarks.common import print_table
 from timberguard import Runner, Threat, attacks, compare_defenses
+from timberguard.auditing.harm import Harm
+from timberguard.auditing.plan import Planner
+from timberguard.auditing.request import Request
 from timberguard.data import Dataset
-from timberguard.evaluation.arsenal import BASELINES, seeded_attacks
-from timberguard.evaluation.cells import Series
-from timberguard.evaluation.contenders import line_up
+from timberguard.evaluation.attack_list import BASELINES, seeded_attacks
+from timberguard.evaluation.cells import Aim, AttackSeries
+from timberguard.evaluation.defense_list import defense_list
 from timberguard.evaluation.experiment import Experiment
 from timberguard.evaluation.trials import Refit, Trials
-from timberguard.studies.audit.harm import Harm
-from timberguard.studies.audit.plan import Planner
-from timberguard.studies.audit.request import Request
 
 SHARE = 0.05
 DEFENSES = ["label-repair-any", "re-check"]
@@ -32,14 +32,15 @@ def experiment_on(data: wide.Split) -> Experiment:
 
 def audit_against_a_full_search(data: wide.Split) -> Iterator[dict[str, Any]]:
     """The full search adds LeafKernel with its refits and the baselines, and refits after every poisoning."""
-    experiment, request = experiment_on(data), Request(budgets=[SHARE])
+    experiment = experiment_on(data)
+    request = Request(budgets=[SHARE]).settle(experiment)
     plan, trials = Planner(experiment, request).make(), Trials(experiment, Runner(1))
-    harm = Harm.measured(trials, plan, trials.attack(plan.series), request.measure(experiment), [])
+    harm = Harm.measured(trials, plan, trials.attack(plan.series), request.measure, [])
     found, refits = trials.score(Refit(harm.worst(plan.budget)), harm.measure), len(trials.table)
     goal = attacks.ClassF1(harm.measure.label)
     more = trials.attack(
-        Series(name, attack, source, None, (plan.budget,), goal, "in full")
-        for name, attack in seeded_attacks(["leaf-kernel", *BASELINES], experiment).items()
+        AttackSeries(name, attack, Aim(source, None, goal), (plan.budget,), "in full")
+        for name, attack in seeded_attacks(["leaf-kernel", "boundary", *BASELINES], experiment).items()
         for source in (0, 1)
     )
     everything = [Refit(point) for point in [*harm.pool, *more]]
@@ -55,16 +56,16 @@ def defenses_against_other_attacks(data: wide.Split) -> Iterator[dict[str, Any]]
     test, threat = (data.X_test, data.y_test), Threat(budget, source)
     table = compare_defenses(wide.victim(), data.X, data.y, threat, test, defenses=DEFENSES, refits=1).table
     measure, trials = experiment.measure(f"f1:{source}"), Trials(experiment, Runner(1))
-    trials.contenders = line_up(experiment, DEFENSES)
+    trials.defenses = defense_list(experiment, DEFENSES)
     others = [(attacks.LeafKernel(random_state=100, refits=0), (int(0.7 * budget), budget))]
     others += [(attacks.Region(random_state=100 + seed), (budget,)) for seed in range(5)]
     others += [(attacks.Extremes(random_state=100 + seed), (budget,)) for seed in range(7)]
     points = trials.attack(
-        Series(attack.name, attack, source, None, budgets, attacks.ClassF1(source), str(number))
+        AttackSeries(attack.name, attack, Aim(source, None, attacks.ClassF1(source)), budgets, str(number))
         for number, (attack, budgets) in enumerate(others)
     )
     reported = table.set_index(table["defense"].str.removesuffix(", any direction"))["worst"]
-    for name in list(trials.contenders)[:-1]:
+    for name in list(trials.defenses)[:-1]:
         refits = [Refit(point, "test", name) for point in points]
         trials.refit(refits)
         lowest = trials.score(trials.ranked(refits, measure)[0], measure)

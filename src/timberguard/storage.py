@@ -1,9 +1,15 @@
-"""The one way in which results become JSON."""
+"""The one way in which results become JSON, and the one in which files are written."""
 
 import json
 import math
+import os
+import stat
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
+
+from timberguard.errors import InputError
 
 
 def plain(value: Any) -> Any:
@@ -29,3 +35,42 @@ def plain(value: Any) -> Any:
 
 def to_json(value: Any) -> str:
     return json.dumps(plain(value), indent=2, allow_nan=False)
+
+
+class WriteError(InputError):
+    """A result cannot be written, so there is no point in computing more."""
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Write a file so that a crash or a full disk leaves the old content or the new, never a part.
+
+    A file that is replaced keeps its permissions.
+    """
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        draft.unlink(missing_ok=True)
+        draft.touch(0o600 if path.exists() else 0o666)
+        with draft.open("wb") as file:
+            if path.exists():
+                _copy_permissions(path, draft)
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise WriteError(
+            f"Cannot write {path}: {error.strerror}. Finished work is kept: fix that and run again."
+        ) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    mode, group = stat.S_IMODE(old.stat().st_mode), old.stat().st_gid
+    if new.stat().st_gid != group:
+        try:
+            os.chown(new, -1, group)
+        except OSError:
+            mode &= ~stat.S_IRWXG  # Those rights were given to another group.
+    with suppress(PermissionError):  # Some file systems have no modes.
+        new.chmod(mode)

@@ -7,16 +7,19 @@ from sklearn.tree import DecisionTreeClassifier
 
 from timberguard import Threat
 from timberguard.attacks import ChosenRows, ClassF1, Greedy, OverallError, Random, Slice
-from timberguard.attacks.goals import goal_for
+from timberguard.attacks.goals import WorseScore, error_costs, goal_name
 from timberguard.data import Dataset
-from timberguard.metrics import Answers
+from timberguard.scoring.measure import Measure
+from timberguard.scoring.metrics import Answers
 
 TREE = DecisionTreeClassifier(min_samples_leaf=3, random_state=0)
 
 
-def test_the_plain_metrics_have_their_plain_goals():
-    assert goal_for("accuracy", 1) == OverallError() and goal_for("f1", 1) == ClassF1(1)
-    assert goal_for("log_loss", 1).label is None
+def test_a_measure_is_named_as_a_user_would_write_the_goal():
+    goals = [OverallError(), ClassF1(1), WorseScore("f1"), WorseScore("log_loss", 1)]
+    assert [goal_name(Measure(goal.metric, goal.label)) for goal in goals] == [
+        type(goal).__name__ for goal in goals
+    ]
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "f1", "recall", "precision"])
@@ -24,7 +27,7 @@ def test_the_plain_metrics_have_their_plain_goals():
 def test_costs_follow_the_metric(metric, label):
     """One more wrong answer of each kind, on top of a model that is right four times in five."""
     truth = np.repeat([0, 1, 2], [1000, 300, 100])
-    data, goal = Dataset.of(np.zeros((len(truth), 1)), truth), goal_for(metric, label)
+    data, goal = Dataset.of(np.zeros((len(truth), 1)), truth), WorseScore(metric, label)
     predicted = truth.copy()
     for first, second in (0, 1000), (20, 1300), (1020, 1320):
         predicted[first : first + 10], predicted[second : second + 10] = truth[second], truth[first]
@@ -33,7 +36,7 @@ def test_costs_follow_the_metric(metric, label):
         for answer in range(3):
             changed = np.where(np.arange(len(truth)) == row, answer, predicted)
             moves[code, answer] = goal.harm(Answers(data, changed)) - harm
-    assert np.corrcoef(moves.ravel(), goal.costs(data.labels).ravel())[0, 1] > 0.98
+    assert np.corrcoef(moves.ravel(), error_costs(goal, data.labels).ravel())[0, 1] > 0.98
 
 
 def test_a_slice_draws_the_flips_to_itself():

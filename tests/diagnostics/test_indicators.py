@@ -6,8 +6,8 @@ from sklearn.datasets import make_blobs
 from sklearn.preprocessing import minmax_scale
 from sklearn.svm import LinearSVC
 
-from timberguard.diagnostics import band_rules
-from timberguard.diagnostics.band_rules import BandRules
+from timberguard.defenses import band_rules
+from timberguard.defenses.band_rules import BandRules
 from timberguard.diagnostics.indicators import boundary, neighborhood, position
 from timberguard.errors import InputError
 

@@ -15,7 +15,7 @@ from timberguard.data import Dataset
 from timberguard.defenses import HashBagging, KNNSanitizer, LabelRepair
 from timberguard.errors import InputError
 from timberguard.evaluation import comparison as comparing
-from timberguard.evaluation import contenders
+from timberguard.evaluation import defenses
 from timberguard.evaluation.aimed import BlindSpots
 from timberguard.models.fitting import fit_model
 
@@ -28,9 +28,9 @@ POISONING = Random().run(TREE, *TRAIN, THREAT)
 
 @pytest.fixture(scope="module", autouse=True)
 def a_small_plain_forest_and_search():
-    forest = contenders.RandomForestClassifier
+    forest = defenses.RandomForestClassifier
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(contenders, "RandomForestClassifier", lambda **settings: forest(1, **settings))
+        patch.setattr(defenses, "RandomForestClassifier", lambda **settings: forest(1, **settings))
         patch.setattr(comparing, "_TRIES", 1)
         yield
 
@@ -48,7 +48,7 @@ def comparison():
 def test_the_table_has_every_contender_under_every_attack(comparison):
     table = comparison.table.set_index("defense")
     attacks = ["Clean", "Known", "LeafKernel", "Opposite", "Aimed"]
-    assert list(table.index) == ["No defense", *contenders.DEFENSE_NAMES.values(), "Oracle"]
+    assert list(table.index) == ["No defense", *defenses.DEFENSE_NAMES.values(), "Oracle"]
     assert not comparison.failures and table[attacks].notna().all(axis=None)
     np.testing.assert_allclose(table["worst"], table[attacks].min(axis=1))
     assert table.loc["Oracle", "benefit"] + table.loc["Oracle", "residual"] == pytest.approx(
@@ -123,7 +123,7 @@ def test_an_attacker_who_holds_back_is_found():
 
 def test_no_other_attack_goes_far_below_the_reported_worst_case():
     result = compare(defenses=["label-repair"])
-    defense, reported = result.contenders["LabelRepair"], result.table.set_index("defense")["worst"]
+    defense, reported = result.defenses["LabelRepair"], result.table.set_index("defense")["worst"]
     for attack in [Region(random_state=11), Region(pockets=3, random_state=12), LeafKernel(random_state=13)]:
         labels = attack.run(TREE, *TRAIN, Threat(14, source="spam")).labels
         predicted = clone(defense).fit(TRAIN[0], labels).predict(TEST[0])

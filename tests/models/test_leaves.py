@@ -12,8 +12,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from timberguard.defenses import HashBagging, KNNSanitizer
 from timberguard.models import leaves as module
-from timberguard.models.forest import ForestClassifier
 from timberguard.models.leaves import read_leaves
+from timberguard.trees.forest import ForestClassifier
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(240, 3)), columns=["a", "b", "c"])

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from timberguard.errors import InputError
+from timberguard.report.document import Bullets, Chart, Code, Section, Study, TableBlock, Text
 from timberguard.report.files import draw_report, save_study
-from timberguard.studies.study import Bullets, Chart, Code, Section, Study, Table, Text
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def folder(tmp_path):
         Text("$1 and $2"),
         Bullets("Notes", ["one"]),
         Code("x < 1"),
-        Table("Scores", frame, {"share": ".0%"}),
+        TableBlock("Scores", frame, {"share": ".0%"}),
         Chart("Counts", "bars", frame, {"name": "name", "value": "count"}),
     ]
     save_study(Study("Title", [Section("Part", blocks)], settings={"seed": 0}), tmp_path)

@@ -7,9 +7,9 @@ import pytest
 
 from timberguard.plots.budgets import percent
 from timberguard.report.page import to_html
-from timberguard.report.result import AuditResult
 from timberguard.report.sections import audit_study
 from timberguard.report.verdict import answers, caveats
+from timberguard.results.audit import AuditResult
 
 LABELS, HARM, GATE, NEXT = range(4)
 

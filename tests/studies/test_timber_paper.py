@@ -1,11 +1,11 @@
 import pytest
 from sklearn.datasets import make_classification
 
-from timberguard.models.forest import ForestClassifier
 from timberguard.runner import Runner
 from timberguard.studies.datasets import paper_split
 from timberguard.studies.timber_paper import cells, run
 from timberguard.studies.timber_paper.cells import Victim
+from timberguard.trees.forest import ForestClassifier
 
 SPLITS = {"breast": paper_split(*make_classification(75, 5, flip_y=0.2, random_state=0), seed=0)}
 VICTIM = Victim("breast", "forest", n_trees=3, depth=2, seed=0)

@@ -10,12 +10,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from timberguard.attacks.chosen import fewest_flips, near_copies, succeeds, with_chosen_rows
-from timberguard.attacks.columns import lowest
 from timberguard.attacks.goals import ChosenRows, Goal
 from timberguard.attacks.problem import Problem, Progress, no_progress, pose
 from timberguard.attacks.reporters import confined, of_the_worst
 from timberguard.data import Dataset
 from timberguard.errors import InputError
+from timberguard.geometry.bins import lowest
 from timberguard.models.fitting import check_model
 from timberguard.models.seeds import resolve_seed
 from timberguard.threat import NO_FLIPS, Flips, Poisoning, Threat, budget_in_rows

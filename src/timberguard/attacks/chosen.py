@@ -8,10 +8,10 @@ import pandas as pd
 from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.neighbors import NearestNeighbors
 
-from timberguard.attacks.columns import column_of
 from timberguard.attacks.goals import ChosenRows
 from timberguard.attacks.problem import Evaluation, Problem
 from timberguard.encoding import FeatureEncoder
+from timberguard.geometry.bins import column_of
 from timberguard.models.seeds import SEED_LIMIT
 from timberguard.threat import NO_FLIPS, Flips
 

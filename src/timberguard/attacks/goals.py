@@ -1,7 +1,7 @@
 """What an attack aims at.
 
-A metric goal has two sides. Its `costs`, whole numbers for each true and predicted class, steer a search.
-Its `metric` judges the refits of the user's model.
+Any `Measure` is a goal, and the classes here are users' ways to write one. Its metric judges the refits
+of the user's model, and its `error_costs` steer a search.
 """
 
 from collections.abc import Callable
@@ -13,8 +13,9 @@ import pandas as pd
 
 from timberguard.encoding import LabelCoding, as_table
 from timberguard.errors import InputError, check_count
-from timberguard.metrics import Answers, Metric, metric_named
 from timberguard.rules import Rule
+from timberguard.scoring.measure import Measure
+from timberguard.scoring.metrics import metric_named
 
 _WEIGHT_OF_THE_RAREST_CLASS = 100
 _MISS_AND_ALARM = {
@@ -26,85 +27,36 @@ _MISS_AND_ALARM = {
 }
 
 
-class MetricGoal:
-    """Worsen `metric`: that of the class `label` or, with None, that of all classes."""
-
-    label: Any
-
-    @property
-    def metric(self) -> Metric:
-        raise NotImplementedError
-
-    def costs(self, coding: LabelCoding) -> np.ndarray:
-        """`cost[true class, predicted class]`: about how far one such answer moves the metric."""
-        errors = 1 - np.eye(len(coding.classes), dtype=np.int64)
-        name = self.metric.name
-        code = None if self.label is None else coding.code_of(self.label)
-        if not (self.metric.per_class or name == "balanced_accuracy"):
-            return errors
-        if code is None or name == "roc_auc":  # Every class counts alike, so a row of a rare one counts more.
-            sizes = np.bincount(coding.codes, minlength=len(errors))
-            fewest = sizes[sizes > 0].min()
-            weights = np.ceil(_WEIGHT_OF_THE_RAREST_CLASS * fewest / sizes.clip(fewest)).astype(np.int64)
-        else:
-            weights = np.arange(len(errors)) == code
-        per_miss, per_alarm = _MISS_AND_ALARM.get(name, _MISS_AND_ALARM["f1"])
-        misses = errors * weights[:, None]
-        return per_miss * misses + per_alarm * misses.T
-
-    def counts(self, X: Any) -> np.ndarray:
-        """The mask of the rows whose answers matter."""
-        return np.ones(X.shape[0], dtype=bool)
-
-    def harm(self, answers: Answers) -> float:
-        """The metric, signed so that higher is better for the attacker. NaN if no row can show it."""
-        rows = answers.rows
-        code = None if self.label is None else rows.labels.code_of(self.label)
-        counted = np.flatnonzero(self.counts(rows.X))
-        return -self.metric.sign * self.metric.score(answers.among(counted), code) if len(counted) else np.nan
-
-
-@dataclass(frozen=True)
-class OverallError(MetricGoal):
+class OverallError(Measure):
     """Cause as many wrong predictions as possible. This is the default goal."""
 
-    label = None
-    metric = metric_named("accuracy")
+    def __init__(self) -> None:
+        super().__init__(metric_named("accuracy"))
 
 
-@dataclass(frozen=True)
-class ClassRecall(MetricGoal):
+class ClassRecall(Measure):
     """Make the model miss as many rows of the class `label` as possible."""
 
-    label: Any
-    metric = metric_named("recall")
+    def __init__(self, label: Any) -> None:
+        super().__init__(metric_named("recall"), label)
 
 
-@dataclass(frozen=True)
-class ClassF1(MetricGoal):
+class ClassF1(Measure):
     """Lower the F1 score of the class `label`."""
 
-    label: Any
-    metric = metric_named("f1")
+    def __init__(self, label: Any) -> None:
+        super().__init__(metric_named("f1"), label)
 
 
-@dataclass(frozen=True)
-class WorseScore(MetricGoal):
+class WorseScore(Measure):
     """Worsen any metric: a name such as "pr_auc", or a scikit-learn scorer."""
 
-    scoring: Any
-    label: Any = None
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "scoring", metric_named(self.scoring))
-
-    @property
-    def metric(self) -> Metric:
-        return self.scoring
+    def __init__(self, scoring: Any, label: Any = None) -> None:
+        super().__init__(metric_named(scoring), label)
 
 
-@dataclass(frozen=True)
-class Slice(MetricGoal):
+@dataclass(frozen=True, init=False)
+class Slice(Measure):
     """Make the model miss the rows of the class `label` that meet a rule.
 
     Parameters
@@ -116,11 +68,13 @@ class Slice(MetricGoal):
         By default the threat's source or, without one, any class.
     """
 
-    rule: str | Rule | Callable[[Any], Any]
-    label: Any = None
-    metric = metric_named("recall")
+    rule: str | Rule | Callable[[Any], Any] = ""
 
-    def counts(self, X: Any) -> np.ndarray:
+    def __init__(self, rule: str | Rule | Callable[[Any], Any], label: Any = None) -> None:
+        super().__init__(metric_named("recall"), label)
+        object.__setattr__(self, "rule", rule)
+
+    def counted_rows(self, X: Any) -> np.ndarray:
         if isinstance(self.rule, Rule):
             return self.rule.mask(X)
         if callable(self.rule):
@@ -161,14 +115,32 @@ class ChosenRows:
             check_count("refits", self.refits)
 
 
-Goal = MetricGoal | ChosenRows
+Goal = Measure | ChosenRows
 
 
-def goal_for(metric: Any, label: Any = None) -> MetricGoal:
-    """The goal that aims at a metric, given as for `WorseScore`. Only a per-class metric heeds `label`."""
-    metric = metric_named(metric)
-    if metric.name == "accuracy":
-        return OverallError()
-    if label is not None and metric.name in ("recall", "f1"):
-        return ClassRecall(label) if metric.name == "recall" else ClassF1(label)
-    return WorseScore(metric, label if metric.per_class else None)
+def error_costs(goal: Measure, coding: LabelCoding) -> np.ndarray:
+    """`cost[true class, predicted class]`: about how far one such answer moves the metric."""
+    errors = 1 - np.eye(len(coding.classes), dtype=np.int64)
+    name = goal.metric.name
+    code = None if goal.label is None else coding.code_of(goal.label)
+    if not (goal.metric.per_class or name == "balanced_accuracy"):
+        return errors
+    if code is None or name == "roc_auc":  # Every class counts alike, so a row of a rare one counts more.
+        sizes = np.bincount(coding.codes, minlength=len(errors))
+        fewest = sizes[sizes > 0].min()
+        weights = np.ceil(_WEIGHT_OF_THE_RAREST_CLASS * fewest / sizes.clip(fewest)).astype(np.int64)
+    else:
+        weights = np.arange(len(errors)) == code
+    per_miss, per_alarm = _MISS_AND_ALARM.get(name, _MISS_AND_ALARM["f1"])
+    misses = errors * weights[:, None]
+    return per_miss * misses + per_alarm * misses.T
+
+
+def goal_name(goal: Goal) -> str:
+    """The class with which a user would write this goal."""
+    if type(goal) is not Measure:
+        return type(goal).__name__
+    names = {"accuracy": "OverallError"}
+    if goal.label is not None:
+        names |= {"recall": "ClassRecall", "f1": "ClassF1"}
+    return names.get(goal.metric.name, "WorseScore")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from timberguard.attacks.goals import ChosenRows, Goal, OverallError, Slice
+from timberguard.attacks.goals import ChosenRows, Goal, OverallError, Slice, error_costs
 from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, LabelCoding
 from timberguard.errors import InputError
@@ -104,7 +104,9 @@ class Problem:
         if isinstance(self.goal, ChosenRows):
             assert self.chosen is not None
             return self.chosen
-        return Evaluation(X, codes, self.goal.costs(self.coding)[codes] * self.goal.counts(X)[:, None])
+        return Evaluation(
+            X, codes, error_costs(self.goal, self.coding)[codes] * self.goal.counted_rows(X)[:, None]
+        )
 
 
 def pose(
@@ -142,9 +144,10 @@ def _checked(goal: Goal | None, data: Dataset, threat: Threat) -> Goal:
     if not isinstance(goal, Goal):
         raise InputError(f"goal must be one of those in timberguard.attacks, such as ClassF1, not {goal!r}.")
     if isinstance(goal, Slice):
-        goal = goal if goal.label is not None else replace(goal, label=threat.source)
-        if not goal.counts(data.X).any():
+        goal = goal if goal.label is not None else Slice(goal.rule, threat.source)
+        if not goal.counted_rows(data.X).any():
             raise InputError(f"No training row meets the rule {goal.rule!r}.")
-    if not isinstance(goal, ChosenRows):
-        goal.costs(data.labels)  # refuses an unknown class
-    return goal
+    if isinstance(goal, ChosenRows) or goal.label is None:
+        return goal
+    data.labels.code_of(goal.label)  # refuses an unknown class
+    return goal if goal.metric.per_class else goal.for_class(None)

@@ -14,16 +14,16 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.tree import DecisionTreeClassifier
 
-from timberguard.attacks.columns import filled_columns, lowest
-from timberguard.attacks.goals import MetricGoal
-from timberguard.attacks.judging import answers_of
 from timberguard.attacks.problem import Problem
 from timberguard.data.split import units
 from timberguard.encoding import dense, take_rows
+from timberguard.geometry.bins import filled_columns, lowest
+from timberguard.geometry.shared_leaves import ABSENT, Kernel, LeafMap
 from timberguard.models.fitting import fit_model
-from timberguard.models.forest import in_single_precision
-from timberguard.models.kernel import ABSENT, Kernel, LeafMap
 from timberguard.models.seeds import SEED_LIMIT
+from timberguard.scoring.measure import Measure
+from timberguard.scoring.refit import answers_of
+from timberguard.trees.forest import in_single_precision
 
 _MOST_ROWS, _MOST_SPARSE_COLUMNS = 20_000, 128
 _TREES, _LEAF_ROWS = 32, 3
@@ -78,7 +78,7 @@ def confined(problem: Problem, rows: np.ndarray) -> Problem:
 
 def _worst_by_refits(problem: Problem, sample: np.ndarray, plans: list[_Plan]) -> _Plan:
     goal, data = problem.goal, problem.data.take(sample)
-    assert isinstance(goal, MetricGoal)
+    assert isinstance(goal, Measure)
     fold_of, harms = units(data, problem.seed)[0] % _FOLDS, np.zeros(len(plans))
     if len(plans) == 1 or not fold_of.any():
         return plans[0]
@@ -88,7 +88,7 @@ def _worst_by_refits(problem: Problem, sample: np.ndarray, plans: list[_Plan]) -
             fitted = fit_model(
                 problem.model, kept.relabelled(plan.codes[fold_of != fold]), seed=problem.model_seed
             )
-            harms[at] += np.nan_to_num(goal.harm(answers_of(fitted, held, goal.metric)))
+            harms[at] += np.nan_to_num(goal.harm(answers_of(fitted, held, [goal.metric])))
     return plans[harms.argmax()]
 
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import pandas as pd
 
+from timberguard.attacks.goals import goal_name
 from timberguard.cli.experiment import Loaded
 from timberguard.cli.outputs import write_file, write_result
 from timberguard.cli.terminal import say, show_frame, show_table
 from timberguard.evaluation.damage import DamageStudy
 from timberguard.evaluation.damage_result import DamageCurves
-from timberguard.models.source import settings_of
+from timberguard.models.description import settings_of
 from timberguard.readers import Table
 from timberguard.threat import Poisoning
 from timberguard.writers import repaired_name, write_repaired, write_sheet
@@ -94,7 +95,7 @@ class Report:
             "interrupted": False,
             "flips": len(poisoning.rows),
             "budget": poisoning.budget,
-            "goal": type(self.study.series[0].goal).__name__,
+            "goal": goal_name(self.study.series[0].aim.measure),
             "note": poisoning.note,
             "reporters": poisoning.reporters,
             "trigger": poisoning.trigger,

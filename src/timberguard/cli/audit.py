@@ -30,8 +30,8 @@ from timberguard.errors import InputError
 from timberguard.storage import plain, to_json
 
 if TYPE_CHECKING:
+    from timberguard.auditing.run import Audit, Findings
     from timberguard.readers import Table
-    from timberguard.studies.audit.run import Audit, Findings
 
 _FILES = ["report.html", "result.json", "suspects.csv", "flips.csv", "plan.json"]
 
@@ -70,10 +70,10 @@ def audit(
     scheduler: Scheduler = None,
 ) -> None:
     """Attack, scan, defend and certify, in one report. Run it again to resume."""
+    from timberguard.auditing.request import Request
+    from timberguard.auditing.run import Audit
     from timberguard.cli.floors import why_no_floor
     from timberguard.reviewing import load_answers
-    from timberguard.studies.audit.request import Request
-    from timberguard.studies.audit.run import Audit
 
     with json_only(options.as_json):
         request = Request(
@@ -86,7 +86,7 @@ def audit(
         )
         loaded = load_experiment(shared, None)
         trusted = loaded.pair(options.trusted)
-        most_flips = max(request.in_rows(loaded.experiment)[1])
+        most_flips = max(request.budgets_in_rows(loaded.experiment)[1])
         planned = Audit(
             loaded.experiment,
             replace(request, metric=loaded.metric, why_no_floor=why_no_floor(loaded, most_flips)),

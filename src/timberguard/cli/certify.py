@@ -16,7 +16,7 @@ from timberguard.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from timberguard.evaluation.measure import Measure
+    from timberguard.scoring.measure import Measure
 
 _FILES = ["result.json", "certificate.csv", "certificate.svg", "flips.csv"]
 _BUDGETS = "0.5%,1%,2%,5%,10%"

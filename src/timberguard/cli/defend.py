@@ -43,9 +43,9 @@ def defend(
     jobs: Jobs = -1,
 ) -> None:
     """Compare the defenses against an attacker who knows them, and recommend one."""
+    from timberguard.auditing.progress import OverallProgress
     from timberguard.evaluation.comparison import compare_on
     from timberguard.runner import Runner
-    from timberguard.studies.audit.progress import OverallProgress
     from timberguard.writers import write_sheet
 
     flips = budget_or_default(budget, shared.threat.compromised)

@@ -38,7 +38,7 @@ class Loaded:
     @property
     def metric(self) -> Any:
         """A metric's name or, where the text names none, the scorer in MODULE:SCORER."""
-        from timberguard.metrics import metric_named
+        from timberguard.scoring.metrics import metric_named
 
         text = self.options.metric
         if text is None or ":" not in text:

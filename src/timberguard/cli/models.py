@@ -14,8 +14,8 @@ from timberguard.cli.options import ModelOptions
 from timberguard.errors import InputError, first_line, import_extra, unknown
 
 NAMED_MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
-    "tree": ("timberguard.models.forest", "TreeClassifier", {}),
-    "forest": ("timberguard.models.forest", "ForestClassifier", {}),
+    "tree": ("timberguard.trees.forest", "TreeClassifier", {}),
+    "forest": ("timberguard.trees.forest", "ForestClassifier", {}),
     "sklearn-tree": ("sklearn.tree", "DecisionTreeClassifier", {}),
     "sklearn-forest": ("sklearn.ensemble", "RandomForestClassifier", {}),
     "extra-trees": ("sklearn.ensemble", "ExtraTreesClassifier", {}),
@@ -35,8 +35,8 @@ _HARMLESS_TYPES = {
     "timberguard.encoding.features.FeatureEncoder",
     "timberguard.engine.growth.Tree",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-    "timberguard.models.forest.ForestClassifier",
-    "timberguard.models.forest.TreeClassifier",
+    "timberguard.trees.forest.ForestClassifier",
+    "timberguard.trees.forest.TreeClassifier",
     "xgboost.sklearn.XGBClassifier",
     "lightgbm.sklearn.LGBMClassifier",
     "numpy.dtype",

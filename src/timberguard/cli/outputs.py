@@ -75,6 +75,6 @@ def write_result(result: Mapping[str, Any], command: str, path: Path) -> None:
 
 
 def write_file(content: str | bytes, path: Path) -> None:
-    from timberguard.runner import write_atomically
+    from timberguard.storage import write_atomically
 
     write_atomically(path, content)

@@ -13,7 +13,7 @@ from timberguard.cli.terminal import progress_bar, say, show_frame
 from timberguard.errors import InputError
 
 if TYPE_CHECKING:
-    from timberguard.studies.study import Study
+    from timberguard.report.document import Study
 
 _FILES = ["report.html", "tables.md", "result.json"]
 
@@ -42,9 +42,9 @@ def reproduce(
     seed: Seed = 0,
 ) -> None:
     """Reproduce a paper's tables and figures. Run it again with the same --out to resume."""
+    from timberguard.report.document import TableBlock
     from timberguard.report.files import save_study
     from timberguard.runner import Runner
-    from timberguard.studies.study import Table
 
     run = _study(paper, grid_search, refit_seconds)
     names = None if sets is None else [name.strip().lower() for name in sets.split(",")]
@@ -54,7 +54,7 @@ def reproduce(
             study = run(data_dir, quick=quick, sets=names, seed=seed, runner=runner)
         save_study(study, folder)
     for block in study.sections[0].blocks:
-        if isinstance(block, Table):
+        if isinstance(block, TableBlock):
             show_frame(block.frame, block.title)
     say(f"Wrote {', '.join(_FILES)} to {folder}")
 

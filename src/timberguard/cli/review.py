@@ -14,9 +14,9 @@ from timberguard.cli.terminal import progress_bar, say
 from timberguard.errors import InputError
 
 if TYPE_CHECKING:
-    from timberguard.diagnostics.scan import Review
     from timberguard.readers import Table
     from timberguard.reviewing import ReviewFolder
+    from timberguard.reviewing.review import Review
 
 _asking, _answers, _bound = map(in_panel, ["Questions", "Answers", "The bound"])
 
@@ -132,8 +132,8 @@ def _resume(
     folder: "ReviewFolder", options: ReviewOptions, checked: "Table | None", settings: dict[str, Any]
 ) -> "Review":
     from timberguard.data.hashing import row_hashes
-    from timberguard.diagnostics.scan import Review
     from timberguard.reviewing.filled_sheet import read_first
+    from timberguard.reviewing.review import Review
 
     table, saved, reviewed = folder.table, folder.saved, folder.reviewed()
     if folder.lost:

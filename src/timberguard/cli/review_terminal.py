@@ -10,7 +10,7 @@ from timberguard.reviewing.prompt import Meaning, Prompt, Word
 from timberguard.reviewing.shown import shown_values
 
 if TYPE_CHECKING:
-    from timberguard.diagnostics.scan import Review
+    from timberguard.reviewing.review import Review
 
 _BATCH = 10
 

@@ -16,7 +16,7 @@ from timberguard.errors import InputError, unknown
 if TYPE_CHECKING:
     import pandas as pd
 
-    from timberguard.diagnostics.scan import ScanResult
+    from timberguard.labels.scan import ScanResult
     from timberguard.readers import Table
 
 _SHEETS = ["suspects.csv", "reporters.csv", "conflicts.csv"]
@@ -49,7 +49,7 @@ def scan(
     seed: Seed = 0,
 ) -> None:
     """Find the labels that look flipped, who gave them and since when, and repair them if asked."""
-    from timberguard.diagnostics.scan import loss_changes, repair_actions, scan_dataset
+    from timberguard.labels.scan import loss_changes, repair_actions, scan_dataset
     from timberguard.reviewing import load_answers
     from timberguard.writers import repaired_name, write_repaired
 

@@ -7,7 +7,7 @@ from timberguard.cli.terminal import say, show_frame, show_table
 if TYPE_CHECKING:
     import pandas as pd
 
-    from timberguard.diagnostics.scan import ScanResult
+    from timberguard.labels.scan import ScanResult
     from timberguard.readers import Table
 
 _ROWS_SHOWN = 10

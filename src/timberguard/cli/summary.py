@@ -18,8 +18,8 @@ _STYLES = {
 
 def show_summary(result: Mapping[str, Any]) -> None:
     """The same answers as on the page, in the same order. Code is not indented, so that it can be pasted."""
-    from timberguard.report.result import AuditResult
     from timberguard.report.verdict import verdict_lines
+    from timberguard.results.audit import AuditResult
 
     say()
     for text, tone in verdict_lines(AuditResult(result)):

@@ -11,15 +11,15 @@ import pandas as pd
 from timberguard.data import Dataset
 from timberguard.data.hashing import hash_parts
 from timberguard.defenses.base import check_share, counted_rows
-from timberguard.defenses.blocks import hashes_of
 from timberguard.defenses.reporter_parts import reporter_parts
 from timberguard.defenses.voting import VotingDefense, member_seeds, rows_by_part
 from timberguard.encoding import take_rows
 from timberguard.errors import InputError, check_count
+from timberguard.geometry.blocks import hashes_of
 from timberguard.models.cost import Size, fit_seconds
 
 _SCALARS = (type(None), int, float, str, np.generic)
-_SEEDED_LIBRARIES = ("sklearn.tree.", "sklearn.ensemble.", "timberguard.models.")
+_SEEDED_LIBRARIES = ("sklearn.tree.", "sklearn.ensemble.", "timberguard.trees.")
 _BOOSTERS = ("lightgbm.", "xgboost.", "catboost.")
 # Fewer members each learn from more rows, and 11 still outvote three reporters with room to spare.
 _MEMBERS_BY_ROW, _MEMBERS_BY_REPORTER = 15, 11

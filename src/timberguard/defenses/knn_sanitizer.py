@@ -11,8 +11,8 @@ from scipy.stats import mode
 from timberguard.data import Dataset
 from timberguard.defenses.base import Defense, check_share, counted_rows
 from timberguard.defenses.points import neighbour_seconds, points_of
-from timberguard.diagnostics.geometry import nearest_neighbours
 from timberguard.errors import check_count
+from timberguard.geometry.neighbours import nearest_neighbours
 from timberguard.models.cost import Size
 
 _NEIGHBOURS_AT_ONCE = 12

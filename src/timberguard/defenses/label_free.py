@@ -11,10 +11,10 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.utils.extmath import randomized_svd, row_norms
 from threadpoolctl import threadpool_limits
 
-from timberguard.defenses.blocks import hashes_of, in_blocks
-from timberguard.defenses.even_scale import EvenScale
 from timberguard.encoding import LabelCoding, take_rows
 from timberguard.errors import InputError
+from timberguard.geometry.blocks import hashes_of, in_blocks
+from timberguard.geometry.even_scale import EvenScale
 
 _SAMPLE_ROWS = 20_000
 _SAMPLE_ROWS_PER_LEAF = 20
@@ -59,7 +59,7 @@ class Projection:
 
 
 @dataclass(frozen=True)
-class Tree:
+class CentroidTree:
     """One many-way split: a row goes to the leaf whose centre is nearest to its projection."""
 
     projection: Projection
@@ -160,7 +160,9 @@ def _default_leaves(features: Any, n_rows: int, seed: int) -> int:
     return round(max(fewest, finest * min(held, 1) ** 5))
 
 
-def _grow(features: Any, opinion: np.ndarray, n_leaves: int, share: float, rng: np.random.Generator) -> Tree:
+def _grow(
+    features: Any, opinion: np.ndarray, n_leaves: int, share: float, rng: np.random.Generator
+) -> CentroidTree:
     seed, n_features = int(rng.integers(2**32)), features.shape[1]
     kept = rng.permutation(n_features) < max(3, share * n_features)
     projection = Projection.of(features, n_leaves, kept, seed)
@@ -169,7 +171,7 @@ def _grow(features: Any, opinion: np.ndarray, n_leaves: int, share: float, rng: 
     # Where the first centres fall matters only if there are few.
     restarts = int(np.clip(100 // n_clusters, 1, 10)) if share == 1 else 1
     clusters = KMeans(n_clusters, n_init=restarts, max_iter=50, random_state=seed).fit(points)
-    return Tree(projection, clusters.cluster_centers_)
+    return CentroidTree(projection, clusters.cluster_centers_)
 
 
 def _on_grid(points: np.ndarray) -> np.ndarray:

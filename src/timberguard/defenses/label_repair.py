@@ -8,8 +8,8 @@ import numpy as np
 from timberguard.data import Dataset
 from timberguard.data.guessing import with_guessed_roles
 from timberguard.defenses.base import Defense
-from timberguard.diagnostics.scan import repair_actions, scan_dataset, scan_seconds
-from timberguard.diagnostics.scan.result import check_action
+from timberguard.labels.scan import repair_actions, scan_dataset, scan_seconds
+from timberguard.labels.scan.result import check_action
 from timberguard.models.cost import Size, fit_seconds
 
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from timberguard.data import Dataset
-from timberguard.diagnostics.geometry import Points, unit_features
-from timberguard.diagnostics.peers.points import place
+from timberguard.geometry.neighbours import Points, unit_features
+from timberguard.geometry.points import place
 from timberguard.models.cost import Size
 
 _WIDEST_DENSE = 256

@@ -11,15 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 from timberguard.data import Dataset
 from timberguard.data.hashing import hash_parts, row_hashes
 from timberguard.defenses import routing as routes
+from timberguard.defenses.band_rules import BandRules
 from timberguard.defenses.base import check_share
 from timberguard.defenses.points import neighbour_seconds, points_of
 from timberguard.defenses.voting import VotingDefense, rows_by_part
-from timberguard.diagnostics.band_rules import BandRules
-from timberguard.diagnostics.geometry import Points
 from timberguard.diagnostics.indicators import Risks, boundary, neighborhood, position
-from timberguard.diagnostics.scan import scan
 from timberguard.encoding import as_table
 from timberguard.errors import InputError, check_count, unknown
+from timberguard.geometry.neighbours import Points
+from timberguard.labels.scan import scan
 from timberguard.models.cost import Size, fit_seconds
 
 Indicator = str | Callable[[Any, Any], ArrayLike]

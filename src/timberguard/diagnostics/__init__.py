@@ -1,1 +1,1 @@
-"""What the data says about each row: flip effects, indicators of poisoning and the scan."""
+"""What each row does to a tree: flip effects, the annotation of Timber, and indicators of poisoning."""

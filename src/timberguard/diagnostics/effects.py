@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from timberguard.data import Dataset
-from timberguard.diagnostics.blending import blended_rows
 from timberguard.encoding import LabelCoding
 from timberguard.engine.stores import DEFAULT_MEMORY_LIMIT
 from timberguard.errors import InputError, check_lengths
+from timberguard.geometry.blending import blended_rows
 from timberguard.models.fitting import check_model
 from timberguard.models.seeds import seed_following
-from timberguard.models.stand_in import StandIn, stand_in_for
+from timberguard.trees.stand_in import StandIn, stand_in_for
 
 
 def flip_effects(

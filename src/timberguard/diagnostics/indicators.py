@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.distance import cdist
 
-from timberguard.diagnostics.geometry import Codes, Points, nearest_neighbours, svm_scores, unit_features
 from timberguard.encoding import LabelCoding
 from timberguard.errors import InputError
+from timberguard.geometry.neighbours import Codes, Points, nearest_neighbours, svm_scores, unit_features
 
 Risks = NDArray[np.float64]
 

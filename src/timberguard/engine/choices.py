@@ -6,7 +6,7 @@ from timberguard.engine.graph import (
     RULE_SET,
     UNKNOWN,
     Graph,
-    Table,
+    Shared,
     allocate,
     class_tallies,
     eval_rows,
@@ -64,7 +64,7 @@ def _contenders_for(learner: Learner, graph: Graph, work: Workspace, node: Recor
 
 
 @inline
-def best_branch(learner: Learner, table: Table, graph: Graph, work: Workspace, node: Record) -> int:
+def best_branch(learner: Learner, table: Shared, graph: Graph, work: Workspace, node: Record) -> int:
     """The branch of the node's split on the current labels, or NONE at a leaf."""
     if node.best == UNKNOWN:
         node.best = _find_best_branch(learner, table, graph, work, node)
@@ -72,7 +72,7 @@ def best_branch(learner: Learner, table: Table, graph: Graph, work: Workspace, n
 
 
 @inline
-def _find_best_branch(learner: Learner, table: Table, graph: Graph, work: Workspace, node: Record) -> int:
+def _find_best_branch(learner: Learner, table: Shared, graph: Graph, work: Workspace, node: Record) -> int:
     if not may_split(learner, node.depth, node.n_rows):
         return NONE
     if is_pure(learner, class_tallies(graph, node), NO_FLIP):
@@ -150,7 +150,7 @@ def is_twig(learner: Learner, graph: Graph, node: Record) -> bool:
 
 
 @inline
-def grow_twig(learner: Learner, table: Table, graph: Graph, work: Workspace, node: Record) -> None:
+def grow_twig(learner: Learner, table: Shared, graph: Graph, work: Workspace, node: Record) -> None:
     """Grow a small node's sub-tree in scratch space, and keep only its votes."""
     twig, root = work.twig, work.twig.extents[0]
     copy(training_rows(graph, node), twig.rows)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from timberguard.engine.choices import rules_for
 from timberguard.engine.commit import apply_commit
 from timberguard.engine.costs import NO_FLIP, Flip, is_pure, may_split, total_of, weight_of
-from timberguard.engine.graph import Graph, Table, are_equal, class_tallies
+from timberguard.engine.graph import Graph, Shared, are_equal, class_tallies
 from timberguard.engine.intrinsics import stretch
 from timberguard.engine.jit import as_int, bare_kernel, inline, view
 from timberguard.engine.learner import Learner, Record, Rows
@@ -42,7 +42,7 @@ class Visit(NamedTuple):
     """One thread's work on one tree."""
 
     learner: Learner
-    table: Table
+    table: Shared
     graph: Graph
     ledger: Ledger
     work: Workspace

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from timberguard.engine.arena import try_to_grow
 from timberguard.engine.commit import COMMIT
 from timberguard.engine.descent import CANDIDATE, Batch, Visit, answer_batch
-from timberguard.engine.graph import FINGERPRINT, GraphFull, Table
+from timberguard.engine.graph import FINGERPRINT, GraphFull, Shared
 from timberguard.engine.learner import Learner, as_columns, weights_of
 from timberguard.engine.ledger import LedgerFull
 from timberguard.engine.stores import Grove, Resources, Stores
@@ -61,7 +61,7 @@ class FlipEngine:
         eval_columns = as_columns(evaluated.X)
         if np.array_equal(eval_columns, first.columns, equal_nan=True):
             eval_columns = first.columns  # one copy is kinder to the processor's cache
-        self._table = Table(eval_columns, self._salts(len(self._labels)), self._salts(n_eval))
+        self._table = Shared(eval_columns, self._salts(len(self._labels)), self._salts(n_eval))
         self._commits = np.empty(len(self._labels), COMMIT)
         self._n_flips = 0
 

@@ -81,7 +81,7 @@ class Graph(NamedTuple):
     votes: NDArray[np.int32]
 
 
-class Table(NamedTuple):
+class Shared(NamedTuple):
     """What all trees share besides the training rows."""
 
     eval_columns: NDArray[np.float32]  # [feature, evaluation row]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from timberguard.engine.arena import ArenaFull, claim, next_free
 from timberguard.engine.choices import best_branch, grow_twig, is_twig
 from timberguard.engine.costs import NO_FLIP, Flip, leaf_vote
-from timberguard.engine.graph import FINGERPRINT, Graph, Table, class_tallies, eval_rows
+from timberguard.engine.graph import FINGERPRINT, Graph, Shared, class_tallies, eval_rows
 from timberguard.engine.jit import as_int, helper, inline
 from timberguard.engine.learner import Learner, Record, Rows
 from timberguard.engine.splits import NONE
@@ -138,7 +138,7 @@ def _record_votes(
 
 @helper
 def _record_subtree(
-    learner: Learner, table: Table, graph: Graph, ledger: Ledger, work: Workspace, top: int
+    learner: Learner, table: Shared, graph: Graph, ledger: Ledger, work: Workspace, top: int
 ) -> None:
     """Record where a sub-tree's votes differ from the real tree's. It grows only where evaluation rows go."""
     graph.nodes[top].next_pending = NONE
@@ -177,7 +177,7 @@ def add_leaf(
 
 @inline
 def add_subtree(
-    learner: Learner, table: Table, graph: Graph, ledger: Ledger, work: Workspace, top: int, earlier: int
+    learner: Learner, table: Shared, graph: Graph, ledger: Ledger, work: Workspace, top: int, earlier: int
 ) -> int:
     """The effect of a sub-tree that the flip does not touch, on top of an earlier one."""
     node, epoch = graph.nodes[top], ledger.state[0].epoch
@@ -190,7 +190,7 @@ def add_subtree(
 
 
 @inline
-def refresh_votes(learner: Learner, table: Table, graph: Graph, ledger: Ledger, work: Workspace) -> None:
+def refresh_votes(learner: Learner, table: Shared, graph: Graph, ledger: Ledger, work: Workspace) -> None:
     """Bring the real tree's votes up to date."""
     usage, state = ledger.usage[0], ledger.state[0]
     start = first_change(ledger)

@@ -10,7 +10,7 @@ from timberguard.engine.graph import (
     NODE,
     UNKNOWN,
     Graph,
-    Table,
+    Shared,
     allocate,
     class_tallies,
     eval_rows,
@@ -36,7 +36,7 @@ class Part(NamedTuple):
 
 
 @inline
-def salted(table: Table, rows: Rows, evaluated: Rows) -> Part:
+def salted(table: Shared, rows: Rows, evaluated: Rows) -> Part:
     low = high = np.uint64(0)
     for salts, members in (table.salts, rows), (table.eval_salts, evaluated):
         for place in range(len(members)):
@@ -75,7 +75,7 @@ def node_for(learner: Learner, graph: Graph, key: np.uint64, depth: int, part: P
 
 @helper
 def branch_for(
-    learner: Learner, table: Table, graph: Graph, work: Workspace, node: Record, split: Record
+    learner: Learner, table: Shared, graph: Graph, work: Workspace, node: Record, split: Record
 ) -> int:
     number = as_int(node.branches)
     while number != NONE:

@@ -7,7 +7,7 @@ pure leaf again. So no nodes are needed: only the evaluation rows that stay with
 import numpy as np
 
 from timberguard.engine.costs import WHOLE_VOTE, Flip, count_classes, leaf_vote, may_split, weight_of
-from timberguard.engine.graph import Graph, Table, eval_rows, training_rows
+from timberguard.engine.graph import Graph, Shared, eval_rows, training_rows
 from timberguard.engine.histogram import count_sweeps, fill_bins, left_total, start_sweep, write_split
 from timberguard.engine.jit import as_int, helper, inline
 from timberguard.engine.keys import child_key, draw_feature, restore_deck
@@ -24,7 +24,7 @@ _ABOVE_ANY_WEIGHT = 2**31 - 1
 @helper
 def peel(
     learner: Learner,
-    table: Table,
+    table: Shared,
     graph: Graph,
     ledger: Ledger,
     work: Workspace,
@@ -69,7 +69,13 @@ def peel(
 
 @inline
 def _narrow(
-    learner: Learner, table: Table, work: Workspace, peeler: Peeler, level: Record, below: Record, group: Rows
+    learner: Learner,
+    table: Shared,
+    work: Workspace,
+    peeler: Peeler,
+    level: Record,
+    below: Record,
+    group: Rows,
 ) -> None:
     """Make `below` the side around the next candidates that share a cut."""
     cut = peeler.cuts[group[level.next]]

@@ -7,14 +7,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from timberguard.attacks import LeafKernel
-from timberguard.attacks.goals import goal_for
 from timberguard.defenses.base import Defense
 from timberguard.evaluation.aimed import aimed_at
-from timberguard.evaluation.cells import CLEAN, Point, Series
-from timberguard.evaluation.contenders import NO_DEFENSE
-from timberguard.evaluation.measure import Measure
+from timberguard.evaluation.attack_list import quick_leaf_kernel
+from timberguard.evaluation.cells import CLEAN, Aim, AttackSeries, Point
+from timberguard.evaluation.defense_list import NO_DEFENSE
 from timberguard.evaluation.trials import Refit, Trials
+from timberguard.scoring.measure import Measure
 
 # A defense can add to an attack's harm, so the search goes this far past where that would have to begin.
 _BACKFIRE = 0.03
@@ -23,10 +22,10 @@ _LEAST_GAIN = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class AdaptiveSearch:
     """Every choice here is made on the validation rows.
 
-    `pool` holds the poisonings to try, and `depth` limits how many one contender faces. With `drops_losers`,
+    `pool` holds the poisonings to try, and `depth` limits how many one defense faces. With `drops_losers`,
     the search through a defense ends once it is known not to help.
     """
 
@@ -37,18 +36,18 @@ class Search:
     drops_losers: bool = False
 
     def run(self) -> dict[str, list[Point]]:
-        """For each contender, the poisonings that it faced, the most harmful first.
+        """For each defense, the poisonings that it faced, the most harmful first.
 
         A defense gets none if an attack aimed at it failed, as its worst case is then unknown.
         """
         trials = self.trials
-        trials.refit(Refit(CLEAN, "validation", name) for name in trials.contenders)
+        trials.refit(Refit(CLEAN, "validation", name) for name in trials.defenses)
         trials.refit(Refit(point, "validation") for point in self.pool)
         by_harm = self._faced(NO_DEFENSE)
         # The best of each shape comes first: what beats a defense is often not what hurts most without it.
         places = pd.Series([point.attack for point in by_harm], dtype=object)
         order = [by_harm[at] for at in places.groupby(places).cumcount().argsort(kind="stable")]
-        waiting = dict.fromkeys(trials.contenders, order)
+        waiting = dict.fromkeys(trials.defenses, order)
         for done in range(0, self.depth, _ROUND):
             waiting = {
                 name: self._could_hurt(points, name) if done else points for name, points in waiting.items()
@@ -63,12 +62,12 @@ class Search:
         found = trials.attack(series for _, series in aimed)
         own = [(name, series.points[0]) for name, series in aimed if series.points[0] in found]
         trials.refit(Refit(point, "validation", name) for name, point in own)
-        # An attack built for all the training rows may lose its edge in a rehearsal, so it leads anyway.
+        # An attack built for all the training rows may lose its edge in a validation fit, so it leads anyway.
         leaders = {name: [point] for name, point in reversed(own)}
         unfinished = {name for name, series in aimed if series.points[0] not in found}
         return {
             name: [] if name in unfinished else list(dict.fromkeys(leaders.get(name, []) + self._faced(name)))
-            for name in trials.contenders
+            for name in trials.defenses
         }
 
     @cached_property
@@ -78,14 +77,14 @@ class Search:
     @property
     def least_gain(self) -> float:
         """A gain below the standard error of a share of the validation rows may well be luck."""
-        return max(_LEAST_GAIN, 0.5 / len(self.trials.experiment.rehearsal.validation) ** 0.5)
+        return max(_LEAST_GAIN, 0.5 / len(self.trials.experiment.holdout.validation) ** 0.5)
 
     def has_lost(self, name: str) -> bool:
         return not self._worst(name) - self._worst(NO_DEFENSE) >= self.least_gain
 
     def _faced(self, name: str) -> list[Point]:
-        rehearsed = (refit for refit in self.trials.table if refit[1:] == ("validation", name))
-        refits = (refit for refit in rehearsed if 0 < refit.point.budget <= self.limit)
+        validated = (refit for refit in self.trials.table if refit[1:] == ("validation", name))
+        refits = (refit for refit in validated if 0 < refit.point.budget <= self.limit)
         return [refit.point for refit in self.trials.ranked(refits, self.measure)]
 
     def _merit(self, point: Point, name: str = NO_DEFENSE) -> float:
@@ -103,21 +102,18 @@ class Search:
     def _is_dropped(self, name: str) -> bool:
         return self.drops_losers and self.has_lost(name)
 
-    def _aimed(self, strongest: Point) -> list[tuple[str, Series]]:
+    def _aimed(self, strongest: Point) -> list[tuple[str, AttackSeries]]:
         """For each defense: the attack on its weak point and, if it was told a direction, the opposite."""
-        experiment, goal, aimed = self.trials.experiment, goal_for(*self.measure), []
-        for name, contender in self.trials.contenders.items():
-            defense = contender.estimator
-            if defense is experiment.model or self._is_dropped(name):
+        experiment, aimed = self.trials.experiment, []
+        for name, defense in self.trials.defenses.items():
+            estimator, attacks = defense.estimator, []
+            if estimator is experiment.model or self._is_dropped(name):
                 continue
-            attacks = [(aimed_at(defense, experiment.seed), strongest.source, strongest.target)]
-            attacks = [] if experiment.threat.adds else attacks
-            told = getattr(defense, "source", None), getattr(defense, "target", None)
-            if isinstance(defense, Defense) and told != (None, None):
-                attacks.append((LeafKernel(random_state=experiment.seed, refits=0), told[1], told[0]))
-            aimed += [
-                (name, Series(attack.name, attack, source, target, (self.limit,), goal, variant=name))
-                for attack, source, target in attacks
-                if attack is not None
-            ]
+            if not experiment.threat.adds and (attack := aimed_at(estimator, experiment.seed)) is not None:
+                attacks.append((attack, Aim(strongest.source, strongest.target, self.measure)))
+            source, target = getattr(estimator, "source", None), getattr(estimator, "target", None)
+            if isinstance(estimator, Defense) and (source, target) != (None, None):
+                attacks.append((quick_leaf_kernel(experiment), Aim(target, source, self.measure)))
+            for attack, aim in attacks:
+                aimed.append((name, AttackSeries(attack.name, attack, aim, (self.limit,), variant=name)))
         return aimed

@@ -12,7 +12,7 @@ from timberguard.attacks.base import Attack
 from timberguard.attacks.problem import Problem
 from timberguard.defenses import CertifiedForest, HashBagging
 from timberguard.defenses.certificates import certify_on
-from timberguard.evaluation.contenders import wraps_a_model
+from timberguard.evaluation.defense_list import wraps_a_model
 from timberguard.threat import NO_FLIPS, Flips, Threat
 
 MOST_PROBES = 3

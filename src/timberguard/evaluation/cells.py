@@ -6,12 +6,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from timberguard.attacks.base import Attack
-from timberguard.attacks.goals import Goal
-from timberguard.attacks.judging import answers_of
 from timberguard.attacks.problem import Progress
-from timberguard.evaluation.contenders import Contender
+from timberguard.defenses import CertifiedForest, HashBagging
+from timberguard.evaluation.defense_list import ComparedDefense
 from timberguard.evaluation.experiment import Experiment
-from timberguard.evaluation.scoring import score
+from timberguard.scoring.jackknife import score
+from timberguard.scoring.measure import Measure
+from timberguard.scoring.refit import refit
 from timberguard.threat import Flips, Poisoning
 
 Part = Literal["validation", "test"]
@@ -34,27 +35,39 @@ class Point(NamedTuple):
 CLEAN = Point("Clean")
 
 
+class Aim(NamedTuple):
+    """A direction of flips, and the score that they are to worsen. None stands for any class."""
+
+    source: Any
+    target: Any
+    measure: Measure
+
+    def __str__(self) -> str:
+        origin = "any class" if self.source is None else f"class {self.source}"
+        return f"flips from {origin}, aimed at the {self.measure.title}"
+
+
 @dataclass(frozen=True, eq=False)
-class Series:
+class AttackSeries:
     """One attack in one direction, at several budgets in rows."""
 
     name: str
     attack: Attack
-    source: Any
-    target: Any
+    aim: Aim
     budgets: tuple[int, ...]
-    goal: Goal
     variant: str = ""
     reporters: tuple[Any, ...] = ()
     """The compromised reporters, if another attack has chosen them already."""
 
     @property
     def points(self) -> list[Point]:
-        return [Point(self.name, self.source, self.target, budget, self.variant) for budget in self.budgets]
+        source, target, _ = self.aim
+        return [Point(self.name, source, target, budget, self.variant) for budget in self.budgets]
 
     def run(self, experiment: Experiment, progress: Progress | None = None) -> list[Poisoning]:
         """A budget above the rows that can be flipped is capped."""
-        train, threat = experiment.train, replace(experiment.threat, source=self.source, target=self.target)
+        train, (source, target, goal) = experiment.train, self.aim
+        threat = replace(experiment.threat, source=source, target=target)
         if self.reporters:
             owners, ids = threat.owners(len(train))
             is_theirs = np.array([each in self.reporters for each in ids])[owners]
@@ -62,15 +75,15 @@ class Series:
         eligible = len(threat.eligible(train))
         budgets = [budget if threat.adds and eligible else min(budget, eligible) for budget in self.budgets]
         return self.attack.run_series(
-            experiment.model, train, threat, budgets, experiment.validation, goal=self.goal, progress=progress
+            experiment.model, train, threat, budgets, experiment.validation, goal=goal, progress=progress
         )
 
     def cost(self, experiment: Experiment) -> float:
-        size, one_fit = experiment.size, Contender(experiment.model).cost(experiment.size)
+        size, one_fit = experiment.size, ComparedDefense(experiment.model).cost(experiment.size)
         return self.attack.cost(size.rows, size.features, size.classes, max(self.budgets), one_fit)
 
 
-def attack_cell(experiment: Experiment, series: Series) -> list[dict[str, Any]]:
+def attack_cell(experiment: Experiment, series: AttackSeries) -> list[dict[str, Any]]:
     poisonings = series.run(experiment)
     if any(poisoning.interrupted for poisoning in poisonings):
         raise KeyboardInterrupt
@@ -78,23 +91,30 @@ def attack_cell(experiment: Experiment, series: Series) -> list[dict[str, Any]]:
 
 
 def refit_cell(
-    experiment: Experiment, contender: Contender, flips: Flips, seed: int | None, part: Part
+    experiment: Experiment, defense: ComparedDefense, flips: Flips, seed: int | None, part: Part
 ) -> Any:
     """Fit after a poisoning, under a seed, and score.
 
-    A fit for the test rows is the user's own. One for the validation rows is a rehearsal: it trains on the
+    A fit for the test rows is the user's own. A validation fit trains on the
     rows that are not held out, with the changes that fall on them.
     """
     train = experiment.train
     poisoned = flips.applied_to(train)
     truth = np.r_[train.codes, train.codes[flips.rows]] if flips.added else train.codes
-    if part == "test":
-        judges, blocks = experiment.test, experiment.test_blocks
-    else:
-        (kept, rehearsed, judges), blocks = experiment.rehearsal, None
+    test = experiment.test
+    if part == "validation":
+        kept, unpoisoned, test = experiment.holdout
         if flips.added:
             kept = np.r_[kept, len(train) + np.flatnonzero(np.isin(flips.rows, kept))]
-        poisoned = poisoned.take(kept) if flips.added else rehearsed.relabelled(poisoned.codes[kept])
-        truth, contender = truth[kept], contender.quicker(rehearsed)
-    fitted = contender.fit(poisoned, truth, seed, experiment)
-    return score(answers_of(fitted, judges, *experiment.metrics), experiment.metrics, blocks)
+        poisoned = poisoned.take(kept) if flips.added else unpoisoned.relabelled(poisoned.codes[kept])
+        truth, defense = truth[kept], defense.quicker(unpoisoned)
+
+    estimator, rows = defense.prepare(poisoned, truth, experiment)
+    seed = None if _attacker_knows_seed(estimator) else seed
+    answers = refit(estimator, rows, test, experiment.metrics, seed=seed, validation=experiment.validation)
+    return score(answers, experiment.metrics, experiment.test_blocks if part == "test" else None)
+
+
+def _attacker_knows_seed(estimator: Any) -> bool:
+    """The certificates assume so, and so do the attacks that are aimed at the certified models."""
+    return isinstance(estimator, CertifiedForest | HashBagging) and estimator.random_state is not None

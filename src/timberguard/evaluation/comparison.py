@@ -7,21 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from timberguard.attacks import LeafKernel
-from timberguard.attacks.goals import goal_for
 from timberguard.data import Dataset
 from timberguard.data.guessing import with_guessed_roles
 from timberguard.errors import InputError, check_count
-from timberguard.evaluation.adaptive import Search
-from timberguard.evaluation.arsenal import AttackChoice, seeded_attacks, shapes
-from timberguard.evaluation.cells import CLEAN, Point, Series
+from timberguard.evaluation.adaptive import AdaptiveSearch
+from timberguard.evaluation.attack_list import AttackChoice, quick_leaf_kernel, seeded_attacks, shapes
+from timberguard.evaluation.cells import CLEAN, Aim, AttackSeries, Point
 from timberguard.evaluation.comparison_result import AIMED, OPPOSITE, DefenseComparison
-from timberguard.evaluation.contenders import NO_DEFENSE, DefenseChoice, line_up
+from timberguard.evaluation.defense_list import NO_DEFENSE, DefenseChoice, defense_list
 from timberguard.evaluation.experiment import TEST_SIZE, Experiment
-from timberguard.evaluation.measure import Measure
 from timberguard.evaluation.trials import REFITS, Refit, Trials
 from timberguard.models.fitting import check_model
 from timberguard.runner import Runner
+from timberguard.scoring.measure import Measure
 from timberguard.threat import Flips, Poisoning, Threat
 
 # A defense that acts on evidence is beaten by leaving less, so the attacker also holds back.
@@ -58,7 +56,7 @@ def compare_defenses(
     random_state: Any = 0,
     runner: Runner | None = None,
 ) -> DefenseComparison:
-    """Search for the worst attack through every defense, and recommend by that worst case.
+    """AdaptiveSearch for the worst attack through every defense, and recommend by that worst case.
 
     Parameters
     ----------
@@ -67,7 +65,7 @@ def compare_defenses(
     validation : (X, y), optional
         The rows that choose the attacks and the defense. By default a quarter of the training rows.
     defenses : list of names and estimators, or a dict of estimators, optional
-        By default, all of `contenders.DEFENSE_NAMES` around the model.
+        By default, all of `defense_list.DEFENSE_NAMES` around the model.
     attacks : names and attacks
         To show beside LeafKernel. They join the search too.
     poisonings : dict of Poisoning, optional
@@ -75,7 +73,7 @@ def compare_defenses(
     metric : name or scikit-learn scorer
         For the source class, or else for the positive one of two classes, or else the mean over the classes.
     refits : int
-        The number of seeds, all unknown to the attacks, under which each contender is fitted.
+        The number of seeds, all unknown to the attacks, under which each defense is fitted.
     tune : bool
         Tune KNNSanitizer and HashBagging anew for each attack. This is slow.
     """
@@ -114,33 +112,31 @@ def compare_on(
     experiment.check_budget(limit)
     if defenses is not None and not isinstance(defenses, Mapping):
         defenses = ["plain-forest", *([defenses] if isinstance(defenses, str) else defenses)]
-    trials.contenders = line_up(experiment, defenses, measure if tune else None)
+    trials.defenses = defense_list(experiment, defenses, measure if tune else None)
     check_model(experiment.model, experiment.train)
 
     named = seeded_attacks("leaf-kernel", experiment) | seeded_attacks(attacks, experiment)
-    own, *others = directions(experiment)
-    goal, ladder = goal_for(*measure), steps_of(limit, BUDGET_STEPS)
+    own, *others = (Aim(source, target, measure) for source, target in directions(experiment))
+    ladder = steps_of(limit, BUDGET_STEPS)
     series = [
-        Series(name, each, *own, ladder if each.nested else (limit,), goal)
+        AttackSeries(name, each, own, ladder if each.nested else (limit,))
         for name, each in named.items()
         if name not in known
     ]
-    for way in [own, *others]:
-        # The search ranks these by itself, so they need no refits of their own.
-        quick = LeafKernel(random_state=experiment.seed, refits=0)
-        series.append(Series(quick.name, quick, *way, ladder, goal, _QUICK))
-        series += shapes(experiment, *way, steps_of(limit, _SHAPE_STEPS), goal, _TRIES)
-    shown = {name: Point(name, *own, limit) for name in [*known, *named]}
+    for aim in [own, *others]:
+        series.append(AttackSeries("LeafKernel", quick_leaf_kernel(experiment), aim, ladder, _QUICK))
+        series += shapes(experiment, aim, steps_of(limit, _SHAPE_STEPS), _TRIES)
+    shown = {name: Point(name, own.source, own.target, limit) for name in [*known, *named]}
     trials.poisonings |= {shown[name]: _among_training_rows(known[name], experiment) for name in known}
-    if own != (None, None):
-        shown.setdefault(OPPOSITE, Point("LeafKernel", *others[0], limit, _QUICK))
+    if (own.source, own.target) != (None, None):
+        shown.setdefault(OPPOSITE, Point("LeafKernel", own.target, own.source, limit, _QUICK))
     with runner:
         trials.clean(refits)
         pool = [*trials.poisonings, *trials.attack(series)]
         if shown["LeafKernel"] not in trials.poisonings:
             raise trials.first_failure()
         shown = {name: point for name, point in shown.items() if point in trials.poisonings}
-        return judge(Search(trials, measure, pool, _DEPTH), shown, refits, _FINALISTS)
+        return judge(AdaptiveSearch(trials, measure, pool, _DEPTH), shown, refits, _FINALISTS)
 
 
 def directions(experiment: Experiment) -> list[tuple[Any, Any]]:
@@ -156,7 +152,9 @@ def steps_of(limit: int, shares: tuple[float, ...]) -> tuple[int, ...]:
     return tuple(sorted({max(1, int(share * limit)) for share in shares}))
 
 
-def judge(search: Search, shown: Mapping[str, Point], refits: int, finalists: int) -> DefenseComparison:
+def judge(
+    search: AdaptiveSearch, shown: Mapping[str, Point], refits: int, finalists: int
+) -> DefenseComparison:
     """Measure on the test rows the attacks to be `shown`, and those that the search puts first."""
     trials, measure = search.trials, search.measure
     faced = search.run()
@@ -171,11 +169,11 @@ def judge(search: Search, shown: Mapping[str, Point], refits: int, finalists: in
 
     lines = []
     for name in points:
-        rehearsed = trials.ranked([Refit(point, "validation", name) for point in faced[name]], measure)
+        validated = trials.ranked([Refit(point, "validation", name) for point in faced[name]], measure)
         for attack in [CLEAN.attack, *shown, AIMED]:
             line: dict[str, Any] = {"defense": name, "attack": attack}
             if (point := points[name].get(attack)) is not None:
-                held_out = rehearsed[0] if attack == AIMED and rehearsed else Refit(point, "validation", name)
+                held_out = validated[0] if attack == AIMED and validated else Refit(point, "validation", name)
                 line |= {"shape": point.attack, "source": point.source, "flips": trials.line(point)["flips"]}
                 line |= trials.summary(Refit(point, "test", name), measure.label)
                 line["validation"] = trials.score(held_out, measure)
@@ -186,14 +184,14 @@ def judge(search: Search, shown: Mapping[str, Point], refits: int, finalists: in
     )
     return DefenseComparison(
         _with_differences(scores, measure),
-        trials.contenders,
+        trials.defenses,
         measure,
         search.least_gain,
         [role for role in ("reporters", "times") if getattr(experiment.data, role) is not None],
         experiment.seed,
         experiment.refit_seeds(refits),
         trials.failures,
-        trials.failed_contenders,
+        trials.failed_defenses,
     )
 
 

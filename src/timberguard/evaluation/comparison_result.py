@@ -2,21 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from inspect import signature
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from timberguard.evaluation.cells import CLEAN
-from timberguard.evaluation.contenders import NO_DEFENSE, Contender, Recheck, Tuned
-from timberguard.evaluation.measure import Measure
-from timberguard.models.source import python_source
+from timberguard.evaluation.defense_list import NO_DEFENSE, ComparedDefense, Recheck, Tuned
+from timberguard.models.description import public_name, settings_of
+from timberguard.scoring.measure import Measure
 
 OPPOSITE, AIMED = "Opposite", "Aimed"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DefenseComparison:
-    """Each contender's scores under each attack, as means over refits.
+    """Each defense's scores under each attack, as means over refits.
 
     Attributes
     ----------
@@ -31,19 +33,19 @@ class DefenseComparison:
     """
 
     scores: pd.DataFrame
-    _line_up: dict[str, Contender]
+    _defenses: dict[str, ComparedDefense]
     _measure: Measure
     least_gain: float
     _roles: list[str]
     seed: int
     refit_seeds: list[int]
     failures: dict[str, str]
-    _failed_contenders: set[str]
+    _failed_defenses: set[str]
 
     @property
-    def contenders(self) -> dict[str, Any]:
+    def estimators(self) -> dict[str, Any]:
         """The unfitted estimators, by name."""
-        return {name: contender.estimator for name, contender in self._line_up.items()}
+        return {name: defense.estimator for name, defense in self._defenses.items()}
 
     @property
     def metric(self) -> str:
@@ -85,20 +87,20 @@ class DefenseComparison:
     @cached_property
     def recommended(self) -> str | None:
         """The defense with the best worst case on the validation rows, or None if none helps."""
-        return self._best([name for name, contender in self._line_up.items() if contender.can_ship])
+        return self._best([name for name, defense in self._defenses.items() if defense.can_ship])
 
     @cached_property
     def review(self) -> str | None:
         """The name of the simulated review, if it helps."""
-        return self._best([name for name, each in self._line_up.items() if isinstance(each, Recheck)])
+        return self._best([name for name, each in self._defenses.items() if isinstance(each, Recheck)])
 
     @property
     def code(self) -> str | None:
         """Python that builds the recommended defense around `model`."""
         if self.recommended is None:
             return None
-        chosen = self._line_up[self.recommended]
-        code = python_source(chosen.estimator, "defended", {"model": self.contenders[NO_DEFENSE]}).rstrip()
+        chosen = self._defenses[self.recommended]
+        code = _snippet(self.recommended, chosen.estimator, self.estimators[NO_DEFENSE])
         if isinstance(chosen, Tuned):
             settings = f"metric={self.metric!r}, positive={self.positive!r}"
             tuning = f"defended = tune_defense(defended, X, y, validation, {settings}).best_estimator"
@@ -139,7 +141,7 @@ class DefenseComparison:
     def _best(self, names: list[str]) -> str | None:
         lines = self.table.set_index("defense")
         merit = self._measure.metric.sign * lines["validation_worst"].where(lines["worst"].notna())
-        sound = [name for name in names if name not in self._failed_contenders]
+        sound = [name for name in names if name not in self._failed_defenses]
         gains = merit[sound] - merit[NO_DEFENSE]
         return gains.idxmax() if gains.max() >= self.least_gain else None
 
@@ -150,3 +152,20 @@ class DefenseComparison:
 
     def __repr__(self) -> str:
         return f"{self.table.round(3).to_string(index=False)}\n{self.verdict}"
+
+
+def _snippet(name: str, defense: Any, model: Any) -> str:
+    """A call that builds the defense. The user's own model, and a defense made of others, go by name."""
+    module, kind = public_name(type(defense))
+    defaults, arguments = signature(type(defense)).parameters, []
+    for key, value in defense.get_params(deep=False).items():
+        value = value.item() if isinstance(value, np.generic) else value
+        if key == "estimator" and settings_of(value) == settings_of(model):
+            arguments.append("estimator=model")
+        elif key in defaults and repr(value) == repr(defaults[key].default):
+            continue
+        elif value is None or isinstance(value, str | int | float):
+            arguments.append(f"{key}={value!r}")
+        else:
+            return f"defended = defenses[{name!r}]  # the one that you passed under this name"
+    return f"from {module} import {kind}\n\ndefended = {kind}({', '.join(arguments)})"

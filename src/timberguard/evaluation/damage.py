@@ -6,27 +6,24 @@ from typing import Any, Self
 
 import pandas as pd
 
-from timberguard.attacks.goals import ChosenRows, Goal, goal_for
-from timberguard.attacks.names import attack_named
+from timberguard.attacks.goals import ChosenRows, Goal
 from timberguard.data import Dataset
 from timberguard.data.guessing import with_guessed_roles
 from timberguard.errors import InputError, check_count
-from timberguard.evaluation.arsenal import BASELINES, AttackChoice, is_usable, seeded_attacks
-from timberguard.evaluation.cells import Series
+from timberguard.evaluation.attack_list import ALL_ATTACKS, ALWAYS, AttackChoice, seeded_attacks, usable
+from timberguard.evaluation.cells import Aim, AttackSeries
 from timberguard.evaluation.damage_result import DamageCurves
 from timberguard.evaluation.experiment import TEST_SIZE, Experiment
-from timberguard.evaluation.measure import Measure
 from timberguard.evaluation.trials import REFITS, Refit, Trials
-from timberguard.metrics import metric_named, rare_class
 from timberguard.models.cost import fit_seconds
 from timberguard.models.fitting import check_model
 from timberguard.models.seeds import own_seed
 from timberguard.runner import Runner
+from timberguard.scoring.measure import Measure
+from timberguard.scoring.metrics import rare_class
 from timberguard.threat import Threat, budget_in_rows
 
 DEFAULT_EFFORT = 120.0
-_ALWAYS = ("leaf-kernel", "random")
-_IF_AFFORDABLE = ("region", "extremes", "whole-classes", "timber", *BASELINES)
 _HELD_OUT_REFITS = 2
 
 
@@ -114,7 +111,7 @@ class DamageStudy:
 
     experiment: Experiment
     measure: Measure
-    series: list[Series]
+    series: list[AttackSeries]
     refits: int
     skipped: dict[str, str] = field(default_factory=dict)
 
@@ -125,7 +122,7 @@ class DamageStudy:
         budgets: Sequence[float] | None,
         attacks: AttackChoice,
         metric: Any,
-        goal: Goal | None,
+        goal: Any,
         *,
         refits: int,
         effort: float,
@@ -133,16 +130,16 @@ class DamageStudy:
         check_count("refits", refits)
         is_open, threat = attacks == "strongest", experiment.threat
         measure = _measure(experiment, metric, goal, is_open)
-        goal, counts = goal or goal_for(*measure), _in_rows(budgets, experiment)
+        aim, counts = Aim(threat.source, threat.target, goal or measure), _in_rows(budgets, experiment)
         if is_open:
-            attacks = [name for name in _ALWAYS + _IF_AFFORDABLE if _serves(name, experiment)]
-        series: list[Series] = []
+            attacks = usable(ALL_ATTACKS, experiment, threat.source)
+        series: list[AttackSeries] = []
         skipped, spent = {}, 0.0
         refitting = len(counts) * (refits + _HELD_OUT_REFITS) * fit_seconds(experiment.model, experiment.size)
         for name, attack in seeded_attacks(attacks, experiment).items():
-            each = Series(name, attack, threat.source, threat.target, counts, goal)
+            each = AttackSeries(name, attack, aim, counts)
             cost = each.cost(experiment) + refitting
-            if is_open and len(series) >= len(_ALWAYS) and spent + cost > effort:
+            if is_open and len(series) >= len(ALWAYS) and spent + cost > effort:
                 skipped[name] = f"about {cost:,.0f} more CPU seconds would pass the effort of {effort:g}"
             else:
                 series.append(each)
@@ -154,16 +151,16 @@ class DamageStudy:
 
     def curves(self, trials: Trials) -> DamageCurves:
         """Measure the poisonings that `trials` holds. The test rows have no say in which is the worst."""
-        experiment, (metric, positive) = self.experiment, self.measure
+        experiment, metric, positive = self.experiment, self.measure.metric, self.measure.label
         clean = trials.clean(self.refits)
         points = [point for series in self.series for point in series.points if point in trials.poisonings]
         trials.refit(map(Refit, points), self.refits)
         points = [point for point in points if len(trials.table.get(Refit(point), {})) == self.refits]
         if not any(point.budget == self.series[0].budgets[-1] for point in points):
             raise trials.first_failure()
-        rehearsed = [Refit(point, "validation") for point in points if len(self.series) > 1]
-        trials.refit(rehearsed, min(self.refits, _HELD_OUT_REFITS))
-        by_harm = [refit.point for refit in trials.ranked(rehearsed, self.measure)] + points
+        validated = [Refit(point, "validation") for point in points if len(self.series) > 1]
+        trials.refit(validated, min(self.refits, _HELD_OUT_REFITS))
+        by_harm = [refit.point for refit in trials.ranked(validated, self.measure)] + points
         worst = {point.budget: point for point in reversed(by_harm)}
         ends = [clean, Refit(worst[max(worst)])] if own_seed(experiment.model) is not None else []
         trials.refit(ends, None)
@@ -192,7 +189,7 @@ class DamageStudy:
             worst=table([Refit(worst[budget]) for budget in sorted(worst)]),
             clean=trials.summary(clean, positive),
             per_class=pd.concat(by_class, ignore_index=True).drop(columns=overall),
-            held_out=table(rehearsed),
+            held_out=table(validated),
             own_seed=table(ends, own_seed=True),
             poisonings={(point.attack, point.budget): trials.poisonings[point] for point in points},
             train_rows=experiment.split.kept,
@@ -211,23 +208,13 @@ _ENDS = ("", "_sd", "_se")
 
 
 def _measure(experiment: Experiment, metric: Any, goal: Goal | None, is_open: bool) -> Measure:
-    if metric is None and goal is not None and not isinstance(goal, ChosenRows):
-        if not hasattr(goal, "metric"):
-            raise InputError(f"goal must be one of the goals in timberguard.attacks, not {goal!r}.")
-        measure = Measure(metric_named(goal.metric), goal.label).under(
-            experiment.threat.source, experiment.data
-        )
-        experiment.check_measurable(measure.label)
-        return measure
+    if not isinstance(goal, Goal | None):
+        raise InputError(f"goal must be one of the goals in timberguard.attacks, not {goal!r}.")
+    if metric is None and isinstance(goal, Measure):
+        return experiment.measure(goal)
     # Flips can ruin a small class and leave accuracy as it was, so accuracy would crown a weak attack.
     has_class = experiment.threat.source is not None or rare_class(experiment.data) is not None
     return experiment.measure(metric or ("f1" if is_open and has_class else "accuracy"))
-
-
-def _serves(name: str, experiment: Experiment) -> bool:
-    if name == "whole-classes" and (experiment.threat.source is not None or experiment.size.classes == 2):
-        return False
-    return is_usable(attack_named(name), experiment)
 
 
 def _in_rows(budgets: Sequence[float] | None, experiment: Experiment) -> tuple[int, ...]:

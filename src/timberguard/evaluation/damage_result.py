@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from timberguard.errors import unknown
-from timberguard.evaluation.measure import Measure
-from timberguard.metrics import Metric
+from timberguard.scoring.measure import Measure
+from timberguard.scoring.metrics import Metric
 from timberguard.threat import Poisoning
 
 if TYPE_CHECKING:

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from timberguard.data import Dataset
 from timberguard.data.split import Split, is_split_by_time, split, split_by_unit, units
 from timberguard.errors import InputError
-from timberguard.evaluation.measure import Measure
-from timberguard.metrics import STANDARD, Metric
 from timberguard.models.cost import Size
 from timberguard.models.fitting import unfitted
 from timberguard.models.seeds import SEED_LIMIT, resolve_seed
 from timberguard.readers.limits import LIMITS
+from timberguard.scoring.measure import Measure
+from timberguard.scoring.metrics import STANDARD, Metric
 from timberguard.threat import Threat
 
 TEST_SIZE = 0.2
@@ -25,12 +25,12 @@ FEW_ROWS = 20
 """With fewer rows of a class than this, its scores jump by chance."""
 _VALIDATION_SIZE = 0.25
 # Enough rows to rank attacks, in all and of the rarest class. More would only cost time.
-_REHEARSED_ROWS, _REHEARSED_OF_A_CLASS = 15_000, 200
+_HOLDOUT_ROWS, _HOLDOUT_ROWS_OF_A_CLASS = 15_000, 200
 _TEST_BLOCKS = 20
 
 
-class Rehearsal(NamedTuple):
-    """Where choices are made, out of sight of the test rows."""
+class Holdout(NamedTuple):
+    """The training rows, split again. Validation fits on these make every choice."""
 
     kept: NDArray[np.intp]
     """The positions of `train` among the experiment's training rows."""
@@ -119,16 +119,16 @@ class Experiment:
         return units(self.test)[0] % _TEST_BLOCKS
 
     @cached_property
-    def rehearsal(self) -> Rehearsal:
+    def holdout(self) -> Holdout:
         train, validation = self.train, self.validation
         rarest = train.counts[train.counts > 0].min() / len(train)
-        most = int(max(_REHEARSED_ROWS, _REHEARSED_OF_A_CLASS / max(rarest, 1 / _REHEARSED_OF_A_CLASS)))
+        most = int(max(_HOLDOUT_ROWS, _HOLDOUT_ROWS_OF_A_CLASS / max(rarest, 1 / _HOLDOUT_ROWS_OF_A_CLASS)))
         kept = np.arange(len(train))
         if validation is None:
             kept, held = split_by_unit(train, _VALIDATION_SIZE, self.seed)
             validation = train.take(held[self._sample(len(held), 2 * most)])
         kept = kept[self._sample(len(kept), most)]
-        return Rehearsal(kept, train.take(kept), validation)
+        return Holdout(kept, train.take(kept), validation)
 
     @cached_property
     def size(self) -> Size:

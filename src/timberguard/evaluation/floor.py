@@ -5,15 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 import pandas as pd
-from sklearn.base import clone
 
 from timberguard.attacks import LeafKernel, Random
 from timberguard.attacks.problem import Progress, no_progress
 from timberguard.data import Dataset
 from timberguard.defenses.certificates import certify_on
 from timberguard.evaluation.aimed import certified_flips
-from timberguard.evaluation.contenders import wraps_a_model
+from timberguard.evaluation.defense_list import wraps_a_model
 from timberguard.evaluation.experiment import Experiment
+from timberguard.scoring.metrics import Answers, accuracy
+from timberguard.scoring.refit import refit
 from timberguard.threat import NO_FLIPS, Flips, Threat
 
 
@@ -41,21 +42,18 @@ def floor_and_attack(
     reporters = train.reporters if by_reporter else None
     train = replace(train, weights=None, reporters=reporters, fit_params={**passed_on, **own})
 
-    def fitted(flips: Flips) -> Any:
-        return clone(certifiable).fit_on(flips.applied_to(train))
+    def answers_after(flips: Flips) -> Answers:
+        return refit(certifiable, flips.applied_to(train), test, seed=None)
 
-    def accuracy(model: Any) -> float:
-        return float((train.labels.encode(model.predict(test.X)) == test.codes).mean())
-
-    clean, counted = fitted(NO_FLIPS), "compromised" if by_reporter else "budget"
+    clean, counted = answers_after(NO_FLIPS), "compromised" if by_reporter else "budget"
     counts: dict[str, Any] = {"compromised" if by_reporter else "budgets": list(budgets)}
-    proof = certify_on(clean, test, threat, labels=labels, time_limit=time_limit, **counts)
+    proof = certify_on(clean.model, test, threat, labels=labels, time_limit=time_limit, **counts)
     if labels == "clean":
         threat = replace(threat, source=threat.target, target=threat.source)
     found, unharmed = [], (accuracy(clean), "none")
     for count, exact in zip(proof[counted].tolist(), proof["flips"], strict=True):
         attacks = _attacks(certifiable, train, replace(threat, **{counted: count}), exact, experiment.seed)
-        results = [(accuracy(fitted(flips)), name) for name, flips in attacks] if count else []
+        results = [(accuracy(answers_after(flips)), name) for name, flips in attacks] if count else []
         found.append(min(results) if exact and results else min([*results, unharmed]))
         progress(len(found), len(proof))
     if not by_reporter:

@@ -10,11 +10,11 @@ from sklearn.base import clone
 
 from timberguard.attacks.problem import Progress
 from timberguard.errors import InputError
-from timberguard.evaluation.cells import CLEAN, Part, Point, Series, attack_cell, refit_cell
-from timberguard.evaluation.contenders import NO_DEFENSE, ORACLE, Contender
+from timberguard.evaluation.cells import CLEAN, AttackSeries, Part, Point, attack_cell, refit_cell
+from timberguard.evaluation.defense_list import NO_DEFENSE, ORACLE, ComparedDefense
 from timberguard.evaluation.experiment import Experiment
-from timberguard.evaluation.measure import Measure
 from timberguard.runner import Cell, Runner
+from timberguard.scoring.measure import Measure
 from timberguard.threat import NO_FLIPS, Flips, Poisoning
 
 REFITS = 3
@@ -25,11 +25,11 @@ class Refit(NamedTuple):
 
     point: Point
     part: Part = "test"
-    contender: str = NO_DEFENSE
+    defense: str = NO_DEFENSE
 
     def __str__(self) -> str:
         held_out = ", on held-out rows" * (self.part == "validation")
-        who = "Refit after" if self.contender == NO_DEFENSE else f"{self.contender} under"
+        who = "Refit after" if self.defense == NO_DEFENSE else f"{self.defense} under"
         return f"{who} {self.point}{held_out}"
 
 
@@ -38,12 +38,12 @@ class Trials:
 
     def __init__(self, experiment: Experiment, runner: Runner) -> None:
         self.experiment, self.runner = experiment, runner
-        self.contenders = {NO_DEFENSE: Contender(experiment.model)}
+        self.defenses = {NO_DEFENSE: ComparedDefense(experiment.model)}
         self.poisonings: dict[Point, Poisoning] = {}
         self.table: dict[Refit, dict[int | None, NDArray[np.float64]]] = {}
         """For each refit and seed, what `scoring.score` gave. The seed None is the model's own."""
         self.failures: dict[str, str] = {}
-        self.failed_contenders: set[str] = set()
+        self.failed_defenses: set[str] = set()
 
     def run(self, cells: Mapping[Any, Cell]) -> dict[Any, Any]:
         """The values of the cells that succeed, under the same keys."""
@@ -51,22 +51,22 @@ class Trials:
         self.failures |= {each.name: each.error for each in outcomes.values() if each.error is not None}
         return {key: outcome.value for key, outcome in outcomes.items() if outcome.error is None}
 
-    def attack(self, attacks: Iterable[Series]) -> list[Point]:
+    def attack(self, attacks: Iterable[AttackSeries]) -> list[Point]:
         """Run attacks as cells. Returns the points that now have a poisoning."""
         attacks = waiting = list(attacks)
         if self.experiment.threat.compromised:
             # Choosing reporters takes refits, so the first attack in each direction chooses for the rest.
-            first = {(series.source, series.target): series for series in reversed(attacks)}
+            first = {series.aim[:2]: series for series in reversed(attacks)}
             self._attack(list(first.values()))
             chosen = {
                 way: self.poisonings.get(each.points[-1], NO_FLIPS).reporters for way, each in first.items()
             }
             others = (series for series in attacks if series not in first.values())
-            waiting = [replace(series, reporters=chosen[series.source, series.target]) for series in others]
+            waiting = [replace(series, reporters=chosen[series.aim[:2]]) for series in others]
         self._attack(waiting)
         return [point for series in attacks for point in series.points if point in self.poisonings]
 
-    def _attack(self, attacks: list[Series]) -> None:
+    def _attack(self, attacks: list[AttackSeries]) -> None:
         """The dearest start first."""
         cells = {
             series: Cell(str(max(series.points, key=_budget)), attack_cell, {"series": _on_one_core(series)})
@@ -76,7 +76,7 @@ class Trials:
             restored = [Poisoning.from_plain(plain, self.experiment.train) for plain in found]
             self.poisonings.update(zip(series.points, restored, strict=True))
 
-    def attack_here(self, series: Series, progress: Progress) -> None:
+    def attack_here(self, series: AttackSeries, progress: Progress) -> None:
         """Run one attack in this process, where it shows its progress and keeps its flips at Ctrl-C."""
         poisonings = series.run(self.experiment, progress)
         self.poisonings.update(zip(series.points, poisonings, strict=True))
@@ -93,7 +93,7 @@ class Trials:
             if seed not in self.table.get(refit, {})
         }
         done = self.run(cells)
-        self.failed_contenders |= {refit.contender for refit, _ in cells.keys() - done.keys()}
+        self.failed_defenses |= {refit.defense for refit, _ in cells.keys() - done.keys()}
         for (refit, seed), scores in done.items():
             self.table.setdefault(refit, {})[seed] = np.array(scores, dtype=np.float64)
 
@@ -150,8 +150,8 @@ class Trials:
         bare = (
             Flips(flips.rows, flips.codes, added=flips.added, edits=flips.edits) if len(flips) else NO_FLIPS
         )
-        name = NO_DEFENSE if refit.contender == ORACLE and not len(flips) else refit.contender
-        arguments = {"contender": self.contenders[name], "flips": bare, "seed": seed, "part": refit.part}
+        name = NO_DEFENSE if refit.defense == ORACLE and not len(flips) else refit.defense
+        arguments = {"defense": self.defenses[name], "flips": bare, "seed": seed, "part": refit.part}
         return Cell(str(refit), refit_cell, arguments)
 
 
@@ -159,7 +159,7 @@ def _budget(point: Point) -> int:
     return point.budget
 
 
-def _on_one_core(series: Series) -> Series:
+def _on_one_core(series: AttackSeries) -> AttackSeries:
     """The runner decides how many cells run at once."""
     has_jobs = hasattr(series.attack, "n_jobs")
     return replace(series, attack=clone(series.attack).set_params(n_jobs=1)) if has_jobs else series

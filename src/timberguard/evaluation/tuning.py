@@ -17,11 +17,11 @@ from timberguard.data.split import split
 from timberguard.defenses import HashBagging, KNNSanitizer
 from timberguard.defenses.base import Defense
 from timberguard.errors import InputError
-from timberguard.evaluation.measure import Measure
-from timberguard.metrics import STANDARD, Answers, metric_named
 from timberguard.models.fitted import FittedModel
 from timberguard.models.fitting import fit_model
 from timberguard.models.seeds import resolve_seed
+from timberguard.scoring.measure import Measure
+from timberguard.scoring.metrics import STANDARD, Answers, metric_named
 
 Grid = Mapping[str, Sequence[Any]]
 

@@ -1,1 +1,1 @@
-"""Our own trees and forests, and the fitting of any other classifier."""
+"""Fitting a user's model as they would, and reading the result."""

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from timberguard.errors import InputError
 from timberguard.readers.cells import Cells, gather
 from timberguard.readers.limits import check_shape
-from timberguard.readers.settings import Settings
+from timberguard.readers.settings import ReadSettings
 
 TOKEN = re.compile(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+"|%.*|[{}]|[^\s,{}%]++""")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
@@ -21,7 +21,7 @@ _JAVA_DATE |= {"EEEE": "%A", "H": "%H", "k": "%H", "h": "%I", "K": "%I", "m": "%
 _JAVA_DATE |= {"a": "%p", "z": "%Z", "Z": "%z", "X": "%z", "Y": "%Y", "%": "%%"}
 
 
-def read_arff(text: bytes, settings: Settings) -> Cells:
+def read_arff(text: bytes, settings: ReadSettings) -> Cells:
     lines = _tokens_by_line(text)
     attributes = []
     for _, tokens in lines:

@@ -12,13 +12,13 @@ from timberguard.errors import InputError
 from timberguard.readers.cells import WRITTEN, Cells, gather
 from timberguard.readers.header import HEAD_LINES, find_head, usual_width
 from timberguard.readers.limits import LIMITS, check_shape
-from timberguard.readers.settings import Settings
+from timberguard.readers.settings import ReadSettings
 
 QUOTED = rb'"(?:[^"]++|"")*+"'
 _LONGEST_ROW = 2**22
 
 
-def read_csv(text: bytes, settings: Settings) -> Cells:
+def read_csv(text: bytes, settings: ReadSettings) -> Cells:
     given = {"\\t": "\t", "tab": "\t"}.get(settings.separator or "", settings.separator)
     if given is not None and (len(given) != 1 or not given.isascii()):
         raise InputError(f"--separator needs one ASCII character, or the word tab, not {given!r}.")

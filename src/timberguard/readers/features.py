@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from timberguard.data.guessing import names
 from timberguard.errors import InputError
 from timberguard.readers.cells import WRITTEN, Cells
-from timberguard.readers.settings import Settings
+from timberguard.readers.settings import ReadSettings
 from timberguard.readers.spelling import MISSING_AMONG_VALUES, missing_among
 from timberguard.readers.values import parse_dates, parse_numbers, serial_dates
 
@@ -30,7 +30,7 @@ _PARSERS = {
 }
 
 
-def read_feature(cells: Cells, name: str, settings: Settings, kind: str | None = None) -> Feature:
+def read_feature(cells: Cells, name: str, settings: ReadSettings, kind: str | None = None) -> Feature:
     """Read a column as the given kind, or else as the kind that it has. "any" looks into declared text."""
     column, wanted = cells.columns[name], None if kind == "any" else kind
     is_declared = column.type == pa.string() or pa.types.is_dictionary(column.type)
@@ -56,7 +56,7 @@ def read_feature(cells: Cells, name: str, settings: Settings, kind: str | None =
     return kind, values if kind == "category" else np.require(values, requirements="W")
 
 
-def read_categories(cells: Cells, name: str, settings: Settings, like: Any = None) -> pd.Categorical:
+def read_categories(cells: Cells, name: str, settings: ReadSettings, like: Any = None) -> pd.Categorical:
     """Declared categories as they are, written ones in one spelling: the commonest, or the dtype `like`'s."""
     column, known = cells.columns[name], [] if like is None else like.categories
     texts, places = distinct_texts(cells, name)
@@ -97,7 +97,7 @@ def distinct_texts(cells: Cells, name: str) -> tuple[pd.Series, np.ndarray]:
     return pd.Series(pa.concat_arrays([texts, gap]), dtype="str"), places
 
 
-def _typed(column: pa.ChunkedArray, settings: Settings) -> Feature | None:
+def _typed(column: pa.ChunkedArray, settings: ReadSettings) -> Feature | None:
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         return "date", column.cast(pa.timestamp("us"), safe=False).to_numpy()
     if pa.types.is_duration(column.type):
@@ -112,7 +112,7 @@ def _typed(column: pa.ChunkedArray, settings: Settings) -> Feature | None:
     return "boolean" if pa.types.is_boolean(column.type) else "number", values
 
 
-def _plainly_written(column: pa.ChunkedArray, settings: Settings) -> Feature | None:
+def _plainly_written(column: pa.ChunkedArray, settings: ReadSettings) -> Feature | None:
     """The quick way, for numbers and dates as programs write them."""
 
     def without_blanks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -129,7 +129,7 @@ def _plainly_written(column: pa.ChunkedArray, settings: Settings) -> Feature | N
     return None
 
 
-def _parsed(cells: Cells, name: str, settings: Settings, kind: str | None) -> Feature:
+def _parsed(cells: Cells, name: str, settings: ReadSettings, kind: str | None) -> Feature:
     texts, places = distinct_texts(cells, name)
     markers = [*MISSING_AMONG_VALUES, *(text.strip().lower() for text in settings.missing)]
     present = texts[~texts.str.lower().isin(markers)].dropna().rename(name)

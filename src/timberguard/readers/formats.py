@@ -17,7 +17,7 @@ from timberguard.readers.libsvm import read_libsvm
 from timberguard.readers.limits import LIMITS, check_limit
 from timberguard.readers.parquet import read_parquet
 from timberguard.readers.records import read_json
-from timberguard.readers.settings import Settings
+from timberguard.readers.settings import ReadSettings
 from timberguard.readers.values import decimal_mark
 from timberguard.readers.workbook import read_workbook
 
@@ -31,7 +31,7 @@ _LIBSVM = rb"(\s*+(#.*+|[-+]?[\d.]++[ \t]*+\n))*+\s*+[-+]?[\d.]++([ \t]++\w++:[-
 _BY_START: dict[bytes, Any] = {_JSON: "json", _ARFF: "arff", _LIBSVM: "libsvm"}
 
 
-def read_cells(path: Path, settings: Settings, like: Cells | None = None) -> Cells:
+def read_cells(path: Path, settings: ReadSettings, like: Cells | None = None) -> Cells:
     """Read the file, and fill in the settings that it settles."""
     if not path.exists():
         raise InputError(f"There is no file {path}.")
@@ -61,7 +61,7 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def _decoded(content: bytes, settings: Settings) -> bytes:
+def _decoded(content: bytes, settings: ReadSettings) -> bytes:
     """The text in UTF-8, with plain line ends and no byte-order mark."""
     if settings.encoding is None and not content.isascii():
         # How plausible a table's text looks is no guide, so the library gets next to no sample to judge.
@@ -83,7 +83,7 @@ def _decoded(content: bytes, settings: Settings) -> bytes:
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
-def _read_text(text: bytes, settings: Settings, like: Cells | None) -> Cells:
+def _read_text(text: bytes, settings: ReadSettings, like: Cells | None) -> Cells:
     if settings.format is None:
         settings.format = next((name for start, name in _BY_START.items() if re.match(start, text)), "csv")
     if settings.format == "libsvm":

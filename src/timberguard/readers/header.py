@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import takewhile, zip_longest
 
 from timberguard.errors import InputError
-from timberguard.readers.settings import Settings
+from timberguard.readers.settings import ReadSettings
 from timberguard.readers.spelling import MISSING_AMONG_VALUES, match
 
 HEAD_LINES = 80
@@ -15,7 +15,7 @@ _is_value = re.compile(r"[-+\u2212($€£ ]*+[.,]?\d[\d\s.,:/%$€£)TZeE+-]*+")
 Line = Sequence[str]
 
 
-def find_head(lines: Sequence[Line], settings: Settings) -> tuple[Line | None, int, list[str]]:
+def find_head(lines: Sequence[Line], settings: ReadSettings) -> tuple[Line | None, int, list[str]]:
     """The names, the first line of data (from 0) and notes, by what the lower lines hold in each column."""
     lines = [[cell.strip() for cell in line] for line in lines]
     if not (filled := [number for number, line in enumerate(lines) if any(line)]):

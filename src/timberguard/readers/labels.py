@@ -10,14 +10,16 @@ from timberguard.errors import InputError
 from timberguard.readers.cells import Cells
 from timberguard.readers.features import distinct_texts
 from timberguard.readers.limits import LIMITS
-from timberguard.readers.settings import Settings
+from timberguard.readers.settings import ReadSettings
 from timberguard.readers.spelling import find, folded, match, missing_among, plain, tags
 
 _MOST_FRACTIONS = 20
 _NUMBER = r"(?i)[-+]?([\d.,]+(e[-+]?\d+)?|inf(inity)?)"
 
 
-def set_aside_unlabelled(cells: Cells, name: str, settings: Settings, known: pd.Series | None = None) -> None:
+def set_aside_unlabelled(
+    cells: Cells, name: str, settings: ReadSettings, known: pd.Series | None = None
+) -> None:
     """Mark the rows that have no label yet. `known` are training labels, of which NA may be one."""
     texts, places = distinct_texts(cells, name)
     is_declared = pa.types.is_dictionary(cells.columns[name].type)
@@ -36,7 +38,7 @@ def set_aside_unlabelled(cells: Cells, name: str, settings: Settings, known: pd.
         )
 
 
-def read_labels(cells: Cells, name: str, settings: Settings, known: pd.Series | None = None) -> pd.Series:
+def read_labels(cells: Cells, name: str, settings: ReadSettings, known: pd.Series | None = None) -> pd.Series:
     """Whole numbers and booleans keep their type, and others are text. `known` are training labels."""
     stored = cells.columns[name].type
     texts, places = distinct_texts(cells, name)
@@ -69,7 +71,7 @@ def class_named(text: str, labels: pd.Series) -> Hashable:
     return classes[find("class", text, classes)]
 
 
-def _respelled(texts: pd.Series, name: str, settings: Settings, notes: list[str]) -> pd.Series:
+def _respelled(texts: pd.Series, name: str, settings: ReadSettings, notes: list[str]) -> pd.Series:
     """Each text in its usual spelling, which is the first of those like it."""
     spellings = texts.map(plain if settings.case == "keep" else folded)
     keys = spellings if settings.case == "keep" else spellings.map(lambda text: "#".join(tags(text)))

@@ -9,12 +9,12 @@ import pyarrow as pa
 from timberguard.errors import InputError
 from timberguard.readers.cells import WRITTEN, Cells, gather
 from timberguard.readers.limits import LIMITS, check_limit
-from timberguard.readers.settings import Settings
+from timberguard.readers.settings import ReadSettings
 
 _WIDE = 1000
 
 
-def read_libsvm(text: bytes, settings: Settings, like: Cells | None = None) -> Cells:
+def read_libsvm(text: bytes, settings: ReadSettings, like: Cells | None = None) -> Cells:
     """`like` is the training file, whose columns a test file gets."""
     from sklearn.datasets import load_svmlight_file
 

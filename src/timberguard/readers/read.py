@@ -15,7 +15,7 @@ from timberguard.readers.cells import Cells, blank
 from timberguard.readers.features import distinct_texts, read_categories, read_feature
 from timberguard.readers.formats import read_cells
 from timberguard.readers.labels import read_labels, set_aside_unlabelled
-from timberguard.readers.settings import Settings
+from timberguard.readers.settings import ReadSettings
 from timberguard.readers.spelling import find, match
 from timberguard.readers.table import ROLES, Table
 from timberguard.readers.values import DATE, serial_dates
@@ -30,12 +30,12 @@ def read_table(
     """Read a CSV, TSV, Parquet, Excel, JSON, ARFF or LIBSVM file of labelled rows.
 
     `label` names the label column; the default is the last. With `like`, the file holds test rows for
-    that table and gets its columns, types and classes. The options are the fields of `Settings`.
+    that table and gets its columns, types and classes. The options are the fields of `ReadSettings`.
     """
     path = Path(path)
     lists = ("ids", "drop", "keep", "category", "parse", "missing")
     options |= {name: [options[name]] for name in lists if isinstance(options.get(name), str)}
-    settings = Settings(label, **options)
+    settings = ReadSettings(label, **options)
     try:
         table = _training_table(path, settings) if like is None else _test_table(path, settings, like)
         for role in ROLES:
@@ -48,7 +48,7 @@ def read_table(
     return table
 
 
-def _training_table(path: Path, settings: Settings) -> Table:
+def _training_table(path: Path, settings: ReadSettings) -> Table:
     whole = read_cells(path, settings)
     uses = _stated_uses(whole, settings)
     if is_export := label_studio.is_export(whole):
@@ -92,7 +92,7 @@ def _is_id(cells: Cells, name: str) -> bool:
     return is_id(pd.Series(pd.arrays.ArrowExtensionArray(column), name=heading))
 
 
-def _stated_uses(cells: Cells, settings: Settings) -> dict[str, str]:
+def _stated_uses(cells: Cells, settings: ReadSettings) -> dict[str, str]:
     """What the user said each column is for. A column with a role may also be a feature or an id."""
     uses: dict[str, str] = {}
     kept, label = [*settings.keep, *settings.category, *settings.parse], filter(None, [settings.label])
@@ -105,7 +105,7 @@ def _stated_uses(cells: Cells, settings: Settings) -> dict[str, str]:
     return uses
 
 
-def _label_studio_uses(cells: Cells, settings: Settings, stated: dict[str, str]) -> dict[str, str]:
+def _label_studio_uses(cells: Cells, settings: ReadSettings, stated: dict[str, str]) -> dict[str, str]:
     """What an export's own columns are for. Each role that the user left open is filled in."""
     uses = dict.fromkeys([*label_studio.LABELLING_COLUMNS, *cells.answers], "about the labelling")
     for role, name in label_studio.ROLE_COLUMNS.items():
@@ -116,7 +116,7 @@ def _label_studio_uses(cells: Cells, settings: Settings, stated: dict[str, str])
     return uses | dict.fromkeys(label_studio.ID_COLUMNS, "id")
 
 
-def _labels(cells: Cells, settings: Settings, uses: dict[str, str]) -> pd.Series:
+def _labels(cells: Cells, settings: ReadSettings, uses: dict[str, str]) -> pd.Series:
     columns = cells.columns
     free = (name for name in reversed(columns) if name not in uses and name not in cells.index)
     last = next((name for name in free if not (name in cells.unnamed and blank(columns[name]).all())), "")
@@ -157,7 +157,7 @@ def _check_guess(cells: Cells, y: pd.Series) -> None:
         raise InputError(f"Column {y.name!r} has no value in {len(cells.unlabelled):,} row(s).")
 
 
-def _test_table(path: Path, settings: Settings, like: Table) -> Table:
+def _test_table(path: Path, settings: ReadSettings, like: Table) -> Table:
     """The columns get the training file's names: by name, or by place without a header."""
     settings.label = settings.label or (like.label if like.cells.has_header else None)
     for option in ("dates", *ROLES):

@@ -12,7 +12,7 @@ from timberguard.readers import label_studio
 from timberguard.readers.cells import Cells, column_of, gather
 from timberguard.readers.label_studio import Fields
 from timberguard.readers.limits import check_limit, check_shape
-from timberguard.readers.settings import Settings
+from timberguard.readers.settings import ReadSettings
 
 _SPACE = re.compile(r"\s*+")
 
@@ -29,7 +29,7 @@ class Row(NamedTuple):
     """In Label Studio's full export, where a record is a task and has a row for each annotation."""
 
 
-def read_json(content: bytes, settings: Settings) -> Cells:
+def read_json(content: bytes, settings: ReadSettings) -> Cells:
     text, line, counted = content.decode(), 1, 0
     columns: dict[str, list[Any]] = {}
     lines: list[int] = []

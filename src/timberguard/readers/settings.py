@@ -6,7 +6,7 @@ from typing import Literal
 
 
 @dataclass
-class Settings:
+class ReadSettings:
     """The options of `read_table`. One left at None is filled in when the file settles it."""
 
     label: str | None = None

@@ -16,7 +16,7 @@ from timberguard.errors import InputError
 from timberguard.readers.cells import WRITTEN, Cells
 from timberguard.readers.features import distinct_texts, read_feature
 from timberguard.readers.labels import class_named
-from timberguard.readers.settings import Settings
+from timberguard.readers.settings import ReadSettings
 from timberguard.readers.spelling import missing_among
 
 ROLES = {"group": "groups", "time": "times", "reporter": "reporters", "weight": "sample_weight"}
@@ -40,7 +40,7 @@ class Table:
     """Each feature's type: number, category, boolean or date."""
     left_out: dict[str, str]
     """The columns that are neither feature nor label, each with the reason."""
-    settings: Settings
+    settings: ReadSettings
     cells: Cells
     """The whole file's."""
     guesses: Guesses | None = None

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from timberguard.errors import InputError
-from timberguard.readers.settings import Settings
+from timberguard.readers.settings import ReadSettings
 
 _SAMPLE = 1000
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
@@ -41,7 +41,7 @@ def decimal_mark(columns: Iterable[pa.Array], separator: str | None) -> Literal[
     return None if separator == "," else ","  # among commas, "1,2" is more often a list
 
 
-def parse_numbers(texts: pd.Series, settings: Settings) -> pd.Series:
+def parse_numbers(texts: pd.Series, settings: ReadSettings) -> pd.Series:
     """Each text as a number, or NaN. The column's own decimal mark outweighs the file's."""
     bare = texts.str.replace(r"[$€£¥₹%]", "", regex=True).str.strip()
     bare = bare.str.replace("\u2212", "-").str.replace("\u2019", "'")
@@ -66,7 +66,7 @@ def _read_with(mark: str, texts: pd.Series) -> pd.Series:
     return pd.Series(np.asarray(numbers), index=valid.index).reindex(texts.index)
 
 
-def parse_dates(texts: pd.Series, settings: Settings) -> pd.Series:
+def parse_dates(texts: pd.Series, settings: ReadSettings) -> pd.Series:
     """Each text as a moment in UTC, or NaT."""
     clear = texts.where(texts.str.fullmatch(f"{_YEAR_FIRST}|{_NAMED_MONTH}"))
     year_last = texts[texts.str.fullmatch(_YEAR_LAST)]
@@ -84,7 +84,7 @@ def serial_dates(numbers: np.ndarray) -> np.ndarray | None:
     return np.datetime64("1899-12-30", "us") + np.round(numbers * 86_400).astype("timedelta64[s]")
 
 
-def _year_first(texts: pd.Series, settings: Settings) -> pd.Series:
+def _year_first(texts: pd.Series, settings: ReadSettings) -> pd.Series:
     parts = texts.str.extract(r"(?P<first>\d+)\D(?P<second>\d+)\D(?P<year>\d+),?(?P<time>.*)")
     first, second = parts["first"].astype(int), parts["second"].astype(int)
     if (first > 12).any() != (second > 12).any():

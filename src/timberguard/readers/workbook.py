@@ -12,19 +12,19 @@ from timberguard.errors import InputError
 from timberguard.readers.cells import Cells, column_of, gather, text_of
 from timberguard.readers.header import HEAD_LINES, Line, find_head
 from timberguard.readers.limits import check_limit, check_shape
-from timberguard.readers.settings import Settings
+from timberguard.readers.settings import ReadSettings
 from timberguard.readers.spelling import find, match
 
 _SMALL_SHEET = 2**23
 
 
-def read_workbook(path: Path, settings: Settings) -> Cells:
+def read_workbook(path: Path, settings: ReadSettings) -> Cells:
     rows, header, start, notes = read_sheet(path, settings)
     columns = [column_of(values) for values in zip(*rows[start:], strict=True)]
     return gather(header, columns, np.arange(start, len(rows)) + 1, notes, from_sheet=True)
 
 
-def read_sheet(path: Path, settings: Settings) -> tuple[list[list[Any]], Line | None, int, list[str]]:
+def read_sheet(path: Path, settings: ReadSettings) -> tuple[list[list[Any]], Line | None, int, list[str]]:
     """The values of the table's whole sheet, the names, the first line of data (from 0) and notes."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 

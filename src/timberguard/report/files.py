@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from timberguard.errors import InputError
+from timberguard.report.document import FORMAT_VERSION, Study
 from timberguard.report.markdown import to_markdown
 from timberguard.report.page import to_html
-from timberguard.report.result import AuditResult
 from timberguard.report.sections import audit_study
-from timberguard.report.upgrade import from_version_1
-from timberguard.runner import write_atomically
-from timberguard.studies.study import FORMAT_VERSION, Study
+from timberguard.results.audit import AuditResult
+from timberguard.results.upgrade import from_version_1
+from timberguard.storage import write_atomically
 
 # For each command, what draws each of its format versions.
 _AS_STUDY: dict[str, dict[int, Callable[[Any], Study]]] = {

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from timberguard.plots.budgets import percent
-from timberguard.studies.study import Table
+from timberguard.report.document import TableBlock
 
 SHARE = "share"
 COUNT = ",.0f"
@@ -20,7 +20,7 @@ class Column:
     numeric: bool
 
 
-def formatted_columns(table: Table) -> list[Column]:
+def formatted_columns(table: TableBlock) -> list[Column]:
     return [
         Column(
             str(name),

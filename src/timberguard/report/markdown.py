@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from timberguard.report.document import Block, Bullets, Code, Study, TableBlock, Text
 from timberguard.report.formatting import formatted_columns, formatted_rows
-from timberguard.studies.study import Block, Bullets, Code, Study, Table, Text
 
 
 def to_markdown(study: Study) -> str:
@@ -23,7 +23,7 @@ def _block(block: Block) -> str:
             return _heading(block.title) + "\n".join(f"- {_literal(item)}" for item in block.items)
         case Code():
             return f"```\n{block.code}\n```"
-        case Table():
+        case TableBlock():
             return _heading(block.title) + table_markdown(block)
     return ""
 
@@ -32,7 +32,7 @@ def _heading(title: str) -> str:
     return f"### {_literal(title)}\n\n" if title else ""
 
 
-def table_markdown(table: Table) -> str:
+def table_markdown(table: TableBlock) -> str:
     columns = formatted_columns(table)
     rule = "|" + "".join("--:|" if column.numeric else "---|" for column in columns)
     return "\n".join([_row(column.name for column in columns), rule, *map(_row, formatted_rows(columns))])

@@ -6,8 +6,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from timberguard.plots.style import IN_THE_DARK, to_svg
+from timberguard.report.document import Bars, Block, Chart, Study
 from timberguard.report.formatting import formatted, formatted_columns, formatted_rows
-from timberguard.studies.study import Bars, Block, Chart, Study
 
 _PIXELS_PER_INCH = 96
 
@@ -36,7 +36,7 @@ def _render(template: str, study: Study) -> str:
 
 
 def _kind(block: Block) -> str:
-    return type(block).__name__.lower()
+    return type(block).__name__.lower().removesuffix("block")
 
 
 def _image(chart: Chart) -> dict[str, object]:

@@ -1,5 +1,5 @@
-"""A review that lasts over several runs: its sheets, and the store of its answers."""
+"""A person re-checks labels: `review` chooses them, and `folder` keeps sheets and answers between runs."""
 
-from timberguard.reviewing.folder import ReviewFolder, folder_of, load_answers
+import lazy_loader
 
-__all__ = ["ReviewFolder", "folder_of", "load_answers"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,7 +11,7 @@ from timberguard.errors import InputError
 from timberguard.readers import Table
 from timberguard.readers.features import distinct_texts
 from timberguard.readers.formats import read_cells
-from timberguard.readers.settings import Settings
+from timberguard.readers.settings import ReadSettings
 from timberguard.readers.spelling import match
 from timberguard.reviewing.folder import ReviewFolder
 from timberguard.reviewing.prompt import Prompt, Word
@@ -135,7 +135,7 @@ def _as_text(value: object) -> str:
 
 def _read(path: Path, needed: list[str]) -> pd.DataFrame:
     """Every cell as text, by line."""
-    settings = Settings(needed[0])
+    settings = ReadSettings(needed[0])
     try:
         cells = read_cells(path, settings)
     except InputError as error:

@@ -9,7 +9,7 @@ import pandas as pd
 from timberguard.reviewing.filled_sheet import read_answers
 from timberguard.reviewing.folder import ReviewFolder
 from timberguard.reviewing.shown import shown_values
-from timberguard.runner import write_atomically
+from timberguard.storage import write_atomically
 from timberguard.writers.sheet import as_sheet
 
 SHEET_NAME = "review.csv"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from timberguard.errors import InputError
-from timberguard.runner import write_atomically
+from timberguard.storage import write_atomically
 
 FORMAT_VERSION = 2
 STORE_NAME = "answers.json"

@@ -26,7 +26,7 @@ class CellError(RuntimeError):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CellResult:
     """A cell's value, or in `error` the one-line cause of its failure."""
 
     name: str
@@ -41,20 +41,20 @@ class Outcome:
         return self.value
 
 
-Finishing = Generator[tuple[str, Outcome], None, None]
+Finishing = Generator[tuple[str, CellResult], None, None]
 """Cells' keys and outcomes, in the order in which they end."""
 
 
-def failure(cell: Cell, error: BaseException) -> Outcome:
+def failure(cell: Cell, error: BaseException) -> CellResult:
     cause = " ".join(str(error).split())
-    return Outcome(cell.name, error=f"{type(error).__name__}: {cause}")
+    return CellResult(cell.name, error=f"{type(error).__name__}: {cause}")
 
 
-def out_of_time(cell: Cell) -> Outcome:
-    return Outcome(cell.name, error="The time ran out.")
+def out_of_time(cell: Cell) -> CellResult:
+    return CellResult(cell.name, error="The time ran out.")
 
 
-def execute(cell: Cell, shared_data: Any, clock: Callable[[], float] = time.process_time) -> Outcome:
+def execute(cell: Cell, shared_data: Any, clock: Callable[[], float] = time.process_time) -> CellResult:
     start = clock()
     try:
         value = cell.function(shared_data, **cell.arguments)
@@ -62,4 +62,4 @@ def execute(cell: Cell, shared_data: Any, clock: Callable[[], float] = time.proc
         value = json.loads(json.dumps(value, default=lambda array: array.tolist()))
     except Exception as error:
         return failure(cell, error)
-    return Outcome(cell.name, value, cpu_seconds=clock() - start)
+    return CellResult(cell.name, value, cpu_seconds=clock() - start)

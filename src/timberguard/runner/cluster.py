@@ -12,7 +12,7 @@ import cloudpickle
 from sklearn import get_config
 
 from timberguard.errors import InputError, import_extra
-from timberguard.runner.cells import Cell, Finishing, Outcome, failure
+from timberguard.runner.cells import Cell, CellResult, Finishing, failure
 from timberguard.runner.code import releases, source_of
 from timberguard.runner.fingerprint import fingerprint
 from timberguard.runner.shared import Shared
@@ -64,7 +64,7 @@ class Cluster:
             for future in keys:
                 future.release()
         for key, cell in left.items() if time.monotonic() < deadline else ():
-            yield key, Outcome(cell.name, error="The Dask cluster has no workers left.")
+            yield key, CellResult(cell.name, error="The Dask cluster has no workers left.")
 
     def keep_only(self, digests: Collection[str]) -> None:
         for digest in self._sent.keys() - digests:
@@ -118,10 +118,10 @@ class Cluster:
         order = _Order(cloudpickle.dumps(cell), releases(), sources, get_config(), seconds)
         return self._client.submit(_execute, order, self._send(shared), pure=False)
 
-    def _outcome(self, future: Any, cell: Cell) -> Outcome | None:
+    def _outcome(self, future: Any, cell: Cell) -> CellResult | None:
         """None if the result was lost with its worker, and is being worked out again."""
         if future.cancelled():
-            return Outcome(cell.name, error="The Dask scheduler was lost, or cancelled it.")
+            return CellResult(cell.name, error="The Dask scheduler was lost, or cancelled it.")
         try:
             return future.result(timeout=_CONNECT_SECONDS)
         except Exception as error:
@@ -161,7 +161,7 @@ class _Order(NamedTuple):
     seconds: float
 
 
-def _execute(order: _Order, data: _Parcel) -> Outcome:
+def _execute(order: _Order, data: _Parcel) -> CellResult:
     _check_code(order.releases, order.sources)  # Workers can join after the first check.
     cell = cloudpickle.loads(order.cell)
     return run_cell(cell, data.opened, order.config, seconds=order.seconds, clock=time.thread_time)

@@ -13,13 +13,13 @@ from joblib import effective_n_jobs
 from sklearn import get_config
 
 from timberguard.errors import InputError
-from timberguard.runner.cells import Cell, Outcome, out_of_time
+from timberguard.runner.cells import Cell, CellResult, out_of_time
 from timberguard.runner.cluster import Cluster
 from timberguard.runner.code import code_version, installed_version
 from timberguard.runner.fingerprint import fingerprint
 from timberguard.runner.local import LocalWorkers, ThisProcess
 from timberguard.runner.shared import Shared
-from timberguard.runner.store import Store
+from timberguard.runner.store import CellStore
 
 Progress = Callable[[int, int], None]
 
@@ -62,8 +62,8 @@ class Runner:
         self.client = client
         self.progress = progress
         self.deadline = math.inf
-        self._store = None if store is None else Store(Path(store))
-        self._finished: dict[str, Outcome] = {}
+        self._store = None if store is None else CellStore(Path(store))
+        self._finished: dict[str, CellResult] = {}
         self._shared: list[Shared] = []
         self._depth = 0
 
@@ -85,7 +85,7 @@ class Runner:
         if self._depth == 0:
             self._resources.close()
 
-    def run(self, cells: Iterable[Cell], shared_data: Any = None) -> list[Outcome]:
+    def run(self, cells: Iterable[Cell], shared_data: Any = None) -> list[CellResult]:
         """Each cell's outcome, in the order given. Cells start in that order too: put long ones first."""
         cells = list(cells)
         with self:
@@ -114,7 +114,7 @@ class Runner:
         self._workers.keep_only({each.digest for each in self._shared})
         return shared
 
-    def _compute(self, cells: dict[str, Cell], shared: Shared) -> Iterator[tuple[str, Outcome]]:
+    def _compute(self, cells: dict[str, Cell], shared: Shared) -> Iterator[tuple[str, CellResult]]:
         left = dict(cells)
         if left and time.monotonic() < self.deadline:
             with closing(self._workers.run(cells, shared, self.deadline)) as finishing:
@@ -130,12 +130,12 @@ class Runner:
         count = effective_n_jobs(self.n_jobs)
         return LocalWorkers(count) if count > 1 else ThisProcess(on_one_thread=self.n_jobs is not None)
 
-    def _recall(self, key: str) -> Outcome | None:
+    def _recall(self, key: str) -> CellResult | None:
         if key in self._finished or self._store is None:
             return self._finished.get(key)
         return self._store.load(key)
 
-    def _remember(self, key: str, outcome: Outcome, cell: Cell) -> None:
+    def _remember(self, key: str, outcome: CellResult, cell: Cell) -> None:
         if outcome != out_of_time(cell):  # The deadline may move.
             self._finished[key] = outcome
         # A failure is not stored: its cause may be gone by the next run.

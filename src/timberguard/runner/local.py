@@ -18,7 +18,7 @@ import psutil
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
 from sklearn import get_config
 
-from timberguard.runner.cells import Cell, Finishing, Outcome, failure
+from timberguard.runner.cells import Cell, CellResult, Finishing, failure
 from timberguard.runner.shared import Mapped, Shared
 from timberguard.runner.worker import ONE_THREAD, run_cell
 
@@ -65,7 +65,7 @@ class LocalWorkers:
         for key in (yield from self._run(died, shared.digest, deadline, self._workers[:1])):
             yield (
                 key,
-                Outcome(cells[key].name, error="Its process died, twice. It may have run out of memory."),
+                CellResult(cells[key].name, error="Its process died, twice. It may have run out of memory."),
             )
 
     def keep_only(self, digests: Collection[str]) -> None:
@@ -80,7 +80,7 @@ class LocalWorkers:
 
     def _run(
         self, cells: Mapping[str, Cell], digest: str, deadline: float, workers: list["_Worker"]
-    ) -> Generator[tuple[str, Outcome], None, dict[str, Cell]]:
+    ) -> Generator[tuple[str, CellResult], None, dict[str, Cell]]:
         """Yields each outcome, and returns the cells whose worker died."""
         waiting, idle, died = deque(cells), deque(workers), {}
         running: dict[Future, tuple[str, _Worker]] = {}
@@ -130,7 +130,9 @@ class _Worker:
         self._pool, self._holds = None, set()
 
 
-def _execute(cell: Cell, digest: str, data: Mapped | None, kept: set[str], config: dict[str, Any]) -> Outcome:
+def _execute(
+    cell: Cell, digest: str, data: Mapped | None, kept: set[str], config: dict[str, Any]
+) -> CellResult:
     for dropped in _LOADED.keys() - kept:
         del _LOADED[dropped]
     if data is not None:

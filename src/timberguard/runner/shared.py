@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from timberguard.runner.fingerprint import fingerprint
-from timberguard.runner.store import WriteError
+from timberguard.storage import WriteError
 
 _ALIGNMENT = 64
 

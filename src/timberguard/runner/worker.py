@@ -14,7 +14,7 @@ from joblib import parallel_config
 from sklearn import config_context
 from threadpoolctl import ThreadpoolController
 
-from timberguard.runner.cells import Cell, Outcome, execute, out_of_time
+from timberguard.runner.cells import Cell, CellResult, execute, out_of_time
 
 _CORE_COUNT = "LOKY_MAX_CPU_COUNT"  # how LightGBM and joblib count cores
 ONE_THREAD = dict.fromkeys([_CORE_COUNT, "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -57,11 +57,11 @@ def run_cell(
     on_one_thread: bool = True,
     seconds: float = math.inf,
     clock: Callable[[], float] = time.process_time,
-) -> Outcome:
+) -> CellResult:
     """`config` is scikit-learn's, which neither another thread nor another process inherits."""
     pools = ThreadpoolController() if on_one_thread else None
 
-    def call() -> Outcome:
+    def call() -> CellResult:
         with config_context(**config), ExitStack() as limits:
             if pools is not None:  # These two hold for the thread that sets them.
                 limits.enter_context(pools.select(user_api="openmp").limit(limits=1))
@@ -72,9 +72,9 @@ def run_cell(
         return call() if seconds == math.inf else _within(seconds, call) or out_of_time(cell)
 
 
-def _within(seconds: float, call: Callable[[], Outcome]) -> Outcome | None:
+def _within(seconds: float, call: Callable[[], CellResult]) -> CellResult | None:
     """A call that takes too long is left behind, and ends as soon as it next runs Python code."""
-    ended: list[Outcome | BaseException] = []
+    ended: list[CellResult | BaseException] = []
     done = threading.Event()
 
     def attend() -> None:

@@ -1,1 +1,1 @@
-"""The audit and the reproductions: which cells to run."""
+"""The reproductions of the two papers."""

@@ -20,7 +20,7 @@ TABLE_IV = {"musk2": (7, 20), "wine": (14, 9), "spambase": (15, 20), "breast": (
 _OPENML_IDS = {"musk2": 1116, "spambase": 44, "red wine": 44972, "white wine": 44971}
 
 
-class Split(NamedTuple):
+class PaperSplit(NamedTuple):
     """Training and test rows, in the order of `train_test_split`."""
 
     X_train: Any
@@ -58,9 +58,9 @@ def read_labelled_csv(path: Path) -> tuple[pd.DataFrame, pd.Series]:
     return table.iloc[:, :-1], table.iloc[:, -1]
 
 
-def paper_split(X: Any, y: np.ndarray, seed: int) -> Split:
+def paper_split(X: Any, y: np.ndarray, seed: int) -> PaperSplit:
     """The papers' stratified 80/20 split."""
-    return Split(*train_test_split(X, y, test_size=0.2, stratify=y, random_state=seed))
+    return PaperSplit(*train_test_split(X, y, test_size=0.2, stratify=y, random_state=seed))
 
 
 def forest_parameters(name: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from timberguard.data import Dataset
-from timberguard.metrics import STANDARD, Answers
+from timberguard.scoring.metrics import STANDARD, Answers
 from timberguard.studies.datasets import ATTACKED_CLASS
 
 

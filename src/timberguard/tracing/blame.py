@@ -8,7 +8,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder
-from timberguard.models.kernel import LeafMap
+from timberguard.geometry.shared_leaves import LeafMap
 
 _ENTRIES_AT_ONCE = 2**19
 _MOST_COMPARED = 64  # examples that every row is measured against, for each kind of mistake

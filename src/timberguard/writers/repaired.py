@@ -10,7 +10,7 @@ from timberguard.readers import Table
 from timberguard.readers.cells import taken
 from timberguard.readers.formats import DECOMPRESSORS
 from timberguard.readers.parquet import load_parquet, parts_of
-from timberguard.runner import write_atomically
+from timberguard.storage import write_atomically
 from timberguard.writers.edits import Edits
 from timberguard.writers.text import edited_text
 from timberguard.writers.workbook import edited_workbook

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from timberguard.runner import write_atomically
+from timberguard.storage import write_atomically
 
 # pandas hands these to RE2, which takes linear time.
 _FORMULA_START = r"\s*[=+\-@]|[\t\r]"

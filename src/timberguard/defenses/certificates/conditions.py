@@ -14,11 +14,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from timberguard.defenses.blocks import hashes_of
 from timberguard.defenses.certified_forest import CertifiedForest
 from timberguard.defenses.hash_bagging import HashBagging
 from timberguard.encoding import FeatureEncoder
 from timberguard.errors import InputError
+from timberguard.geometry.blocks import hashes_of
 from timberguard.models.fitted import FittedModel
 from timberguard.models.seeds import unseeded_step
 

@@ -1,7 +1,7 @@
 """An audit's page, section by section, from nothing but its result.json."""
 
+from timberguard.report.document import Block, Bullets, Section, Study, Text
 from timberguard.report.formatting import counted
-from timberguard.report.result import AuditResult
 from timberguard.report.sections.damage import damage_blocks
 from timberguard.report.sections.defenses import defense_blocks
 from timberguard.report.sections.floor import floor_blocks
@@ -12,7 +12,7 @@ from timberguard.report.sections.settings import setting_blocks
 from timberguard.report.sections.stealth import stealth_blocks
 from timberguard.report.sections.suspects import suspect_blocks
 from timberguard.report.verdict import answers, caveats
-from timberguard.studies.study import Block, Bullets, Section, Study, Text
+from timberguard.results.audit import AuditResult
 
 _UNFINISHED: list[Block] = [Text("This part did not finish. The last section says why.", "warning")]
 

@@ -7,11 +7,11 @@ import pandas as pd
 
 from timberguard.evaluation.cells import CLEAN
 from timberguard.plots.damage import OTHERS, WORST
+from timberguard.report.document import Bars, Block, Chart, TableBlock, Text
 from timberguard.report.formatting import COUNT, SHARE, capital, counted, quoted, tabulated
-from timberguard.report.result import AuditResult, Line
 from timberguard.report.sections.glossary import attack_terms
 from timberguard.report.sections.whereabouts import whereabouts_blocks
-from timberguard.studies.study import Bars, Block, Chart, Table, Text
+from timberguard.results.audit import AuditResult, Line
 
 _MOST_DIRECTIONS = 3
 _MOST_CLASSES = 6
@@ -30,7 +30,7 @@ def damage_blocks(result: AuditResult) -> list[Block]:
         *damage_charts(result),
         *_worst(result),
         *_classes(result),
-        Table(f"Every attack that was measured ({len(every)})", *_scores(result, every), folded=True),
+        TableBlock(f"Every attack that was measured ({len(every)})", *_scores(result, every), folded=True),
         attack_terms(result),
         *whereabouts_blocks(result),
     ]
@@ -91,7 +91,7 @@ def _worst(result: AuditResult) -> Iterator[Block]:
     shown = [{**_clean(result), "attack": "No attack"}, *lines]
     frame, formats = _scores(result, shown)
     marks = ["", *("judged" * (line is result.judged) for line in lines)]
-    yield Table(
+    yield TableBlock(
         f"The worst attack within each budget, by {result['measure']['title']}", frame, formats, marks=marks
     )
     notes = {
@@ -157,7 +157,7 @@ def _classes(result: AuditResult) -> Iterator[Block]:
         "of_class": "Of its class",
     }
     formats = {"Test rows": COUNT, headings["flips"]: COUNT, headings["share"]: SHARE, "Of its class": SHARE}
-    yield Table(
+    yield TableBlock(
         "Figures for each class", tabulated(lines, headings).dropna(axis=1, how="all"), formats, folded=True
     )
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import pandas as pd
 
 from timberguard.evaluation.cells import CLEAN
-from timberguard.evaluation.contenders import NO_DEFENSE
+from timberguard.evaluation.defense_list import NO_DEFENSE
+from timberguard.report.document import Bars, Block, Code, TableBlock, Text
 from timberguard.report.formatting import COUNT, capital, formatted, tabulated
-from timberguard.report.result import AuditResult, Line
 from timberguard.report.sections.glossary import defense_terms
 from timberguard.report.verdict.advice import defense_code, defense_title
-from timberguard.studies.study import Bars, Block, Code, Table, Text
+from timberguard.results.audit import AuditResult, Line
 
 
 def defense_blocks(result: AuditResult) -> list[Block]:
@@ -44,9 +44,9 @@ def defense_blocks(result: AuditResult) -> list[Block]:
     blocks: list[Block] = [
         Text(_outcome(defenses) + " Re-checking labels does help." * bool(defenses["review"])),
         Bars(title, bars, marks=marks, limits=[] if threshold is None else [threshold] * len(lines)),
-        Table("", table, {headings["flips"]: COUNT}, marks=marks),
+        TableBlock("", table, {headings["flips"]: COUNT}, marks=marks),
         *(Text(note, "note") for note in _notes(result)),
-        Table("The score of each defense under each attack", _by_attack(defenses["table"]), folded=True),
+        TableBlock("The score of each defense under each attack", _by_attack(defenses["table"]), folded=True),
     ]
     if defenses["code"]:
         blocks += [Text(f"To train with {defenses['recommended']}:"), Code(defense_code(result))]

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from timberguard.defenses.certificates.proof import guarantee
+from timberguard.report.document import Block, Chart, Code, TableBlock, Text
 from timberguard.report.formatting import SHARE, quoted, tabulated
-from timberguard.report.result import AuditResult
-from timberguard.studies.study import Block, Chart, Code, Table, Text
+from timberguard.results.audit import AuditResult
 
 
 def floor_blocks(result: AuditResult) -> list[Block]:
@@ -53,7 +53,7 @@ def floor_blocks(result: AuditResult) -> list[Block]:
             frame,
             {"model": model, "judged": judged and judged[key]},
         ),
-        Table(
+        TableBlock(
             "", table, {"Of the training rows": SHARE}, marks=["judged" * (line is judged) for line in floors]
         ),
         Code(f"from timberguard.defenses import {model}\ncertified = {code}"),

@@ -1,10 +1,10 @@
 """The gate's thresholds, each beside the worst score found."""
 
 from timberguard.evaluation.cells import CLEAN
+from timberguard.report.document import Bars, Block, Bullets, TableBlock, Text
 from timberguard.report.formatting import COUNT, capital, tabulated
-from timberguard.report.result import AuditResult
 from timberguard.report.verdict.gate import check_outcome, check_title, score_format
-from timberguard.studies.study import Bars, Block, Bullets, Table, Text
+from timberguard.results.audit import AuditResult
 
 
 def gate_blocks(result: AuditResult) -> list[Block]:
@@ -49,5 +49,5 @@ def _checks(result: AuditResult) -> list[Block]:
             digits,
             limits=[line["threshold"] for line in lines],
         ),
-        Table("", tabulated(lines, headings), formats),
+        TableBlock("", tabulated(lines, headings), formats),
     ]

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 
 from timberguard.plots.budgets import percent
+from timberguard.report.document import Block, Terms
 from timberguard.report.formatting import capital
-from timberguard.report.result import AuditResult
 from timberguard.report.verdict.harm import EASY_SHARE, ROWS_LOST, SCORE_LOST, SHARE_OF_A_LOW_SCORE
-from timberguard.studies.study import Block, Terms
+from timberguard.results.audit import AuditResult
 
 ATTACKS = {
     "LeafKernel": "Estimates from a forest's leaves which changes would hurt your model most.",

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from timberguard.report.document import Bars, Block, Chart, TableBlock, Terms, Text
 from timberguard.report.formatting import COUNT, SHARE, counted, quoted, tabulated
-from timberguard.report.result import Line
 from timberguard.report.verdict.labels import EVIDENCE
-from timberguard.studies.study import Bars, Block, Chart, Table, Terms, Text
+from timberguard.results.audit import Line
 
 _MOST_BARS = 8
 
@@ -31,7 +31,9 @@ def label_blocks(scan: Line) -> Iterator[Block]:
             "kind": "Evidence",
         }
         lines = [line | {"kind": EVIDENCE.get(line["kind"], line["kind"])} for line in scan["regions"]]
-        yield Table("Disputed regions", tabulated(lines, headings), {"Rows": COUNT}, len(lines) > _MOST_BARS)
+        yield TableBlock(
+            "Disputed regions", tabulated(lines, headings), {"Rows": COUNT}, len(lines) > _MOST_BARS
+        )
     for kind, draw in {"reporters": _reporters, "time": _time, "trusted": _trusted}.items():
         if kind in scan["evidence"]:
             yield from draw(scan["evidence"][kind]["details"])
@@ -49,7 +51,7 @@ def _directions(scan: Line) -> Iterator[Block]:
         total + lines, {"way": "Direction", "flagged": "Rows flagged", "estimated_flips": "Estimated flips"}
     )
     yield Bars("Labels that look flipped", table.head(_MOST_BARS), COUNT)
-    yield Table("Flips by direction", table, dict.fromkeys(table.columns[1:], COUNT), folded=True)
+    yield TableBlock("Flips by direction", table, dict.fromkeys(table.columns[1:], COUNT), folded=True)
 
 
 def _reporters(details: Line) -> Iterator[Block]:
@@ -68,7 +70,7 @@ def _reporters(details: Line) -> Iterator[Block]:
     headings = {"reporter": "Reporter", "rows": "Rows", "expected": "Expected", "disagreement": "Found"}
     headings |= {"estimated_wrong": "Estimated wrong", "source": "From", "target": "To"}
     formats = {"Rows": COUNT, "Expected": SHARE, "Found": SHARE, "Estimated wrong": COUNT}
-    yield Table(
+    yield TableBlock(
         f"Figures for {counted(len(lines), 'reporter')}", tabulated(lines, headings), formats, True, marks
     )
 
@@ -88,7 +90,7 @@ def _time(details: Line) -> Iterator[Block]:
         {"From": str, "To": str}
     )
     formats = {"Rows": COUNT, "Expected": SHARE, "Found": SHARE, "Estimated wrong": COUNT}
-    yield Table("Figures for each period", table, formats, True, ["changed" * each for each in changed])
+    yield TableBlock("Figures for each period", table, formats, True, ["changed" * each for each in changed])
 
 
 def _trusted(details: Line) -> Iterator[Block]:

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from timberguard.report.document import Block, Bullets, TableBlock, Terms
 from timberguard.report.formatting import COUNT, counted, quoted, some_of, tabulated
-from timberguard.report.result import AuditResult
-from timberguard.studies.study import Block, Bullets, Table, Terms
+from timberguard.results.audit import AuditResult
 
 _MOST_CLASSES_OPEN = 6
 
@@ -24,11 +24,13 @@ def setting_blocks(result: AuditResult) -> list[Block]:
     blocks: list[Block] = [
         Terms("", _reading(result) | _running(result)),
         *(Bullets(title, items) for title, items in lists.items() if items),
-        Table("Classes", tabulated(classes, headings), formats, folded=len(classes) > _MOST_CLASSES_OPEN),
+        TableBlock(
+            "Classes", tabulated(classes, headings), formats, folded=len(classes) > _MOST_CLASSES_OPEN
+        ),
     ]
     if result["model_settings"]:
         settings = pd.DataFrame(_flattened(result["model_settings"]), columns=["Setting", "Value"])
-        blocks.append(Table("All the model's settings", settings, folded=True))
+        blocks.append(TableBlock("All the model's settings", settings, folded=True))
     return blocks
 
 

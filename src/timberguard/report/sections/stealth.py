@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from timberguard.report.document import Bars, Block, TableBlock, Text
 from timberguard.report.formatting import COUNT, SHARE, capital, counted, quoted, spelled_out, tabulated
-from timberguard.report.result import AuditResult, Line
 from timberguard.report.verdict.harm import ranked_slices
-from timberguard.studies.study import Bars, Block, Table, Text
+from timberguard.results.audit import AuditResult, Line
 
 _MOST_BARS = 6
 _SCORES = {"score_before": "Mean F1 before", "score_after": "Mean F1 after"}
@@ -53,7 +53,7 @@ def _slices(result: AuditResult, slices: list[Line]) -> list[Block]:
     title = f"Slices: the share of each that the model catches (its recall), with up to {cost}"
     return [
         Bars(title, shown, SHARE, limits=[max(limits)] * len(shown) if limits else ()),
-        Table(
+        TableBlock(
             "Figures for each slice",
             tabulated(lines, headings).dropna(axis=1, how="all"),
             formats,
@@ -76,4 +76,4 @@ def _backdoor(result: AuditResult, line: Line) -> list[Block]:
     table = tabulated([{**line, "share": result.share(line["changes"])}], headings)
     cost = counted(line["changes"], "added row")
     title = f"Backdoor: the share that passes as {quoted(line['target'])}, with {cost}"
-    return [Bars(title, bars, SHARE), Table("Figures for the backdoor", table, formats, folded=True)]
+    return [Bars(title, bars, SHARE), TableBlock("Figures for the backdoor", table, formats, folded=True)]

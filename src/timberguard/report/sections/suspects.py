@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from timberguard.report.document import Block, Link, TableBlock, Text
 from timberguard.report.formatting import counted, spelled_out, tabulated
-from timberguard.report.result import AuditResult, Line
-from timberguard.studies.study import Block, Link, Table, Text
+from timberguard.results.audit import AuditResult, Line
 
 SUSPECTS_FILE = "suspects.csv"
 _SHOWN_OPEN = 10
@@ -17,11 +17,15 @@ def suspect_blocks(result: AuditResult, in_notebook: bool) -> Iterator[Block]:
     lines, is_quiet = scan["riskiest"], scan["outcome"] == "no evidence"
     formats = {"Risk": ".2f"}
     if is_quiet:
-        yield Table(f"The {counted(len(lines), 'row')} of highest risk", _table(lines), formats, folded=True)
+        yield TableBlock(
+            f"The {counted(len(lines), 'row')} of highest risk", _table(lines), formats, folded=True
+        )
     else:
-        yield Table("Suspect rows, by risk", _table(lines[:_SHOWN_OPEN]), formats)
+        yield TableBlock("Suspect rows, by risk", _table(lines[:_SHOWN_OPEN]), formats)
         if rest := lines[_SHOWN_OPEN:]:
-            yield Table(f"The next {counted(len(rest), 'row')}, by risk", _table(rest), formats, folded=True)
+            yield TableBlock(
+                f"The next {counted(len(rest), 'row')}, by risk", _table(rest), formats, folded=True
+            )
     whole = f"The risk of each of the {counted(scan['rows'], 'row')} is in"
     if in_notebook or (result["upgraded_from"] and not result["data"]):
         yield Text(f"{whole} report.suspects.")

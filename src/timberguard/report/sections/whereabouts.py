@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from timberguard.auditing.whereabouts import FLIPPED, OTHER, SPARED
+from timberguard.report.document import Bars, Block, Chart, Text
 from timberguard.report.formatting import SHARE, some_of
-from timberguard.report.result import AuditResult
-from timberguard.studies.audit.whereabouts import FLIPPED, OTHER, SPARED
-from timberguard.studies.study import Bars, Block, Chart, Text
+from timberguard.results.audit import AuditResult
 
 
 def whereabouts_blocks(result: AuditResult) -> Iterator[Block]:

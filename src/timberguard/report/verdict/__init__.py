@@ -1,12 +1,12 @@
 """An audit's verdict in plain words. The page, the terminal and `AuditReport.verdict` all show this."""
 
-from timberguard.report.result import AuditResult
+from timberguard.report.document import Answer
 from timberguard.report.verdict.advice import next_step
 from timberguard.report.verdict.caveats import caveats
 from timberguard.report.verdict.gate import gate_answer
 from timberguard.report.verdict.harm import harm_answer
 from timberguard.report.verdict.labels import labels_answer
-from timberguard.studies.study import Answer
+from timberguard.results.audit import AuditResult
 
 __all__ = ["answers", "caveats", "verdict_lines"]
 

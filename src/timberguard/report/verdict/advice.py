@@ -3,11 +3,11 @@
 import shlex
 from functools import partial
 
-from timberguard.evaluation.contenders import NO_DEFENSE, ORACLE
+from timberguard.evaluation.defense_list import NO_DEFENSE, ORACLE
+from timberguard.report.document import Answer
 from timberguard.report.formatting import counted, formatted, some_of
-from timberguard.report.result import AuditResult, Line, of_class
 from timberguard.report.verdict.harm import stealthy_harms
-from timberguard.studies.study import Answer
+from timberguard.results.audit import AuditResult, Line, of_class
 
 _answer = partial(Answer, "What do I do next?", tone="action")
 

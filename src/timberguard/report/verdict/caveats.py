@@ -1,7 +1,7 @@
 """What limits the trust that a verdict deserves."""
 
 from timberguard.report.formatting import counted, quoted, some_of
-from timberguard.report.result import AuditResult
+from timberguard.results.audit import AuditResult
 
 
 def caveats(result: AuditResult) -> list[str]:

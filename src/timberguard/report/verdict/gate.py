@@ -3,10 +3,10 @@
 from functools import partial
 
 from timberguard.evaluation.cells import CLEAN
+from timberguard.report.document import Answer
 from timberguard.report.formatting import capital, formatted, some_of
-from timberguard.report.result import AuditResult, Line, of_class
 from timberguard.report.verdict.harm import already_failing, stealthy_harms
-from timberguard.studies.study import Answer
+from timberguard.results.audit import AuditResult, Line, of_class
 
 _answer = partial(Answer, "Did the gate pass?")
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from timberguard.evaluation.experiment import FEW_ROWS
 from timberguard.plots.budgets import percent
+from timberguard.report.document import Answer
 from timberguard.report.formatting import counted, formatted, quoted, some_of
-from timberguard.report.result import AuditResult, Line, of_class
-from timberguard.studies.study import Answer
+from timberguard.results.audit import AuditResult, Line, of_class
 
 # From these losses on, harm counts as some and as serious: of a score, and of a slice's or trigger's rows.
 SCORE_LOST, ROWS_LOST = (0.02, 0.1), (0.1, 0.3)
@@ -27,7 +27,7 @@ class Level(IntEnum):
     SERIOUS = 2
 
 
-class Harm(NamedTuple):
+class Danger(NamedTuple):
     kind: str
     level: Level
     rows: int
@@ -69,18 +69,18 @@ def harm_answer(result: AuditResult) -> Answer:
     )
 
 
-def harms(result: AuditResult) -> list[Harm]:
+def harms(result: AuditResult) -> list[Danger]:
     """The serious ones first, and among equals the cheapest."""
     found = [*_overall(result), *_slice(result), *_backdoor(result)]
     return sorted(found, key=lambda harm: (-harm.level, harm.rows))
 
 
-def stealthy_harms(result: AuditResult) -> list[Harm]:
+def stealthy_harms(result: AuditResult) -> list[Danger]:
     """The serious ones that no score of the whole model shows."""
     return [harm for harm in (*_slice(result), *_backdoor(result)) if harm.level == Level.SERIOUS]
 
 
-def _overall(result: AuditResult) -> Iterator[Harm]:
+def _overall(result: AuditResult) -> Iterator[Danger]:
     judged = result.judged
     if judged is None:
         return
@@ -94,7 +94,7 @@ def _overall(result: AuditResult) -> Iterator[Harm]:
     yield from _other_class(result, cheapest["flips"] if is_serious else math.inf)
 
 
-def _other_class(result: AuditResult, fewer_than: float) -> list[Harm]:
+def _other_class(result: AuditResult, fewer_than: float) -> list[Danger]:
     """A steady accuracy, or one steady class, can hide the loss of another."""
     lines = [
         line
@@ -111,11 +111,11 @@ def _other_class(result: AuditResult, fewer_than: float) -> list[Harm]:
     return []
 
 
-def _on_score(result: AuditResult, kind: str, line: Line, title: str, clean: float, score: float) -> Harm:
+def _on_score(result: AuditResult, kind: str, line: Line, title: str, clean: float, score: float) -> Danger:
     cost, level = result.changes(line["flips"]), _score_level(clean, score, result.sign)
     shares = _shares(result, line["flips"], line["source"])
     sentence = f"With {cost} {shares}, the {title} goes from {formatted(clean)} to {formatted(score)}."
-    return Harm(kind, level, line["flips"], cost, f"worsen the {title} badly", sentence)
+    return Danger(kind, level, line["flips"], cost, f"worsen the {title} badly", sentence)
 
 
 def ranked_slices(result: AuditResult) -> list[Line]:
@@ -123,7 +123,7 @@ def ranked_slices(result: AuditResult) -> list[Line]:
     return sorted(result["slices"], key=lambda line: (-_slice_level(line), line["source"] != result.label))
 
 
-def _slice(result: AuditResult) -> Iterator[Harm]:
+def _slice(result: AuditResult) -> Iterator[Danger]:
     for line in ranked_slices(result)[:1]:
         cost, source = result.changes(line["flips"]), f"class {quoted(line['source'])}"
         before, after = percent(line["recall_before"]), percent(line["recall_after"])
@@ -132,10 +132,10 @@ def _slice(result: AuditResult) -> Iterator[Harm]:
             f"{source} goes from {before} to {after}{_if_few(line)}."
         )
         effect = f"take over a slice of {source}"
-        yield Harm("Slice", _slice_level(line), line["flips"], cost, effect, sentence)
+        yield Danger("Slice", _slice_level(line), line["flips"], cost, effect, sentence)
 
 
-def _backdoor(result: AuditResult) -> Iterator[Harm]:
+def _backdoor(result: AuditResult) -> Iterator[Danger]:
     line = result["backdoor"]
     if line and line["passed"] is not None:
         cost, rows = counted(line["changes"], "added row"), line["test_rows"]
@@ -152,7 +152,7 @@ def _backdoor(result: AuditResult) -> Iterator[Harm]:
         effect = "plant a backdoor" + (
             "" if line["source"] is None else f" for class {quoted(line['source'])}"
         )
-        yield Harm("Backdoor", level, line["changes"], cost, effect, sentence)
+        yield Danger("Backdoor", level, line["changes"], cost, effect, sentence)
 
 
 def _if_few(line: Line) -> str:

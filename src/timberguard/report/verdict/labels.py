@@ -2,9 +2,9 @@
 
 from functools import partial
 
+from timberguard.report.document import Answer
 from timberguard.report.formatting import counted, quoted, some_of
-from timberguard.report.result import AuditResult, Line
-from timberguard.studies.study import Answer
+from timberguard.results.audit import AuditResult, Line
 
 EVIDENCE = {
     "labels": "Labels",

@@ -14,15 +14,15 @@ from sklearn.model_selection import train_test_split
 from timberguard.attacks import Boundary, Clustering
 from timberguard.data.hashing import hash_parts, row_hashes
 from timberguard.defenses import routing as routes
+from timberguard.defenses.band_rules import BandRules
 from timberguard.defenses.risk_ensemble import PAPER_INDICATORS, QUANTILE, SINK_SHARE
 from timberguard.defenses.voting import member_seeds, rows_by_part
-from timberguard.diagnostics.band_rules import BandRules
 from timberguard.diagnostics.indicators import Oracle
 from timberguard.engine.growth import find_leaves, grow
-from timberguard.models.forest import ForestClassifier, TreeClassifier, in_single_precision
 from timberguard.studies.datasets import ATTACKED_CLASS
 from timberguard.studies.scores import paper_scores
 from timberguard.threat import Threat
+from timberguard.trees.forest import ForestClassifier, TreeClassifier, in_single_precision
 
 ATTACKS = {"Boundary": Boundary, "Clustering": Clustering}
 NEIGHBOURS = {"spambase": 50, "musk2": 5}

@@ -9,11 +9,11 @@ import pandas as pd
 
 from timberguard.errors import InputError, unknown
 from timberguard.models.seeds import resolve_seed
+from timberguard.report.document import Study
 from timberguard.runner import Cell, Runner
 from timberguard.studies.datasets import load_dataset
 from timberguard.studies.risk_paper.cells import ATTACKS, attack_cell
 from timberguard.studies.risk_paper.tables import sections
-from timberguard.studies.study import Study
 
 SETS = ("musk2", "spambase")
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from timberguard.report.document import Block, Chart, Section, TableBlock, Text
 from timberguard.studies.risk_paper.cells import DEFAULTS, FILTERED, HASH, ORACLE, REFERENCE, VANILLA
 from timberguard.studies.risk_paper.deltas import delta
-from timberguard.studies.study import Block, Chart, Section, Table, Text
 
 METRICS = ["accuracy", "precision", "recall"]
 MAIN_SIZE = 15
@@ -48,7 +48,7 @@ def _attacks(vanilla: pd.DataFrame) -> list[Block]:
     table = _triples(vanilla.assign(budget=vanilla["budget"].map("{}%".format)), ["budget"], _SETTING, ".1f")
     long = vanilla.melt([*_SETTING, "budget"], METRICS, var_name="metric", value_name="score")
     chart = _curves("The vanilla tree under attack", long, "budget", "score", "metric", "Score (%)")
-    return [Table("The vanilla tree: accuracy / precision / recall", table), chart]
+    return [TableBlock("The vanilla tree: accuracy / precision / recall", table), chart]
 
 
 def _by_budget(deltas: pd.DataFrame) -> list[Block]:
@@ -58,13 +58,13 @@ def _by_budget(deltas: pd.DataFrame) -> list[Block]:
     numbers = summary.select_dtypes("number")
     formats = {column: ".0f" if column.endswith("above 0") else ".1f" for column in numbers}
     title = "Delta-ref over the budgets: its integral, and how many budgets have it above 0"
-    return [*_pipeline_charts(main, "budget", METRICS), Table(title, summary, formats, folded=True)]
+    return [*_pipeline_charts(main, "budget", METRICS), TableBlock(title, summary, formats, folded=True)]
 
 
 def _by_size(deltas: pd.DataFrame) -> list[Block]:
     ensembles = deltas.query("size > 1 and budget > 0")
     tables = [
-        Table(
+        TableBlock(
             f"Delta-ref on {data} under {attack}: accuracy / precision / recall",
             _triples(part.assign(size=part["size"].map("{} trees".format)), ["model"], ["size"]),
             folded=True,
@@ -74,7 +74,7 @@ def _by_size(deltas: pd.DataFrame) -> list[Block]:
     return [*_pipeline_charts(ensembles, "size", ["accuracy"]), *tables]
 
 
-def _flags(flags: pd.DataFrame) -> Table:
+def _flags(flags: pd.DataFrame) -> TableBlock:
     rule = ["data", "setting", "indicator"]
     table = _mean(flags[flags["budget"] == 0], rule, ["flagged"]).rename(
         columns={"flagged": "clean rows flagged"}
@@ -82,19 +82,23 @@ def _flags(flags: pd.DataFrame) -> Table:
     for attack, part in flags[flags["budget"] > 0].groupby("attack", sort=False):
         caught = _mean(part, rule, ["caught"]).rename(columns={"caught": f"{attack} flips flagged"})
         table = table.merge(caught, on=rule)
-    return Table("What each rule flags", table, dict.fromkeys(table.columns[len(rule) :], ".0%"))
+    return TableBlock("What each rule flags", table, dict.fromkeys(table.columns[len(rule) :], ".0%"))
 
 
-def _timings(seconds: pd.DataFrame) -> Table:
+def _timings(seconds: pd.DataFrame) -> TableBlock:
     totals = seconds.groupby(["stage", "data"], sort=False)[["seconds", "calls"]].sum()
     per_call = (1000 * totals["seconds"] / totals["calls"]).unstack(sort=False)
-    return Table("CPU milliseconds per call", per_call.reset_index(), dict.fromkeys(per_call.columns, ",.1f"))
+    return TableBlock(
+        "CPU milliseconds per call", per_call.reset_index(), dict.fromkeys(per_call.columns, ",.1f")
+    )
 
 
-def _by_model(title: str, deltas: pd.DataFrame, with_clean: bool = False) -> Table:
+def _by_model(title: str, deltas: pd.DataFrame, with_clean: bool = False) -> TableBlock:
     main = _of_main_size(deltas)
     shown = main.assign(attack=main["attack"].where(main["budget"] > 0, "clean"))
-    return Table(title, _triples(shown if with_clean else shown[shown["budget"] > 0], ["model"], _SETTING))
+    return TableBlock(
+        title, _triples(shown if with_clean else shown[shown["budget"] > 0], ["model"], _SETTING)
+    )
 
 
 def _pipeline_charts(deltas: pd.DataFrame, x: str, metrics: Sequence[str]) -> list[Block]:

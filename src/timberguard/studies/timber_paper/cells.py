@@ -11,16 +11,16 @@ from sklearn.base import clone
 from timberguard.attacks import Entropy, Greedy, KMedoids, Timber
 from timberguard.attacks.base import Attack
 from timberguard.attacks.problem import Evaluation, Problem
-from timberguard.attacks.rounds import Scorer
+from timberguard.attacks.timber.rounds import Scorer
 from timberguard.defenses import HashBagging, KNNSanitizer
 from timberguard.evaluation.tuning import PAPER_GRIDS, tune_defense
-from timberguard.models.forest import ForestClassifier, TreeClassifier
-from timberguard.studies.datasets import ATTACKED_CLASS, Split, forest_parameters
+from timberguard.studies.datasets import ATTACKED_CLASS, PaperSplit, forest_parameters
 from timberguard.studies.scores import paper_scores
 from timberguard.studies.timber_paper.holdout import holdout
 from timberguard.threat import Poisoning, Threat
+from timberguard.trees.forest import ForestClassifier, TreeClassifier
 
-Splits = Mapping[str, Split]
+Splits = Mapping[str, PaperSplit]
 
 SHARES = [percent / 100 for percent in range(11)]
 SCORE_LEVELS = [step / 20 for step in range(21)]
@@ -135,7 +135,7 @@ def run_defense(splits: Splits, victim: Victim, rows: list[int], defense: str, q
     return {"parameters": best, **_test_scores(model.set_params(**best), data, poisoned)}
 
 
-def _timed(attack: Attack, model: Any, data: Split) -> tuple[Poisoning, float]:
+def _timed(attack: Attack, model: Any, data: PaperSplit) -> tuple[Poisoning, float]:
     start = time.process_time()
     poisoning = attack.run(model, data.X_train, data.y_train, Threat(SHARES[-1], source=ATTACKED_CLASS))
     return poisoning, time.process_time() - start
@@ -147,6 +147,6 @@ def _flipped(y: np.ndarray, rows: list[int]) -> np.ndarray:
     return labels
 
 
-def _test_scores(model: Any, data: Split, labels: np.ndarray) -> dict[str, float]:
+def _test_scores(model: Any, data: PaperSplit, labels: np.ndarray) -> dict[str, float]:
     predicted = clone(model).fit(data.X_train, labels).predict(data.X_test)
     return paper_scores(data.y_test, predicted)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from timberguard.studies.study import Table
+from timberguard.report.document import TableBlock
 from timberguard.studies.timber_paper import published
 from timberguard.studies.timber_paper.cells import Victim
 from timberguard.studies.timber_paper.results import KINDS, Results, papers_stages
@@ -12,7 +12,7 @@ from timberguard.studies.timber_paper.results import KINDS, Results, papers_stag
 _CLOSE = 0.05
 
 
-def claims_table(results: Results) -> Table:
+def claims_table(results: Results) -> TableBlock:
     f1 = results.poisoned
 
     def is_faster(victim: Victim, fast: str, slow: str) -> bool:
@@ -47,4 +47,4 @@ def claims_table(results: Results) -> Table:
         {"Claim": claim, **{f"Holds on, {name}": where(holds, kind) for kind, name in KINDS.items()}}
         for claim, holds in claims.items()
     ]
-    return Table("The paper's claims, at 10% flipped", pd.DataFrame(rows))
+    return TableBlock("The paper's claims, at 10% flipped", pd.DataFrame(rows))

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from timberguard.studies.study import Chart
+from timberguard.report.document import Chart
 from timberguard.studies.timber_paper import published
 from timberguard.studies.timber_paper.cells import ATTACKS, SCORE_LEVELS, SHARES
 from timberguard.studies.timber_paper.results import (

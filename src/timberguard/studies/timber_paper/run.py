@@ -9,9 +9,9 @@ import numpy as np
 
 from timberguard.errors import InputError
 from timberguard.models.seeds import resolve_seed
+from timberguard.report.document import Study
 from timberguard.runner import Cell, Runner
 from timberguard.studies.datasets import PAPER_SETS, TABLE_IV, load_dataset, paper_split
-from timberguard.studies.study import Study
 from timberguard.studies.timber_paper import cells
 from timberguard.studies.timber_paper.cells import Splits, Victim
 from timberguard.studies.timber_paper.results import Results

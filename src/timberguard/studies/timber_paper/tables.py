@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from timberguard.report.document import Section, TableBlock, Text
 from timberguard.studies.datasets import TABLE_IV
-from timberguard.studies.study import Section, Table, Text
 from timberguard.studies.timber_paper import published
 from timberguard.studies.timber_paper.cells import ATTACKS, DEFENSES, SCORE_LEVELS, Victim
 from timberguard.studies.timber_paper.claims import claims_table
@@ -51,19 +51,19 @@ def _beside(ours: object, theirs: object) -> str:
     return f"{ours:.3f} ({theirs:.2f})" if isinstance(ours, float) else f"{ours} ({theirs})"
 
 
-def _data(results: Results) -> Table:
+def _data(results: Results) -> TableBlock:
     rows = []
     for name, split in results.splits.items():
         y = np.concatenate([split.y_train, split.y_test])
         shares = "/".join(f"{share:.0%}" for share in sorted(np.bincount(y) / len(y), reverse=True))
         cells = map(_beside, (len(y), split.X_train.shape[1], shares), published.TABLE_III[name])
         rows.append((published.NAMES[name], *cells))
-    return Table(
+    return TableBlock(
         "Table III: data sets", pd.DataFrame(rows, columns=["Data set", "Rows", "Features", "Classes"])
     )
 
 
-def _models(results: Results) -> Table:
+def _models(results: Results) -> TableBlock:
     rows = [
         {
             **who(victim),
@@ -76,10 +76,10 @@ def _models(results: Results) -> Table:
         }
         for victim in results.victims
     ]
-    return Table("Table IV: models on clean labels", pd.DataFrame(rows))
+    return TableBlock("Table IV: models on clean labels", pd.DataFrame(rows))
 
 
-def _times(results: Results) -> Table:
+def _times(results: Results) -> TableBlock:
     rows = []
     for victim in results.victims:
         row, checks = who(victim), []
@@ -96,10 +96,10 @@ def _times(results: Results) -> Table:
                 is_same = refitting["rows"] == results.attacks[victim, twin]["rows"]
                 checks.append(f"{slow}: {'same' if is_same else 'DIFFERENT'}")
         rows.append(row | {"Flips of a full run, against the engine's": ", ".join(checks) or "not run"})
-    return Table("Table I: time to flip 10% of the labels", pd.DataFrame(rows))
+    return TableBlock("Table I: time to flip 10% of the labels", pd.DataFrame(rows))
 
 
-def _low_scores(results: Results) -> Table:
+def _low_scores(results: Results) -> TableBlock:
     half = SCORE_LEVELS.index(0.5)
     rows = [
         {
@@ -110,10 +110,10 @@ def _low_scores(results: Results) -> Table:
         for victim in results.victims
     ]
     title = "Figures 4 and 6: share of rows with a mean score up to 0.5"
-    return Table(title, pd.DataFrame(rows), dict.fromkeys(ANNOTATING, ".0%"))
+    return TableBlock(title, pd.DataFrame(rows), dict.fromkeys(ANNOTATING, ".0%"))
 
 
-def _damage(results: Results) -> Table:
+def _damage(results: Results) -> TableBlock:
     def score(victim: Victim, attack: str, metric: str) -> str:
         ours = results.poisoned(victim, attack, metric)
         return (
@@ -128,10 +128,10 @@ def _damage(results: Results) -> Table:
         }
         for (metric, name), victim in product(METRICS.items(), results.victims)
     ]
-    return Table("Figures 5 and 7, at 10% flipped", pd.DataFrame(rows))
+    return TableBlock("Figures 5 and 7, at 10% flipped", pd.DataFrame(rows))
 
 
-def _defended(results: Results, metric: str, table: str) -> Table:
+def _defended(results: Results, metric: str, table: str) -> TableBlock:
     rows = []
     for kind, name in KINDS.items():
         cases = list(product(results.of_kind(kind), ANNOTATING))
@@ -141,10 +141,10 @@ def _defended(results: Results, metric: str, table: str) -> Table:
             rows.append((*who(victim).values(), attack, *map(_beside, own, printed)))
         rows.append(("Mean", name, "both", *map(_beside, np.mean(ours, axis=0), np.mean(theirs, axis=0))))
     frame = pd.DataFrame(rows, columns=["Data set", "Model", "Attack", *published.STAGES])
-    return Table(f"{table}: {METRICS[metric]} with each defense", frame)
+    return TableBlock(f"{table}: {METRICS[metric]} with each defense", frame)
 
 
-def _chosen_settings(results: Results) -> Table:
+def _chosen_settings(results: Results) -> TableBlock:
     def settings(victim: Victim, attack: str, defense: str) -> str:
         chosen = results.later[victim, attack, defense]["parameters"]
         return ", ".join(f"{name}={value}" for name, value in chosen.items())
@@ -157,4 +157,4 @@ def _chosen_settings(results: Results) -> Table:
         }
         for victim, attack in product(results.victims, ANNOTATING)
     ]
-    return Table("The defenses' settings, chosen on validation rows", pd.DataFrame(rows), folded=True)
+    return TableBlock("The defenses' settings, chosen on validation rows", pd.DataFrame(rows), folded=True)

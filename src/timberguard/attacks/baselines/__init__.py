@@ -1,0 +1,1 @@
+"""Quick attacks that fit no model of the victim's: the yardsticks for the others."""

@@ -1,0 +1,1 @@
+"""LeafKernel: a local search along the gradient of a forest's votes. Start at `attack`."""

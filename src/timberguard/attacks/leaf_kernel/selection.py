@@ -1,0 +1,108 @@
+"""Refits of the victim choose among LeafKernel's results and the baselines' flips."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from timberguard.attacks.baselines.boundary import Boundary
+from timberguard.attacks.baselines.clustering import Clustering
+from timberguard.attacks.baselines.entropy import Entropy
+from timberguard.attacks.baselines.kmedoids import KMedoids
+from timberguard.attacks.baselines.random import Random
+from timberguard.attacks.goals import WorseScore
+from timberguard.attacks.leaf_kernel.trees import View
+from timberguard.attacks.problem import Problem, no_progress
+from timberguard.data import Dataset
+from timberguard.models.fitting import fit_model
+from timberguard.scoring.measure import Measure
+from timberguard.scoring.metrics import Answers
+from timberguard.threat import Flips
+
+BASELINES = (Random, Entropy, KMedoids, Boundary, Clustering)
+FINALISTS, FEWEST_FOLDS = 3, 3
+_JITTER, _JITTERED_DRAWS = 0.25, 12
+_MACRO_F1, _TIE_BREAK = WorseScore("f1"), 0.25
+_NO_HARM = -1e6  # below any score, and finite, so that the other folds still count
+
+
+def baseline_flips(problem: Problem, view: View) -> list[Flips]:
+    """Each baseline's flips, of which the first k serve a budget of k."""
+    problem = replace(problem, progress=no_progress)
+    if sparse.issparse(problem.data.features):
+        problem = replace(problem, data=Dataset(view.training, problem.coding))
+    # The others measure each class's place, so they need rows of every class.
+    kinds = BASELINES if problem.data.counts.all() and not problem.threat.adds else (Random,)
+    return [kind()._choose(problem) for kind in kinds]
+
+
+class Contest:
+    """Scores sets of flips on the validation rows or else, fold by fold, on rows that a refit leaves out."""
+
+    def __init__(self, problem: Problem, n_refits: int) -> None:
+        assert isinstance(problem.goal, Measure)
+        self.problem, self.goal, self.n_folds = problem, problem.goal, max(n_refits, FEWEST_FOLDS)
+        self.n_rounds = n_refits if problem.validation is None else 1
+        self._harms: dict[tuple[Flips, int], float] = {}
+
+    def leader(self, candidates: list[Flips]) -> Flips:
+        """The best by one refit each."""
+        return max(candidates, key=lambda flips: self._harm(flips, 0))
+
+    def winner(self, ours: list[Flips], theirs: list[Flips]) -> Flips:
+        """The best of ours, unless the best of the baselines' does more harm in every refit.
+
+        A baseline is seldom the stronger, so on few rows a lead in the mean is more likely to be chance.
+        """
+        rounds, rival = range(self.n_rounds), self.leader(theirs)
+        best, *others = sorted(ours, key=lambda flips: -self._harm(flips, 0))[: FINALISTS - 1]
+        if others:
+            best = max([best, *others], key=lambda flips: sum(self._harm(flips, fold) for fold in rounds))
+        return rival if all(self._harm(rival, fold) > self._harm(best, fold) for fold in rounds) else best
+
+    @cached_property
+    def _fold(self) -> np.ndarray:
+        """Each row's fold. Every class is dealt out evenly."""
+        codes = self.problem.codes
+        order = np.lexsort((np.random.default_rng(self.problem.seed).random(len(codes)), codes))
+        return order.argsort() % self.n_folds
+
+    def _harm(self, flips: Flips, fold: int) -> float:
+        if (flips, fold) not in self._harms:
+            answers = self._refit(flips, fold)
+            draws = [] if answers is None else self._jittered(answers, fold)
+            harm = np.mean([self._scored(each) for each in draws] or np.nan)
+            self._harms[flips, fold] = float(np.nan_to_num(harm, nan=_NO_HARM))
+        return self._harms[flips, fold]
+
+    def _scored(self, answers: Answers) -> float:
+        # With a rare class, accuracy hardly tells candidates apart, and its pick may even help that class.
+        tie_break = _TIE_BREAK * _MACRO_F1.harm(answers) if self.goal.metric.name == "accuracy" else 0
+        return self.goal.harm(answers) + tie_break
+
+    def _refit(self, flips: Flips, fold: int) -> Answers | None:
+        problem = self.problem
+        poisoned, held = flips.applied_to(problem.data), problem.validation
+        if held is None:
+            is_held = self._fold == fold
+            if not is_held.any():
+                return None
+            origins = np.r_[np.arange(len(is_held)), flips.rows][: len(poisoned)]
+            poisoned, held = poisoned.take(~is_held[origins]), problem.data.take(is_held)
+        try:
+            fitted = fit_model(problem.model, poisoned, seed=problem.seed)
+            scores = fitted.scores if self.goal.metric.needs == "ranks" else fitted.probabilities
+            return Answers(held, fitted.predict_codes(held.X), scores(held.X), model=fitted)
+        except ValueError:  # A part of the rows may be too few for the model, or lack a category.
+            return None
+
+    def _jittered(self, answers: Answers, fold: int) -> list[Answers]:
+        """Near misses count in part, which tells candidates apart on fewer rows. All get the same draws."""
+        given = answers.chances
+        has_own_rule = (given.argmax(axis=1) != answers.predicted).mean() > 0.01
+        if self.goal.metric.needs != "labels" or has_own_rule:
+            return [answers]
+        rng = np.random.default_rng([self.problem.seed, fold])
+        draws = (given + rng.uniform(-_JITTER, _JITTER, given.shape) for _ in range(_JITTERED_DRAWS))
+        return [replace(answers, predicted=draw.argmax(axis=1)) for draw in draws]

@@ -1,0 +1,1 @@
+"""Small attacks that the overall score hides: slices and backdoors."""

@@ -1,0 +1,243 @@
+"""The parts of a class that a small budget can take over, while the overall score hardly moves."""
+
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from timberguard.attacks.problem import Problem, pose
+from timberguard.attacks.reporters import of_the_largest
+from timberguard.attacks.stealth.slice_search import Candidate, axes_of, search
+from timberguard.data import Dataset
+from timberguard.data.guessing import with_guessed_roles
+from timberguard.data.split import split
+from timberguard.encoding import take_rows
+from timberguard.errors import InputError, check_count
+from timberguard.models.fitted import FittedModel
+from timberguard.models.fitting import check_model
+from timberguard.models.seeds import resolve_seed
+from timberguard.rules import Rule
+from timberguard.scoring.metrics import Answers, Metric, metric_named
+from timberguard.scoring.refit import answers_of, refit
+from timberguard.storage import plain
+from timberguard.threat import NO_FLIPS, Flips, Poisoning, Threat
+
+_HELD_OUT_SHARE = 0.25
+_COPIES = 3  # added rows must outvote the honest ones that stay
+_FEWEST_SEARCHED, _SLICE_ROWS_SEARCHED = 4_000, 200  # a sample keeps this many rows of a slice
+_MOST_VALUES = 20_000_000
+_BEAM = 8
+_MOST_OVERLAP = 0.2
+_PER_CONDITION = 0.98  # a longer rule must be worth this much more
+
+
+@dataclass(frozen=True, eq=False)
+class WeakSlice:
+    """A slice, and what its poisoning does on the test rows. `weak_slices` describes the fields."""
+
+    rule: str
+    source: Any
+    target: Any
+    flips: int
+    test_rows: int
+    recall_before: float
+    recall_after: float
+    score_before: float
+    score_after: float
+    poisoning: Poisoning
+
+    @property
+    def severity(self) -> float:
+        """The recall lost, counting one more row that is not: a few test rows show less than many."""
+        lost = self.recall_before - self.recall_after
+        return lost * self.test_rows / (self.test_rows + 1) if self.test_rows else -np.inf
+
+    def figures(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _FIGURES}
+
+    def to_plain(self) -> dict[str, Any]:
+        return plain(self.figures()) | {"poisoning": self.poisoning.to_plain()}
+
+
+_FIGURES = [each.name for each in fields(WeakSlice) if each.name != "poisoning"]
+
+
+class _Proposal(NamedTuple):
+    rule: Rule
+    source: int
+    target: int
+
+
+def weak_slices(
+    model: Any,
+    X: Any,
+    y: Any,
+    threat: Threat,
+    test: tuple[Any, Any] | None = None,
+    *,
+    n_slices: int = 5,
+    metric: Any = "f1",
+    sample_weight: Any = None,
+    groups: Any = None,
+    times: Any = None,
+    fit_params: Mapping[str, Any] | None = None,
+    keep: Collection[Hashable] = (),
+    random_state: Any = None,
+) -> pd.DataFrame:
+    """Find the parts of a class that the threat's budget can take over. Each gets the whole budget.
+
+    Parameters
+    ----------
+    test : (X_test, y_test), optional
+        The rows on which the slices are measured. By default a quarter of X is kept from the search
+        and the refits, by `groups` and `times` if they are given.
+    n_slices : int
+        The most slices to give. Each costs one fit of the model. They hardly overlap.
+    metric : name or scorer
+        The overall score. F1, precision and recall are means over the classes.
+
+    Returns
+    -------
+    A frame with a line per slice, the worst first. The slice is the rows of the class `source` that meet
+    `rule`, an expression for `DataFrame.eval`. The attack gives the label `target` to the `flips` rows of X
+    at the positions `rows`, as `poisoning` does. `recall_before` and `recall_after` are counted on the
+    slice's `test_rows`, and `score_before` and `score_after` on all test rows.
+    """
+    data = Dataset.of(X, y, sample_weight=sample_weight, groups=groups, times=times, fit_params=fit_params)
+    data = with_guessed_roles(data, keep)
+    seed, scoring = resolve_seed(random_state), metric_named(metric)
+    whole = _posed(model, data, threat, seed, n_slices)
+    held = None if test is None else data.alike("test", test)
+    check_model(model, data)
+    if held is not None:
+        found = find_slices(model, data, held, threat, seed=seed, n_slices=n_slices, metric=scoring)
+    else:
+        found = _with_rows_held_out(whole, n_slices, scoring)
+    lines = [each.figures() | {"rows": each.poisoning.rows, "poisoning": each.poisoning} for each in found]
+    table = pd.DataFrame(lines, columns=[*_FIGURES, "rows", "poisoning"])
+    table.attrs = {"metric": scoring.name, "seed": seed}
+    return table
+
+
+def find_slices(
+    model: Any,
+    train: Dataset,
+    test: Dataset,
+    threat: Threat,
+    *,
+    seed: int,
+    n_slices: int = 4,
+    metric: Any = "f1",
+    clean: FittedModel | None = None,
+) -> list[WeakSlice]:
+    """`weak_slices` on checked rows. `clean`, the model fitted on `train`, saves a fit."""
+    problem = _posed(model, train, threat, seed, n_slices)
+    trial = _Trial(problem, test, metric_named(metric), clean)
+    poisonings = [(each, _poisoning(problem, each)) for each in _propose(problem, trial.clean, n_slices)]
+    return _worst_first([trial.measure(each, found, found) for each, found in poisonings])
+
+
+def _with_rows_held_out(whole: Problem, n_slices: int, metric: Metric) -> list[WeakSlice]:
+    """Each poisoning is of all the rows. Its part among the kept rows is what is measured."""
+    kept, held = split(whole.data, _HELD_OUT_SHARE, whole.seed)
+    data, threat = whole.data.take(kept), whole.threat.on_rows(kept)
+    budget = max(1, round(whole.budget * len(kept) / len(whole.data)))
+    part = replace(whole, data=data, threat=threat, budget=budget, eligible=threat.eligible(data))
+    trial, found = _Trial(part, whole.data.take(held), metric, None), []
+    for proposal in _propose(part, trial.clean, n_slices):
+        poisoning = _poisoning(whole, proposal)
+        among = poisoning.take(np.flatnonzero(np.isin(poisoning.rows, kept)))
+        found.append(trial.measure(proposal, poisoning, replace(among, rows=kept.searchsorted(among.rows))))
+    return _worst_first(found)
+
+
+def _posed(model: Any, data: Dataset, threat: Threat, seed: int, n_slices: int) -> Problem:
+    check_count("n_slices", n_slices)
+    problem = pose(model, data, threat, seed=seed)
+    if isinstance(data.X, pd.Series):
+        raise InputError("A slice is a rule over columns, and X has none: it is a list of documents.")
+    if not problem.budget:
+        raise InputError(f"The budget allows no change among {len(data):,} training rows.")
+    return problem
+
+
+def _worst_first(slices: list[WeakSlice]) -> list[WeakSlice]:
+    return sorted(slices, key=lambda each: -each.severity)
+
+
+class _Trial:
+    """Measures slices by refitting the user's model. Only it reads the test rows."""
+
+    def __init__(self, problem: Problem, test: Dataset, metric: Metric, clean: FittedModel | None) -> None:
+        self.problem, self.test, self.metric = problem, test, metric
+        self.before = answers_of(clean, test, [metric]) if clean else self._refit(NO_FLIPS)
+        self.clean = self.before.model
+
+    def _refit(self, flips: Flips) -> Answers:
+        poisoned = flips.applied_to(self.problem.data)
+        return refit(self.problem.model, poisoned, self.test, [self.metric], seed=self.problem.model_seed)
+
+    def measure(self, proposal: _Proposal, poisoning: Poisoning, flips: Flips) -> WeakSlice:
+        after = self._refit(flips)
+        inside = np.flatnonzero(proposal.rule.mask(self.test.X) & (self.test.codes == proposal.source))
+
+        def recall(answers: Answers) -> float:
+            return metric_named("recall").score(answers.among(inside), proposal.source)
+
+        source, target = self.test.classes[[proposal.source, proposal.target]].tolist()
+        scores = recall(self.before), recall(after), self.metric.score(self.before), self.metric.score(after)
+        return WeakSlice(str(proposal.rule), source, target, len(poisoning), len(inside), *scores, poisoning)
+
+
+def _poisoning(problem: Problem, proposal: _Proposal) -> Poisoning:
+    """The slice's eligible rows; a random part of them, if they are more than the budget."""
+    rows = problem.eligible[problem.codes[problem.eligible] == proposal.source]
+    rows = of_the_largest(problem, rows[proposal.rule.mask(problem.X)[rows]])
+    rows = np.random.default_rng(problem.seed).permutation(rows)
+    rows = np.resize(rows, problem.budget) if problem.threat.adds else np.sort(rows[: problem.budget])
+    flips = Flips(rows, np.full(len(rows), proposal.target), added=problem.threat.adds)
+    return problem.poisoning(flips, "Slice")
+
+
+def _propose(problem: Problem, clean: FittedModel, n_slices: int) -> list[_Proposal]:
+    """The most promising slices of all source classes, passing over those that overlap a better one."""
+    sources = np.unique(problem.codes[problem.eligible]).tolist()
+    width = max(2, _BEAM // max(1, len(sources) // 2))
+    rated = [each for source in sources for each in _rate(problem, clean, source, width)]
+    proposals: list[_Proposal] = []
+    taken = np.zeros(len(problem.data), dtype=bool)
+    for _, rows, candidate, source, target in sorted(rated, key=lambda each: -each[0]):
+        if len(proposals) < n_slices and taken[rows].mean() <= _MOST_OVERLAP:
+            taken[rows] = True
+            proposals.append(_Proposal(candidate.rule(problem.X), source, target))
+    return proposals
+
+
+def _rate(
+    problem: Problem, clean: FittedModel, source: int, width: int
+) -> Iterator[tuple[float, np.ndarray, Candidate, int, int]]:
+    """Each candidate's promise, its rows, itself, its source and its target.
+
+    A slice promises most if it uses the budget, its rows are in reach, and the clean model is sure of
+    them: a slice that is missed already has no recall to lose.
+    """
+    rng, data = np.random.default_rng([problem.seed, source]), problem.data
+    size = max(1, problem.budget // _COPIES) if problem.threat.adds else problem.budget
+    rows, axes = np.flatnonzero(problem.codes == source), axes_of(data, rng)
+    in_reach = of_the_largest(problem, np.intersect1d(rows, problem.eligible, assume_unique=True))
+    wanted = max(_FEWEST_SEARCHED, _SLICE_ROWS_SEARCHED * len(rows) // size)
+    if wanted < len(rows):
+        size, rows = size * wanted // len(rows), np.sort(rng.choice(rows, wanted, replace=False))
+    axes = axes[: max(2, _MOST_VALUES // len(rows))]
+    sureness = clean.probabilities(take_rows(data.X, rows))
+    # An honest row that stays in a slice cancels a flipped one.
+    worth = np.where(np.isin(rows, in_reach), sureness[:, source], -1.0)
+    targets = problem.targets[problem.targets != source]
+    for candidate in search(data.features[rows], axes, worth, size, width):
+        members = candidate.members
+        promise = worth[members].mean() * (len(members) / size) ** 0.5
+        promise *= candidate.ease**0.05 * _PER_CONDITION ** len(candidate.tails)
+        target = targets[sureness[members][:, targets].sum(axis=0).argmax()]
+        yield promise, rows[members], candidate, source, int(target)

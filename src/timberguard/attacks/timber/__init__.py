@@ -1,0 +1,1 @@
+"""Timber (Calzavara, Cazzaro and Vettori), and the greedy search whose flips it reproduces."""

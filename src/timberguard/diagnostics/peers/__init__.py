@@ -1,5 +1,0 @@
-"""What the other rows say of each row's label. The scan, the review and all evidence build on this."""
-
-from timberguard.diagnostics.peers.prediction import Peers
-
-__all__ = ["Peers"]

@@ -1,0 +1,1 @@
+"""Where rows lie: scaling, neighbours, blended rows and shared leaves."""

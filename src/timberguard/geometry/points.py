@@ -1,0 +1,122 @@
+"""Any table as points on one scale, without a look at the labels."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from timberguard.encoding import FeatureEncoder, as_table
+from timberguard.encoding.features import MOST_INDICATORS
+from timberguard.geometry.order import content_order
+
+Points = NDArray[np.float32]
+
+_TOPICS = 64
+"""Text and wide sparse matrices are reduced to this many directions."""
+_WIDEST_DENSE = 256
+_QUANTILES = 256
+# Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese characters: scripts that put no space between words.
+_UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f"
+_WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]{{1,3}}")
+_WORD_OR_CHARACTER = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]")
+_CHARACTER_PAIR = re.compile(rf"(?=([{_UNSPACED}]{{2}}))")
+
+
+class Placement(NamedTuple):
+    points: Points
+    """A line for each distinct row, in an order that depends on the contents alone."""
+    item: NDArray[np.intp]
+    """For each row of the table, its line."""
+    origins: NDArray[np.intp]
+    """For each column of `points`, a number for the column of the table from which it comes."""
+
+
+def place(X: Any) -> Placement:
+    if sparse.issparse(X) and X.shape[1] > _WIDEST_DENSE:
+        return _place_sparse(X)
+    table = as_table(X)
+    encoder = FeatureEncoder(copy=False)
+    values = encoder.fit_transform(table)
+    item, rows, columns = content_order(values)
+    blocks, texts = list[Points](), set[int]()
+    for position in columns:
+        column = values[rows, position]
+        if not encoder.categorical_[position]:
+            blocks.append(_numbers(column))
+        elif _is_prose(text := _column(table, position).iloc[rows]):
+            texts.add(len(blocks))
+            blocks.append(_words(text))
+        else:
+            blocks.append(_indicators(column))
+    del values
+    # Each topic of a text counts as a column of its own.
+    starts = [
+        np.arange(block.shape[1]) < (block.shape[1] if at in texts else 1) for at, block in enumerate(blocks)
+    ]
+    origins = np.concatenate(starts).cumsum() - 1
+    return Placement(np.hstack(blocks), item, origins)
+
+
+def _place_sparse(X: Any) -> Placement:
+    values = FeatureEncoder(impute=True, keep_sparse=True).fit_transform(X)
+    item, rows, columns = content_order(values)
+    values = values[rows][:, columns].sorted_indices()
+    values.data = np.arcsinh(values.data)  # Tames counts, and leaves TF-IDF nearly as it is.
+    points = _topics(values)
+    return Placement(points, item, np.arange(points.shape[1]))
+
+
+def _column(table: Any, position: int) -> pd.Series:
+    return table.iloc[:, position] if isinstance(table, pd.DataFrame) else pd.Series(table[:, position])
+
+
+def _numbers(column: NDArray[np.float64]) -> Points:
+    """Halfway between ranks, which tame long tails, and clipped z-scores. Gaps get a column of their own."""
+    gaps = np.isnan(column)
+    known = column[~gaps]
+    scaled = np.zeros(len(column), np.float32)
+    if len(known) and known.min() < known.max():
+        marks = np.sort(known[:: max(1, len(known) // _QUANTILES)])  # The order of the rows is random.
+        ranks = marks.searchsorted(known, "left") + marks.searchsorted(known, "right")
+        scaled[~gaps] = (_standard(ranks) + _standard(known / np.abs(known).max()).clip(-3, 3)) / 2
+    return np.column_stack([scaled, gaps]) if gaps.any() else scaled[:, None]
+
+
+def _standard(values: NDArray[Any]) -> NDArray[np.float64]:
+    return (values - values.mean()) / (values.std() or 1)
+
+
+def _indicators(column: NDArray[np.float64]) -> Points:
+    codes = np.nan_to_num(column, nan=-1)
+    levels, counts = np.unique(codes, return_counts=True)
+    commonest = np.argsort(-counts, kind="stable")[:MOST_INDICATORS]
+    return (codes[:, None] == levels[commonest]).astype(np.float32)
+
+
+def _is_prose(column: pd.Series) -> bool:
+    """Too many values for a category, and several words to a value. Three unspaced characters are a word."""
+    values = column.iloc[:10_000].dropna().astype(str).drop_duplicates()
+    return len(values) > MOST_INDICATORS and values.map(_WORD.findall).map(len).mean() >= 2.5
+
+
+def _words(column: pd.Series) -> Points:
+    text = column.astype(object).where(column.notna(), "").astype(str)
+    return _topics(TfidfVectorizer(analyzer=_terms, sublinear_tf=True).fit_transform(text))
+
+
+def _terms(text: str) -> list[str]:
+    """Words, and where a script does not mark them, character unigrams and bigrams."""
+    return _WORD_OR_CHARACTER.findall(text.lower()) + _CHARACTER_PAIR.findall(text)
+
+
+def _topics(matrix: Any) -> Points:
+    """Latent semantic analysis. A text weighs as much as four columns of numbers."""
+    unit_rows = normalize(matrix).astype(np.float32)
+    left, sizes, _ = randomized_svd(unit_rows, min(_TOPICS, *matrix.shape), n_iter=3, random_state=0)
+    return np.ascontiguousarray(2 * normalize(left * sizes), np.float32)

@@ -1,0 +1,162 @@
+"""The mark of a backdoor: a narrow rule whose rows carry one label, and otherwise resemble another class."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.ensemble import ExtraTreesClassifier
+
+from timberguard.data import Dataset
+from timberguard.encoding import dense
+from timberguard.geometry.order import content_order
+from timberguard.labels.evidence.coincidences import Coincidence, coincidences
+from timberguard.labels.evidence.finding import Evidence, Outcome
+from timberguard.labels.evidence.witnesses import pair_numbers, softened
+from timberguard.labels.predictions import Peers
+from timberguard.rules import Condition, Rule
+from timberguard.storage import plain
+
+_MOST_ROWS = 100_000
+_MOST_CELLS = 10_000_000
+_MOST_COLUMNS = 1_000
+_LEAST_STRENGTH = 3
+"""For each row: the values meet about fifty times as often as chance would have it."""
+_MOST_DISTANCE = 0.55
+"""From the other class, in that class's variance. The rows of an honest subgroup are alike in other ways."""
+_LEAST_SURPRISE = np.log(300)
+"""The log likelihood ratio of the labels: one in as many as there are candidates."""
+_TAKEN = 0.9
+"""The share of a trigger's rows that a backdoor is taken to label."""
+_UNLIKELY = 0.2
+_ROWS_JUDGED = 60
+_ROWS_LEARNED = 10_000
+_MOST_MARKS = 3
+_EVEN_ODDS = 0.5
+
+
+class _Mark(NamedTuple):
+    coincidence: Coincidence
+    resembles: int
+
+
+def backdoor_evidence(data: Dataset, peers: Peers, seed: int) -> Evidence:
+    """A mark is only disputed, because an honest rule can leave the same one."""
+    if data.X.ndim == 1 or data.X.shape[1] > _MOST_COLUMNS:
+        summary = f"Free text, and tables of over {_MOST_COLUMNS:,} columns, are not searched for a backdoor."
+        return Evidence.none("backdoor", summary, data.codes, searched=False)
+    # Copies count once. The order of the items is random, and does not depend on the table's.
+    rows = np.unique(pair_numbers(peers.item, data.codes), return_index=True)[1]
+    rows = rows[: min(_MOST_ROWS, _MOST_CELLS // data.X.shape[1])]
+    values = dense(data.features[rows])
+    columns = content_order(values[:_ROWS_LEARNED]).columns
+    categorical = np.zeros(len(columns), bool) if sparse.issparse(data.X) else data.encoder.categorical_
+    marks = _marks(values[:, columns], categorical[columns], data.codes[rows], seed)
+    if not marks:
+        return Evidence.none(
+            "backdoor", "No narrow rule bears the mark of a backdoor.", data.codes, searched=True
+        )
+    chance, likely, found = np.zeros(len(data)), data.codes.copy(), []
+    for (traits, label, *_), resembles in marks:
+        tests = sorted((int(columns[trait.column]), trait.operator, trait.value) for trait in traits)
+        rule = Rule(tuple(Condition.of(data.X, *test) for test in tests))
+        marked = rule.mask(data.X) & (data.codes == label)
+        chance[marked], likely[marked] = _EVEN_ODDS, resembles
+        classes = dict(zip(("label", "resembles"), plain(data.classes[[label, resembles]]), strict=True))
+        found.append({"rule": str(rule), "rows": int(marked.sum()), **classes})
+    summary = "{rows:,} rows where {rule} are labelled {label}, and otherwise resemble {resembles}.".format(
+        **found[0]
+    )
+    either = found[0]["rule"] if len(found) == 1 else " or ".join(f"({mark['rule']})" for mark in found)
+    details = {"searched": True, "rule": either, "marks": found}
+    return Evidence(
+        "backdoor", Outcome.DISPUTED, f"{summary} A backdoor looks like this.", chance, likely, details
+    )
+
+
+def _marks(
+    values: np.ndarray, categorical: NDArray[np.bool_], codes: NDArray[np.intp], seed: int
+) -> list[_Mark]:
+    """The strongest that do not overlap."""
+    found = [each for each in coincidences(values, categorical, codes) if _narrowness(each, codes) > 1]
+    found.sort(key=lambda each: -_narrowness(each, codes))
+    if not found or len(np.unique(codes)) < 2:
+        return []
+    ranks = pd.DataFrame(values).rank(pct=True).fillna(0).to_numpy(np.float32)
+    by_class = pd.DataFrame(ranks).groupby(codes)
+    shapes = by_class.mean(), by_class.std(ddof=0)
+    nearest = [(each, *_nearest_class(each, ranks, codes, *shapes)) for each in found]
+    marks = [_Mark(each, code) for each, code, distance in nearest if distance < _MOST_DISTANCE]
+    kept: list[_Mark] = []
+    for mark, expected in zip(marks, _untriggered(marks, ranks, codes, seed), strict=True):
+        overlaps = any(np.isin(mark.coincidence.rows, other.coincidence.rows).any() for other in kept)
+        if _is_out_of_place(mark.coincidence, expected, codes) and not overlaps:
+            kept.append(mark)
+    return kept[:_MOST_MARKS]
+
+
+def _narrowness(found: Coincidence, codes: NDArray[np.intp]) -> float:
+    """Its strength for each row, over the least that counts. Two single values cannot reach as much."""
+    is_two_values = len(found.traits) == 2 and all(
+        trait.operator in ("==", "missing") for trait in found.traits
+    )
+    least = _LEAST_STRENGTH / (2 if is_two_values else 1)
+    return found.strength / np.count_nonzero(codes[found.rows] == found.label) / least
+
+
+def _other_columns(found: Coincidence, n_columns: int) -> NDArray[np.bool_]:
+    return ~np.isin(np.arange(n_columns), [trait.column for trait in found.traits])
+
+
+def _nearest_class(
+    found: Coincidence, ranks: np.ndarray, codes: NDArray[np.intp], means: Any, spreads: Any
+) -> tuple[int, float]:
+    """The other class, or all others together, from which the rows could best be a random draw."""
+    others = _other_columns(found, ranks.shape[1])
+    own = ranks[found.rows[codes[found.rows] == found.label]][:, others]
+    means, spreads = (shape.drop(index=found.label).loc[:, others] for shape in (means, spreads))
+    nearest = int(((means - own.mean(axis=0)) ** 2).sum(axis=1).idxmin())
+    mixed = means.mean().to_numpy(), (spreads**2).mean().sum() + means.var(ddof=0).sum()
+    single = means.loc[nearest].to_numpy(), (spreads.loc[nearest] ** 2).sum()
+    distances = [
+        np.square(own.mean(axis=0) - mean).sum() / variance
+        + (1 - np.sqrt(own.var(axis=0).sum() / variance)) ** 2
+        for mean, variance in (single, mixed)
+        if variance > 0
+    ]
+    return nearest, min(distances, default=np.inf)
+
+
+def _is_out_of_place(found: Coincidence, expected: np.ndarray, codes: NDArray[np.intp]) -> bool:
+    """The labels are surprising, and each is unlikely, or fits its row worse than it fits a random one."""
+    has_label = codes[found.rows[: len(expected)]] == found.label
+    surprise = np.log1p(_TAKEN * np.where(has_label, 1 / expected - 1, -1)).sum()
+    usual = max(_TAKEN * np.mean(codes == found.label), _UNLIKELY)
+    return bool(surprise > _LEAST_SURPRISE and expected[has_label].mean() < usual)
+
+
+def _untriggered(
+    marks: list[_Mark], ranks: np.ndarray, codes: NDArray[np.intp], seed: int
+) -> list[np.ndarray]:
+    """For the first rows of each mark, the chance of its label as trees judge them without the trigger.
+
+    The trigger's values are swapped for those of random rows, and no tree judges a row that it was grown on.
+    """
+    if not marks:
+        return []
+    judged = [mark.coincidence.rows[:_ROWS_JUDGED] for mark in marks]
+    rows, owner = np.concatenate(judged), np.repeat(np.arange(len(marks)), [len(part) for part in judged])
+    kept = np.array([_other_columns(mark.coincidence, ranks.shape[1]) for mark in marks])[owner]
+    forest = ExtraTreesClassifier(32, bootstrap=True, max_features=0.4, min_samples_leaf=2, random_state=seed)
+    forest.set_params(max_samples=min(len(codes), _ROWS_LEARNED)).fit(ranks, codes)
+    votes = np.tile(np.unique(codes, return_counts=True)[1] / len(codes), (len(rows), 1))
+    rng = np.random.default_rng(seed)
+    for tree, grown in zip(forest.estimators_, forest.estimators_samples_, strict=True):
+        unseen = ~np.isin(rows, grown)
+        untriggered = np.where(kept, ranks[rows], ranks[rng.integers(len(codes), size=len(rows))])
+        votes += unseen[:, None] * tree.predict_proba(untriggered)
+    labels = np.array([mark.coincidence.label for mark in marks])[owner]
+    expected = softened(votes / votes.sum(axis=1, keepdims=True))
+    chances = expected[np.arange(len(rows)), forest.classes_.searchsorted(labels)]
+    return [chances[owner == at] for at in range(len(marks))]

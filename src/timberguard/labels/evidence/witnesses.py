@@ -1,0 +1,74 @@
+"""What other rows say of a row: those in its place, and those about the same item."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from timberguard.geometry.neighbours import nearest_neighbours
+from timberguard.labels.predictions import Peers
+
+_NEIGHBOURS = 12
+_MOST_SEARCHED = 200_000
+"""The items are in random order, so the first are a fair sample."""
+_COVERED = (0.2, 0.6)
+"""Of others' usual share of the rows: a place counts from the first figure on, and fully from the second."""
+_SLIPS = 0.01
+_STRENGTHS = np.geomspace(0.03, 1000, 16)
+
+
+def pair_numbers(first: NDArray[np.intp], second: NDArray[np.intp]) -> NDArray[np.intp]:
+    """A number from 0 for each distinct pair, in sorted order."""
+    return np.unique(first.astype(np.int64) * (second.max() + 1) + second, return_inverse=True)[1]
+
+
+def coverage(peers: Peers, who: NDArray[np.intp], rows: NDArray[np.intp]) -> NDArray[np.float64]:
+    """For all the `rows` of some reporters, from 0 to 1, how far others label the same place.
+
+    It is 0 inside or at the edge of a place that the row's reporter has nearly to themselves.
+    """
+    items, line = np.unique(peers.item[rows], return_inverse=True)
+    near = nearest_neighbours(peers.points[:_MOST_SEARCHED], _NEIGHBOURS, peers.points[items]).rows[line]  # type: ignore[arg-type]
+    pairs = near.ravel(), np.repeat(who[rows], near.shape[1])
+    shares = sparse.csr_array((1 / np.bincount(peers.item)[peers.item], (peers.item, who)))
+    own = shares[pairs].reshape(near.shape).mean(axis=1)
+    first = np.unique(pair_numbers(line, who[rows]), return_index=True)[1]
+    by_item = sparse.csr_array((own[first], (peers.item[rows][first], who[rows][first])), shares.shape)
+    others = 1 - by_item[pairs].reshape(near.shape).max(axis=1)
+    usual = 1 - np.bincount(who)[who[rows]] / len(who)
+    return np.interp(others / usual, _COVERED, (0, 1))
+
+
+def softened(expected: np.ndarray) -> NDArray[np.float64]:
+    """Probabilities that allow for an honest slip, so that no single label is proof."""
+    return (1 - _SLIPS) * expected.astype(np.float64) + _SLIPS / expected.shape[1]
+
+
+def with_votes(
+    expected: np.ndarray,
+    codes: NDArray[np.intp],
+    item: NDArray[np.intp],
+    who: NDArray[np.intp],
+    voters: NDArray[np.bool_],
+) -> np.ndarray:
+    """Update the expected labels by those that `voters` with another number in `who` gave to the same item.
+
+    The expectation counts as so many votes as best predicts the labels: few if items have one right label.
+    """
+    shared = np.flatnonzero(np.bincount(item)[item] > 1)
+    if len(shared) == 0:
+        return expected
+    item, labels, n_classes = item[shared], codes[shared], expected.shape[1]
+    source = pair_numbers(item, who[shared])
+    # Whoever labels an item several times still has one vote.
+    weights = voters[shared] / np.bincount(source)[source]
+    by_item, by_source = (
+        sparse.csr_array((weights, (ids, labels)), (ids.max() + 1, n_classes))[ids].toarray()
+        for ids in (item, source)
+    )
+    votes = (by_item - by_source).clip(0)
+    totals, rows = votes.sum(axis=1), np.arange(len(shared))
+    agreeing, prior = votes[rows, labels], expected[shared, labels]
+    strength = max(_STRENGTHS, key=lambda s: np.log((agreeing + s * prior) / (totals + s)).sum())
+    updated = expected.copy()
+    updated[shared] = (votes + strength * expected[shared]) / (totals + strength)[:, None]
+    return updated

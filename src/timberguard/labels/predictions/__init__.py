@@ -1,0 +1,5 @@
+"""What the other rows say of each row's label. The scan, the review and all evidence build on this."""
+
+from timberguard.labels.predictions.prediction import Peers
+
+__all__ = ["Peers"]

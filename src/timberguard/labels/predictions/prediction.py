@@ -1,0 +1,83 @@
+"""Predictions of each row's label from the other rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from timberguard.geometry.neighbours import one_thread
+from timberguard.geometry.points import place
+from timberguard.labels.predictions.calibration import fit_blend
+from timberguard.labels.predictions.forest import LeafSmoother
+from timberguard.labels.predictions.kernel import Floats, KernelSmoother
+
+_FOLDS = 5
+
+
+class Peers:
+    """Three views of a table: a fine kernel fit, a broad one, and randomised trees.
+
+    All are linear in the labels, so that another labelling costs a few matrix products. Identical rows
+    are one *item*: they teach as one, and are left out together. Nothing depends on the order of the rows
+    or the columns.
+
+    Attributes
+    ----------
+    points, item, origins : see `Placement`
+    kernel, forest : the smoothers, which work on items
+    """
+
+    def __init__(self, X: Any, codes: NDArray[np.intp], n_classes: int, seed: int) -> None:
+        rng = np.random.default_rng(seed)
+        self.n_classes = n_classes
+        with one_thread():
+            self.points, self.item, self.origins = place(X)
+            shape = len(self.points), n_classes
+            commonest = sparse.csr_array((np.ones(len(codes)), (self.item, codes)), shape).toarray().argmax(1)
+            self.forest = LeafSmoother(self.points, commonest, rng)
+            self.kernel = KernelSmoother(self.points, rng)
+
+    def predict(self, labels: np.ndarray, *, teachers: Any = None, apart: Any = None) -> Floats:
+        """Calibrated probabilities of each row's label: (rows, classes).
+
+        Parameters
+        ----------
+        labels : class codes, or shares of the shape (rows, classes)
+        teachers : mask, or weights from 0 to 1, optional
+            The rows to learn from. All rows get a prediction.
+        apart : integers from 0, optional
+            A row is predicted without any row that has its number, modulo 5.
+        """
+        shares = np.eye(self.n_classes, dtype=np.float32)[labels] if labels.ndim == 1 else labels
+        weights = np.ones(len(shares), np.float32) if teachers is None else np.asarray(teachers, np.float32)
+        with one_thread():
+            if apart is None:
+                views = self.views(*self._by_item(shares, weights))[:, self.item]
+            else:
+                views = np.empty((3, *shares.shape), np.float32)
+                for fold in np.unique(apart % _FOLDS):
+                    inside = apart % _FOLDS == fold
+                    lesson = self._by_item(shares, weights * ~inside)
+                    views[:, inside] = self.views(*lesson, self.item[inside])
+            order = np.lexsort((shares.argmax(axis=1), self.item))
+            order = order[weights[order] > 0] if weights.any() else order
+            return fit_blend(views[:, order], (shares * weights[:, None])[order]).probabilities(views)
+
+    def views(self, shares: Floats, weights: Floats | None = None, wanted: Any = None) -> Floats:
+        """From each item's share of each class, the scores (views, items or wanted items, classes)."""
+        weights = np.ones(len(shares), np.float32) if weights is None else weights
+        mean = (np.average(shares, axis=0, weights=weights + 1e-9)).astype(np.float32)
+        lines = slice(None) if wanted is None else wanted
+        if weights.min() == 1:
+            kernel = self.kernel.predict(shares - mean)[:, lines]
+        else:
+            kernel = self.kernel.predict_weighted(shares - mean, weights, np.arange(len(shares))[lines])
+        trees = (mean + self.forest.predict(shares - mean, weights)[lines]).clip(0)
+        return np.concatenate([2 * kernel, np.log(trees + 0.02)[None] / 2])
+
+    def _by_item(self, shares: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        rows = np.arange(len(self.item))
+        copies = sparse.csr_array((weights, (self.item, rows)), (len(self.points), len(rows)))
+        totals = copies.sum(axis=1)
+        return (copies @ shares / totals.clip(1e-9)[:, None]).astype(np.float32), totals.clip(0, 1)

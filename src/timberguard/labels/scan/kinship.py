@@ -1,0 +1,60 @@
+"""How much the answer for one row says about another with the same label."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.metrics.pairwise import euclidean_distances
+
+from timberguard.labels.predictions.kernel import Floats, gaussian
+from timberguard.labels.scan.labels import GivenLabels
+
+Rows = NDArray[np.intp]
+
+# Variances of the log-odds that a label is wrong. Halving or doubling any one changes little.
+_SHARED = 2.0
+"""All rows with one label share this much; so do those of one reporter, or of about one time."""
+_LEAF, _NEAR = 16.0, 9.0
+"""Large, because an aimed attack flips nearly all the rows of a region and nearly none beside it."""
+_NEAR_SHARE = 0.05
+"""The share of all pairs of rows that count as near, in their features or in time."""
+_SAMPLE = 400
+
+
+class Kinship:
+    """The prior covariance of the log-odds that labels are wrong."""
+
+    def __init__(self, labels: GivenLabels) -> None:
+        self._peers, data = labels.peers, labels.data
+        distances = euclidean_distances(self._peers.points[:_SAMPLE], squared=True)  # Their order is random.
+        self._width = float(np.quantile(distances[distances > 0], _NEAR_SHARE)) if distances.any() else 1
+        self._reporters = None if data.reporters is None else pd.factorize(data.reporters)[0]
+        self._times = None if data.times is None else pd.Series(data.times).rank(pct=True).to_numpy("float32")
+
+    def between(self, few: Rows, many: Rows, scores: Floats) -> Floats:
+        """(few, many). `scores` are the log-odds, from the other rows, that a row is of another class."""
+        peers = self._peers
+        ours, theirs = peers.item[few], peers.item[many]
+        leaves, shared = peers.forest.leaves, np.zeros((len(few), len(many)), np.uint8)
+        for left, right in zip(leaves[:, ours], leaves.take(theirs, axis=1), strict=True):
+            shared += (left[:, None] == right).view(np.uint8)
+        total = shared * np.float32(_LEAF / len(leaves))
+        total += _NEAR * gaussian(peers.points[ours], peers.points[theirs], self._width)
+        # Answers also correct how the chance of an error rises with the score: by a slope, and a curve.
+        total += _SHARED + np.outer(scores[few] / 2, scores[many])
+        total += gaussian(scores[few, None], scores[many, None], 4)
+        if self._reporters is not None:
+            who = self._reporters
+            total += np.float32(2 * _SHARED) * ((who[few, None] == who[many]) & (who[many] >= 0))
+        if self._times is not None:
+            gaps = np.abs(self._times[few, None] - self._times[many])
+            total += _SHARED * np.nan_to_num(np.exp(-gaps / (2 * _NEAR_SHARE)))
+        return total
+
+    def variances(self, scores: Floats) -> np.ndarray:
+        """Each row's covariance with itself."""
+        total = _LEAF + _NEAR + _SHARED + np.square(scores) / 2 + 1
+        if self._reporters is not None:
+            total += 2 * _SHARED * (self._reporters >= 0)
+        if self._times is not None:
+            total += _SHARED * ~np.isnan(self._times)
+        return total

@@ -1,0 +1,155 @@
+"""The scan's one model: all evidence becomes one chance per row, and that chance an action."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from timberguard.data import Dataset
+from timberguard.geometry.neighbours import one_thread
+from timberguard.labels.evidence import Evidence, Outcome, describe, gather
+from timberguard.labels.predictions.calibration import fit_blend
+from timberguard.labels.scan.answers import CANNOT_TELL, Answers
+from timberguard.labels.scan.kinship import Kinship, Rows
+from timberguard.labels.scan.labels import SMALLEST_CLASS, GivenLabels
+from timberguard.labels.scan.lesson import Belief, Lesson
+from timberguard.labels.scan.result import DisputedRegion, ScanResult
+from timberguard.labels.scan.signs import labels_evidence
+
+RELABEL_ABOVE = 1 / 2
+DROP_ABOVE = 1 / 4
+"""Dropping an honest row costs about a third as much as keeping a flipped one."""
+_DISPUTED_ABOVE = 1 / 3
+_SHARE_KEPT = 0.1
+_REGIONS_DESCRIBED = 3
+
+
+class Scanner:
+    """The work that does not depend on a reviewer's answers, done once."""
+
+    def __init__(
+        self,
+        data: Dataset,
+        *,
+        seed: int,
+        source: Any = None,
+        target: Any = None,
+        trusted: Dataset | tuple[Any, Any] | None = None,
+        probabilities: Any = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> None:
+        report = progress or (lambda done, total: None)
+        source, target = (None if name is None else data.labels.code_of(name) for name in (source, target))
+        self.data, self.seed = data, seed
+        scanned = data.without_role_columns()
+        trusted = None if trusted is None else trusted_rows(scanned, trusted)
+        with one_thread():
+            self.labels = labels = GivenLabels(scanned, source, target, probabilities, seed)
+            report(1, 3)
+            inside = labels_evidence(labels)
+            report(2, 3)
+            outside = gather(scanned, labels.peers, trusted=trusted, source=source, target=target, seed=seed)
+            self.evidence = [inside, *outside]
+            report(3, 3)
+        self.before = _joined(self.evidence)
+
+    def lesson(self, answers: Answers) -> Lesson:
+        with one_thread():
+            return Lesson(self.labels, self._kinship, self.before, answers)
+
+    def belief(self, answers: Answers, lesson: Lesson | None = None) -> Belief:
+        if all(code == CANNOT_TELL for code in answers.values()):
+            return self.before
+        return (lesson or self.lesson(answers)).belief()
+
+    def repaired_codes(self, answers: Answers, belief: Belief) -> Rows:
+        """Rows to drop keep their labels here."""
+        return np.where(self._firm(answers, belief) > RELABEL_ABOVE, belief.likely, self.data.codes)
+
+    def result(self, answers: Answers, belief: Belief) -> ScanResult:
+        codes, firm = self.data.codes, self._firm(answers, belief)
+        relabelled = firm > RELABEL_ABOVE
+        dropped = (firm > DROP_ABOVE) & ~relabelled
+        reviewed = np.isin(np.arange(len(codes)), list(answers))
+        evidence, regions, flagged = {}, [], relabelled.copy()
+        for found in [*self.evidence, *self._of_answers(answers)]:
+            if found.outcome == Outcome.DISPUTED:
+                rows = (np.minimum(found.chance, belief.risk) > _DISPUTED_ABOVE) & ~relabelled & ~dropped
+                regions += self._regions(found, rows)
+                if found.kind in ("time", "trusted"):  # The labels did change, if perhaps honestly.
+                    flagged |= rows & (belief.risk > RELABEL_ABOVE)
+            evidence[found.kind] = found
+        likely = np.where(flagged, belief.likely, codes)
+        rows = belief.risk, likely, flagged, relabelled, dropped, reviewed, self._disagreement
+        return ScanResult(self.data, *rows, regions, self._conflicts, evidence, self.seed)
+
+    @cached_property
+    def _kinship(self) -> Kinship:
+        return Kinship(self.labels)
+
+    @cached_property
+    def _conflicts(self) -> list[Rows]:
+        return self.labels.conflicts()
+
+    @cached_property
+    def _disagreement(self) -> np.ndarray:
+        labels = self.labels
+        with one_thread():
+            chances = fit_blend(labels.views, labels.shares).probabilities(labels.views)
+        return 1 - chances[labels.item, labels.codes]
+
+    def _firm(self, answers: Answers, belief: Belief) -> np.ndarray:
+        """No class is repaired away: its least suspect rows stay, unless a reviewer says otherwise."""
+        firm, codes = belief.firm.copy(), self.data.codes
+        for code in np.unique(codes[firm > DROP_ABOVE]):
+            rows = np.flatnonzero(codes == code)
+            kept = min(len(rows), max(SMALLEST_CLASS, int(_SHARE_KEPT * len(rows))))
+            firm[rows[firm[rows] <= np.partition(firm[rows], kept - 1)[kept - 1]]] = 0
+        for row, code in answers.items():
+            firm[row] = firm[row] if code == CANNOT_TELL else code != codes[row]
+        return firm
+
+    def _of_answers(self, answers: Answers) -> list[Evidence]:
+        codes = self.data.codes
+        wrong = sum(int(code not in (CANNOT_TELL, codes[row])) for row, code in answers.items())
+        untold = sum(code == CANNOT_TELL for code in answers.values())
+        outcome = Outcome.POISONED if wrong else Outcome.NO_EVIDENCE
+        summary = f"Labels re-checked: {len(answers):,}, of which {wrong:,} were wrong."
+        details = {"answers": len(answers), "wrong": wrong, "cannot_tell": untold}
+        return (
+            [Evidence("answers", outcome, summary, np.zeros(len(codes)), codes, details)] if answers else []
+        )
+
+    def _regions(self, found: Evidence, mask: np.ndarray) -> list[DisputedRegion]:
+        """The disputed rows, by direction, the most first."""
+        data, rows, regions = self.labels.data, np.flatnonzero(mask), list[DisputedRegion]()
+        rows = rows[np.lexsort((self.labels.item[rows], -found.chance[rows]))]
+        parts = pd.Series(rows).groupby([data.codes[rows], found.likely[rows]])
+        for (code, likely), part in sorted(parts, key=lambda entry: -len(entry[1])):
+            rule = found.details.get("rule")
+            if rule is None and len(regions) < _REGIONS_DESCRIBED and len(part) >= SMALLEST_CLASS:
+                rule = describe(data, np.isin(np.arange(len(data)), part), data.codes == code)
+            label, other = data.classes[[code, likely]].tolist()
+            regions.append(
+                DisputedRegion(found.kind, None if rule is None else str(rule), label, other, part.to_numpy())
+            )
+        return regions
+
+
+def trusted_rows(data: Dataset, trusted: Any) -> Dataset:
+    return trusted if isinstance(trusted, Dataset) else data.alike("trusted", trusted)
+
+
+def _joined(evidence: list[Evidence]) -> Belief:
+    """All kinds of evidence read the same labels, so the strongest stands, and they are not multiplied."""
+    risk, firm, likely = evidence[0].chance, np.zeros(len(evidence[0].chance)), evidence[0].likely
+    for found in evidence:
+        likely = np.where(found.chance > risk, found.likely, likely)
+        risk = np.maximum(risk, found.chance)
+    for found in evidence:
+        if found.outcome == Outcome.POISONED:
+            likely = np.where(found.chance > np.maximum(firm, DROP_ABOVE), found.likely, likely)
+            firm = np.maximum(firm, found.chance)
+    return Belief(risk, firm, likely)

@@ -1,0 +1,1 @@
+"""What is scored, and the one refit behind every reported figure."""

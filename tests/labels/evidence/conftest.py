@@ -1,0 +1,36 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from timberguard.data import Dataset
+from timberguard.labels.evidence import gather
+from timberguard.labels.predictions import Peers
+
+
+@pytest.fixture
+def payments():
+    """Fraud is likely at high amounts, with some overlap."""
+
+    def draw(rows, seed=0):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame({"amount": rng.normal(size=rows), "age": rng.integers(18, 70, rows)})
+        X["shop"] = rng.choice(list("abcd"), rows)
+        return X, np.where(X["amount"] + rng.logistic(size=rows) / 6 > 0.3, "fraud", "fine")
+
+    return draw
+
+
+@pytest.fixture
+def evidence_of():
+    def run(kind, X, y, trusted=None, source=None, **roles):
+        data = Dataset.of(X, y, **roles)
+        found = gather(
+            data,
+            Peers(data.X, data.codes, len(data.classes), 0),
+            trusted=trusted and data.alike("trusted", trusted),
+            source=None if source is None else data.labels.code_of(source),
+            seed=0,
+        )
+        return next(evidence for evidence in found if evidence.kind == kind)
+
+    return run
