@@ -18,7 +18,7 @@ from timberguard.evaluation.comparison_result import DefenseComparison
 from timberguard.report.verdict import answers
 from timberguard.results.audit import AuditResult
 
-SCHEMA = json.loads(files("timberguard.auditing").joinpath("result.schema.json").read_text())
+SCHEMA = json.loads(files("timberguard.results").joinpath("result.schema.json").read_text())
 RARE = "<script>alert(1)</script>"
 QUICK = {"time_limit": 0.01, "defenses": ["knn"]}
 

@@ -7,7 +7,8 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_digits
 
 from timberguard import InputError, certify
-from timberguard.defenses import CertifiedForest, blocks
+from timberguard.defenses import CertifiedForest
+from timberguard.geometry import blocks
 from timberguard.studies.datasets import load_dataset, paper_split
 
 X, y = load_breast_cancer(return_X_y=True)

@@ -15,7 +15,7 @@ from timberguard.data import Dataset
 from timberguard.defenses import HashBagging, KNNSanitizer, LabelRepair
 from timberguard.errors import InputError
 from timberguard.evaluation import comparison as comparing
-from timberguard.evaluation import defenses
+from timberguard.evaluation import defense_list
 from timberguard.evaluation.aimed import BlindSpots
 from timberguard.models.fitting import fit_model
 
@@ -28,9 +28,9 @@ POISONING = Random().run(TREE, *TRAIN, THREAT)
 
 @pytest.fixture(scope="module", autouse=True)
 def a_small_plain_forest_and_search():
-    forest = defenses.RandomForestClassifier
+    forest = defense_list.RandomForestClassifier
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(defenses, "RandomForestClassifier", lambda **settings: forest(1, **settings))
+        patch.setattr(defense_list, "RandomForestClassifier", lambda **settings: forest(1, **settings))
         patch.setattr(comparing, "_TRIES", 1)
         yield
 

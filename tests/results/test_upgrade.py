@@ -12,7 +12,7 @@ from timberguard.report.verdict import answers
 from timberguard.results.audit import AuditResult
 from timberguard.results.upgrade import from_version_1
 
-SCHEMA = json.loads(files("timberguard.auditing").joinpath("result.schema.json").read_text())
+SCHEMA = json.loads(files("timberguard.results").joinpath("result.schema.json").read_text())
 STORED = sorted(Path(__file__).with_name("version_1").glob("*.json"))
 
 

@@ -15,7 +15,8 @@ from sklearn import config_context
 
 from tests.runner import work
 from timberguard.errors import InputError
-from timberguard.runner import Cell, CellError, Runner, grid, write_atomically
+from timberguard.runner import Cell, CellError, Runner, grid
+from timberguard.storage import write_atomically
 
 DATA = list(range(100))
 

@@ -122,7 +122,7 @@ def error_costs(goal: Measure, coding: LabelCoding) -> np.ndarray:
     """`cost[true class, predicted class]`: about how far one such answer moves the metric."""
     errors = 1 - np.eye(len(coding.classes), dtype=np.int64)
     name = goal.metric.name
-    code = None if goal.label is None else coding.code_of(goal.label)
+    code = None if goal.label is None or not goal.metric.per_class else coding.code_of(goal.label)
     if not (goal.metric.per_class or name == "balanced_accuracy"):
         return errors
     if code is None or name == "roc_auc":  # Every class counts alike, so a row of a rare one counts more.
