@@ -48,7 +48,7 @@ def comparison():
 def test_the_table_has_every_contender_under_every_attack(comparison):
     table = comparison.table.set_index("defense")
     attacks = ["Clean", "Known", "LeafKernel", "Opposite", "Aimed"]
-    assert list(table.index) == ["No defense", *defenses.DEFENSE_NAMES.values(), "Oracle"]
+    assert list(table.index) == ["No defense", *defense_list.DEFENSE_NAMES.values(), "Oracle"]
     assert not comparison.failures and table[attacks].notna().all(axis=None)
     np.testing.assert_allclose(table["worst"], table[attacks].min(axis=1))
     assert table.loc["Oracle", "benefit"] + table.loc["Oracle", "residual"] == pytest.approx(
