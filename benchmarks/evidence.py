@@ -28,7 +28,7 @@ from timberguard import Threat, attacks, rate_reporters
 from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder
 from timberguard.labels.evidence import gather
-from timberguard.labels.predictions import Peers
+from timberguard.labels.predictions import OutOfFoldPredictor
 from timberguard.labels.scan import ScanResult, scan_dataset
 
 Lines = Iterator[dict[str, Any]]
@@ -209,7 +209,7 @@ def weigh(kind: str, rows: int) -> tuple[float, float]:
     roles = {"reporters": {"reporters": who}, "time": {"times": times}}.get(kind, {})
     data, built = Dataset.of(X[:rows], y[:rows] * ~guilty, **roles), []
     old = data.alike("trusted", (X[rows:], y[rows:])) if kind == "trusted" else None
-    predictor = cpu_seconds(lambda: built.append(Peers(data.X, data.codes, 2, 0)))
+    predictor = cpu_seconds(lambda: built.append(OutOfFoldPredictor(data.X, data.codes, 2, 0)))
     evidence = cpu_seconds(lambda: built.extend(gather(data, built[0], trusted=old, seed=0)))
     assert built[1].found or kind == "backdoor"
     return predictor, evidence

@@ -19,3 +19,5 @@ from .threat import Threat as Threat
 from .tracing import trace as trace
 from .trees.forest import ForestClassifier as ForestClassifier
 from .trees.forest import TreeClassifier as TreeClassifier
+
+__version__: str

@@ -13,9 +13,9 @@ from timberguard.data import Dataset
 from timberguard.data.guessing import with_guessed_roles
 from timberguard.errors import InputError
 from timberguard.geometry.neighbours import one_thread
+from timberguard.labels.scan.answer_model import AnswerModel
 from timberguard.labels.scan.answers import CANNOT_TELL, answers_of, checked_rows, with_answers
-from timberguard.labels.scan.kinship import Rows
-from timberguard.labels.scan.lesson import Lesson
+from timberguard.labels.scan.covariance import Rows
 from timberguard.labels.scan.result import ScanResult
 from timberguard.labels.scan.scanner import Scanner
 from timberguard.models.seeds import resolve_seed
@@ -116,17 +116,19 @@ class Review:
             return asked
         rng, free = np.random.default_rng([self.seed, told]), self._without(self._order, asked)
         with one_thread():
-            return np.append(asked, self._lesson.questions(n - len(asked), asked[:_MOST_AIMED], free, rng))
+            return np.append(
+                asked, self._answer_model.questions(n - len(asked), asked[:_MOST_AIMED], free, rng)
+            )
 
     def tell(self, rows: Any, labels: Any) -> None:
         """Record the right labels of these rows, asked for or not. None stands for "cannot tell"."""
         self._answers = with_answers(self._answers, rows, labels, self._scanner.data)
-        for name in ("_lesson", "result"):
+        for name in ("_answer_model", "result"):
             vars(self).pop(name, None)
 
     @cached_property
     def result(self) -> ScanResult:
-        return self._scanner.result(self._answers, self._scanner.belief(self._answers, self._lesson))
+        return self._scanner.result(self._answers, self._scanner.posterior(self._answers, self._answer_model))
 
     @property
     def suspects(self) -> pd.DataFrame:
@@ -172,8 +174,8 @@ class Review:
         return sample.checks_needed(rows, confidence)
 
     @cached_property
-    def _lesson(self) -> Lesson:
-        return self._scanner.lesson(self._answers)
+    def _answer_model(self) -> AnswerModel:
+        return self._scanner.answer_model(self._answers)
 
     @cached_property
     def _order(self) -> Rows:
@@ -198,16 +200,18 @@ class Review:
         """The top suspect of each kind of evidence, if none of its suspects has an answer."""
         rows = []
         for found in self._scanner.evidence:
-            top = self._order[found.chance[self._order].argmax()]
-            if found.found and not (found.chance[list(self._answers)] > found.chance[top] / 2).any():
+            top = self._order[found.risk[self._order].argmax()]
+            if found.found and not (found.risk[list(self._answers)] > found.risk[top] / 2).any():
                 rows.append(top)
         return np.array(rows, np.intp)
 
     def _labels_after(self, count: int) -> Rows:
         if count not in self._repairs:
             answers = dict(islice(self._answers.items(), count))
-            belief = self._scanner.belief(answers, self._lesson if count == len(self._answers) else None)
-            self._repairs[count] = self._scanner.repaired_codes(answers, belief).astype(np.uint8)
+            posterior = self._scanner.posterior(
+                answers, self._answer_model if count == len(self._answers) else None
+            )
+            self._repairs[count] = self._scanner.repaired_codes(answers, posterior).astype(np.uint8)
         return self._repairs[count]
 
     def _recent_changes(self) -> int:

@@ -4,7 +4,7 @@ import pytest
 
 from timberguard.data import Dataset
 from timberguard.labels.evidence import gather
-from timberguard.labels.predictions import Peers
+from timberguard.labels.predictions import OutOfFoldPredictor
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def evidence_of():
         data = Dataset.of(X, y, **roles)
         found = gather(
             data,
-            Peers(data.X, data.codes, len(data.classes), 0),
+            OutOfFoldPredictor(data.X, data.codes, len(data.classes), 0),
             trusted=trusted and data.alike("trusted", trusted),
             source=None if source is None else data.labels.code_of(source),
             seed=0,

@@ -28,12 +28,12 @@ def test_planted_rows_are_disputed_under_their_trigger(table, evidence_of, trigg
     X, y = planted(*table, **trigger)
     found = evidence_of("backdoor", X, y, source=1)
     assert found.outcome == "disputed"
-    marked = np.flatnonzero(found.chance)
+    marked = np.flatnonzero(found.risk)
     assert len(marked) >= 12
     assert marked.min() >= 1500
     assert np.flatnonzero(X.eval(found.details["rule"])).tolist() == marked.tolist()
     assert (found.likely[marked] == 1).all()
-    assert evidence_of("backdoor", X.iloc[::-1, ::-1], y[::-1]).chance[::-1].tolist() == found.chance.tolist()
+    assert evidence_of("backdoor", X.iloc[::-1, ::-1], y[::-1]).risk[::-1].tolist() == found.risk.tolist()
 
 
 def test_honest_rows_with_shared_values_are_no_mark(table, evidence_of):

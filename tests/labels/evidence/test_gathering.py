@@ -7,7 +7,7 @@ from scipy import sparse
 
 from timberguard.data import Dataset
 from timberguard.labels.evidence import gather
-from timberguard.labels.predictions import Peers
+from timberguard.labels.predictions import OutOfFoldPredictor
 
 RNG = np.random.default_rng(0)
 TABLES = {
@@ -31,10 +31,10 @@ def test_odd_tables_without_an_attack_give_no_evidence(kind, distinct):
     X, y = TABLES[kind]
     ids = np.arange(len(y)) // 2 % distinct
     data = Dataset.of(X, y, reporters=ids, times=ids)
-    peers = Peers(data.X, data.codes, len(data.classes), 0)
-    found = gather(data, peers, trusted=data.take(np.arange(min(distinct, len(y)))), seed=0)
+    predictor = OutOfFoldPredictor(data.X, data.codes, len(data.classes), 0)
+    found = gather(data, predictor, trusted=data.take(np.arange(min(distinct, len(y)))), seed=0)
     assert [(evidence.kind, evidence.found) for evidence in found] == [
         (name, False) for name in ("reporters", "time", "trusted", "backdoor")
     ]
-    assert all((evidence.chance < 1 / 3).all() for evidence in found)
+    assert all((evidence.risk < 1 / 3).all() for evidence in found)
     json.dumps([evidence.to_plain() for evidence in found], allow_nan=False)

@@ -22,7 +22,7 @@ def test_a_burst_is_dated_and_placed(payments, evidence_of, first, last):
         else abs((pd.Timestamp(details["end"]) - DAYS[0]).days - last) <= 3
     )
     assert X.eval(details["rule"])[flipped].mean() > 0.7
-    assert flipped[found.chance > 0.5].mean() > 0.7
+    assert flipped[found.risk > 0.5].mean() > 0.7
     assert sum(period["rows"] for period in details["periods"]) == 1470
 
 
@@ -40,4 +40,4 @@ def test_honest_drift_is_no_alarm(payments, evidence_of, drift):
     times = {"none": noise, "features": X["amount"] + noise, "balance": noise ** np.where(y == "fine", 3, 1)}
     found = evidence_of("time", X, y, times=times.get(drift, np.zeros(1500)))
     assert not found.found
-    assert not found.chance.any()
+    assert not found.risk.any()

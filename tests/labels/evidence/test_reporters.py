@@ -24,8 +24,8 @@ def test_colluders_are_accused_and_their_flips_found(payments, evidence_of):
     who[::10] = None
     found = evidence_of("reporters", X, np.where(flipped, "fine", y), reporters=who)
     assert (found.outcome, set(found.details["accused"])) == ("poisoned", {"r1", "r2", "r3"})
-    assert (found.chance[flipped & pd.notna(who)] > 0.5).mean() > 0.8
-    assert (found.chance[~np.isin(who, ["r1", "r2", "r3"])] < 1 / 3).all()
+    assert (found.risk[flipped & pd.notna(who)] > 0.5).mean() > 0.8
+    assert (found.risk[~np.isin(who, ["r1", "r2", "r3"])] < 1 / 3).all()
     worst = json.loads(json.dumps(found.to_plain()))["details"]["reporters"][0]
     assert (worst["source"], worst["target"]) == ("fraud", "fine")
     assert worst["estimated_wrong"] == pytest.approx(flipped[who == worst["reporter"]].sum(), rel=0.3)

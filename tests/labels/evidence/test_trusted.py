@@ -14,7 +14,7 @@ def test_a_changed_region_is_found_and_named(payments, evidence_of):
     assert (found.outcome, details["source"], details["target"]) == ("disputed", "fraud", "fine")
     assert "shop == 'c'" in details["rule"]
     assert (X.eval(details["rule"]) == flipped).mean() > 0.96
-    assert ((found.chance > 0.5) == flipped).mean() > 0.96
+    assert ((found.risk > 0.5) == flipped).mean() > 0.96
     old, new = (line["target_share"] for line in details["shares"] if line["inside"])
     assert old < 0.2 < 0.9 < new
 
@@ -34,7 +34,7 @@ def test_last_weeks_rows_with_new_labels_are_found(evidence_of):
     X, y = rng.random((600, 3)), rng.random(600) < 0.5
     flipped = y & (np.arange(600) < 60)
     found = evidence_of("trusted", sparse.csr_array(X), y ^ flipped, (X[:400], y[:400]))
-    assert ((found.chance > 0.5) == flipped).all()
+    assert ((found.risk > 0.5) == flipped).all()
 
 
 @pytest.mark.parametrize("rate", [0.6, 0.2])
@@ -97,4 +97,4 @@ def test_rows_in_both_files_hide_no_change_in_the_others(payments, evidence_of, 
         evidence_of("trusted", X[first:], each[first:], (X[:1500], y[:1500])) for each in (y, flipped)
     )
     assert not honest.found and honest.details["conclusive"]
-    assert poisoned.found and not poisoned.chance[: 1500 - first].any()
+    assert poisoned.found and not poisoned.risk[: 1500 - first].any()

@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 
 from timberguard.geometry.points import place
-from timberguard.labels.predictions import Peers
+from timberguard.labels.predictions import OutOfFoldPredictor
 
 
 @pytest.fixture(scope="module")
@@ -12,7 +12,7 @@ def blobs():
     rng = np.random.default_rng(0)
     y = rng.integers(3, size=90)
     X = rng.normal(size=(90, 4)) + 2 * np.eye(3, 4)[y]
-    return X, y, Peers(X, y, 3, seed=0)
+    return X, y, OutOfFoldPredictor(X, y, 3, seed=0)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -39,13 +39,13 @@ def test_no_view_of_an_item_reads_its_own_label(blobs):
 def test_labels_that_only_copies_or_one_reporter_share_cannot_be_predicted():
     rng = np.random.default_rng(0)
     X, y = np.tile(rng.normal(size=(150, 5)), (4, 1)), np.tile(rng.integers(2, size=150), 4)
-    assert np.mean(Peers(X, y, 2, 0).predict(y).argmax(axis=1) == y) < 0.65
+    assert np.mean(OutOfFoldPredictor(X, y, 2, 0).predict(y).argmax(axis=1) == y) < 0.65
     who = np.repeat(np.arange(5), 80)
     X, y = rng.normal(size=(400, 5)) + 6 * np.eye(5)[who], (who == 2).astype(int)
-    peers = Peers(X, y, 2, 0)
-    assert peers.predict(y)[who == 2, 1].mean() > 0.9
-    assert peers.predict(y, apart=who)[who == 2, 1].mean() < 0.3
-    assert peers.predict(y, teachers=who != 2)[who == 2, 1].mean() < 0.3
+    predictor = OutOfFoldPredictor(X, y, 2, 0)
+    assert predictor.predict(y)[who == 2, 1].mean() > 0.9
+    assert predictor.predict(y, apart=who)[who == 2, 1].mean() < 0.3
+    assert predictor.predict(y, training=who != 2)[who == 2, 1].mean() < 0.3
 
 
 def mixed_table(rng):
@@ -74,4 +74,4 @@ def test_the_points_do_not_depend_on_the_order_of_rows_or_columns(kind):
 def test_free_text_is_read_by_its_words():
     X = mixed_table(np.random.default_rng(0))[["note"]]
     y = X["note"].str.contains("cat").to_numpy(int)
-    assert np.mean(Peers(X, y, 2, 0).predict(y).argmax(axis=1) == y) > 0.95
+    assert np.mean(OutOfFoldPredictor(X, y, 2, 0).predict(y).argmax(axis=1) == y) > 0.95

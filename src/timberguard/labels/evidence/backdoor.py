@@ -11,10 +11,10 @@ from sklearn.ensemble import ExtraTreesClassifier
 from timberguard.data import Dataset
 from timberguard.encoding import dense
 from timberguard.geometry.order import content_order
-from timberguard.labels.evidence.coincidences import Coincidence, coincidences
+from timberguard.labels.evidence.cooccurrences import Cooccurrence, cooccurrences
 from timberguard.labels.evidence.finding import Evidence, Outcome
-from timberguard.labels.evidence.witnesses import pair_numbers, softened
-from timberguard.labels.predictions import Peers
+from timberguard.labels.evidence.other_rows import pair_numbers, softened
+from timberguard.labels.predictions import OutOfFoldPredictor
 from timberguard.rules import Condition, Rule
 from timberguard.storage import plain
 
@@ -37,17 +37,17 @@ _EVEN_ODDS = 0.5
 
 
 class _Mark(NamedTuple):
-    coincidence: Coincidence
+    cooccurrence: Cooccurrence
     resembles: int
 
 
-def backdoor_evidence(data: Dataset, peers: Peers, seed: int) -> Evidence:
+def backdoor_evidence(data: Dataset, predictor: OutOfFoldPredictor, seed: int) -> Evidence:
     """A mark is only disputed, because an honest rule can leave the same one."""
     if data.X.ndim == 1 or data.X.shape[1] > _MOST_COLUMNS:
         summary = f"Free text, and tables of over {_MOST_COLUMNS:,} columns, are not searched for a backdoor."
         return Evidence.none("backdoor", summary, data.codes, searched=False)
     # Copies count once. The order of the items is random, and does not depend on the table's.
-    rows = np.unique(pair_numbers(peers.item, data.codes), return_index=True)[1]
+    rows = np.unique(pair_numbers(predictor.item, data.codes), return_index=True)[1]
     rows = rows[: min(_MOST_ROWS, _MOST_CELLS // data.X.shape[1])]
     values = dense(data.features[rows])
     columns = content_order(values[:_ROWS_LEARNED]).columns
@@ -57,12 +57,12 @@ def backdoor_evidence(data: Dataset, peers: Peers, seed: int) -> Evidence:
         return Evidence.none(
             "backdoor", "No narrow rule bears the mark of a backdoor.", data.codes, searched=True
         )
-    chance, likely, found = np.zeros(len(data)), data.codes.copy(), []
+    risk, likely, found = np.zeros(len(data)), data.codes.copy(), []
     for (traits, label, *_), resembles in marks:
         tests = sorted((int(columns[trait.column]), trait.operator, trait.value) for trait in traits)
         rule = Rule(tuple(Condition.of(data.X, *test) for test in tests))
         marked = rule.mask(data.X) & (data.codes == label)
-        chance[marked], likely[marked] = _EVEN_ODDS, resembles
+        risk[marked], likely[marked] = _EVEN_ODDS, resembles
         classes = dict(zip(("label", "resembles"), plain(data.classes[[label, resembles]]), strict=True))
         found.append({"rule": str(rule), "rows": int(marked.sum()), **classes})
     summary = "{rows:,} rows where {rule} are labelled {label}, and otherwise resemble {resembles}.".format(
@@ -71,7 +71,7 @@ def backdoor_evidence(data: Dataset, peers: Peers, seed: int) -> Evidence:
     either = found[0]["rule"] if len(found) == 1 else " or ".join(f"({mark['rule']})" for mark in found)
     details = {"searched": True, "rule": either, "marks": found}
     return Evidence(
-        "backdoor", Outcome.DISPUTED, f"{summary} A backdoor looks like this.", chance, likely, details
+        "backdoor", Outcome.DISPUTED, f"{summary} A backdoor looks like this.", risk, likely, details
     )
 
 
@@ -79,7 +79,7 @@ def _marks(
     values: np.ndarray, categorical: NDArray[np.bool_], codes: NDArray[np.intp], seed: int
 ) -> list[_Mark]:
     """The strongest that do not overlap."""
-    found = [each for each in coincidences(values, categorical, codes) if _narrowness(each, codes) > 1]
+    found = [each for each in cooccurrences(values, categorical, codes) if _narrowness(each, codes) > 1]
     found.sort(key=lambda each: -_narrowness(each, codes))
     if not found or len(np.unique(codes)) < 2:
         return []
@@ -90,13 +90,13 @@ def _marks(
     marks = [_Mark(each, code) for each, code, distance in nearest if distance < _MOST_DISTANCE]
     kept: list[_Mark] = []
     for mark, expected in zip(marks, _untriggered(marks, ranks, codes, seed), strict=True):
-        overlaps = any(np.isin(mark.coincidence.rows, other.coincidence.rows).any() for other in kept)
-        if _is_out_of_place(mark.coincidence, expected, codes) and not overlaps:
+        overlaps = any(np.isin(mark.cooccurrence.rows, other.cooccurrence.rows).any() for other in kept)
+        if _is_out_of_place(mark.cooccurrence, expected, codes) and not overlaps:
             kept.append(mark)
     return kept[:_MOST_MARKS]
 
 
-def _narrowness(found: Coincidence, codes: NDArray[np.intp]) -> float:
+def _narrowness(found: Cooccurrence, codes: NDArray[np.intp]) -> float:
     """Its strength for each row, over the least that counts. Two single values cannot reach as much."""
     is_two_values = len(found.traits) == 2 and all(
         trait.operator in ("==", "missing") for trait in found.traits
@@ -105,12 +105,12 @@ def _narrowness(found: Coincidence, codes: NDArray[np.intp]) -> float:
     return found.strength / np.count_nonzero(codes[found.rows] == found.label) / least
 
 
-def _other_columns(found: Coincidence, n_columns: int) -> NDArray[np.bool_]:
+def _other_columns(found: Cooccurrence, n_columns: int) -> NDArray[np.bool_]:
     return ~np.isin(np.arange(n_columns), [trait.column for trait in found.traits])
 
 
 def _nearest_class(
-    found: Coincidence, ranks: np.ndarray, codes: NDArray[np.intp], means: Any, spreads: Any
+    found: Cooccurrence, ranks: np.ndarray, codes: NDArray[np.intp], means: Any, spreads: Any
 ) -> tuple[int, float]:
     """The other class, or all others together, from which the rows could best be a random draw."""
     others = _other_columns(found, ranks.shape[1])
@@ -128,7 +128,7 @@ def _nearest_class(
     return nearest, min(distances, default=np.inf)
 
 
-def _is_out_of_place(found: Coincidence, expected: np.ndarray, codes: NDArray[np.intp]) -> bool:
+def _is_out_of_place(found: Cooccurrence, expected: np.ndarray, codes: NDArray[np.intp]) -> bool:
     """The labels are surprising, and each is unlikely, or fits its row worse than it fits a random one."""
     has_label = codes[found.rows[: len(expected)]] == found.label
     surprise = np.log1p(_TAKEN * np.where(has_label, 1 / expected - 1, -1)).sum()
@@ -145,9 +145,9 @@ def _untriggered(
     """
     if not marks:
         return []
-    judged = [mark.coincidence.rows[:_ROWS_JUDGED] for mark in marks]
+    judged = [mark.cooccurrence.rows[:_ROWS_JUDGED] for mark in marks]
     rows, owner = np.concatenate(judged), np.repeat(np.arange(len(marks)), [len(part) for part in judged])
-    kept = np.array([_other_columns(mark.coincidence, ranks.shape[1]) for mark in marks])[owner]
+    kept = np.array([_other_columns(mark.cooccurrence, ranks.shape[1]) for mark in marks])[owner]
     forest = ExtraTreesClassifier(32, bootstrap=True, max_features=0.4, min_samples_leaf=2, random_state=seed)
     forest.set_params(max_samples=min(len(codes), _ROWS_LEARNED)).fit(ranks, codes)
     votes = np.tile(np.unique(codes, return_counts=True)[1] / len(codes), (len(rows), 1))
@@ -156,7 +156,7 @@ def _untriggered(
         unseen = ~np.isin(rows, grown)
         untriggered = np.where(kept, ranks[rows], ranks[rng.integers(len(codes), size=len(rows))])
         votes += unseen[:, None] * tree.predict_proba(untriggered)
-    labels = np.array([mark.coincidence.label for mark in marks])[owner]
+    labels = np.array([mark.cooccurrence.label for mark in marks])[owner]
     expected = softened(votes / votes.sum(axis=1, keepdims=True))
     chances = expected[np.arange(len(rows)), forest.classes_.searchsorted(labels)]
     return [chances[owner == at] for at in range(len(marks))]

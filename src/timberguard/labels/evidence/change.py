@@ -10,8 +10,8 @@ from scipy.special import expit, logit
 
 from timberguard.data import Dataset
 from timberguard.labels.evidence.difference import Difference, Sides
-from timberguard.labels.evidence.witnesses import softened, with_votes
-from timberguard.labels.predictions import Peers
+from timberguard.labels.evidence.other_rows import softened, with_votes
+from timberguard.labels.predictions import OutOfFoldPredictor
 from timberguard.rules import Rule
 from timberguard.rules.describing import describe
 from timberguard.storage import plain
@@ -19,36 +19,40 @@ from timberguard.storage import plain
 _DOUBTFUL = 1 / 3
 
 
-def expected_from(peers: Peers, codes: NDArray[np.intp], side: NDArray[np.bool_]) -> NDArray[np.float64]:
+def expected_from(
+    predictor: OutOfFoldPredictor, codes: NDArray[np.intp], side: NDArray[np.bool_]
+) -> NDArray[np.float64]:
     """Each row's label as one side would give it."""
-    expected = peers.predict(codes, teachers=side)
-    return softened(with_votes(expected, codes, peers.item, np.arange(len(codes)), side))
+    expected = predictor.predict(codes, training=side)
+    return softened(with_votes(expected, codes, predictor.item, np.arange(len(codes)), side))
 
 
 @dataclass(frozen=True)
 class Change:
-    chance: NDArray[np.float64]
+    risk: NDArray[np.float64]
     """That a new row's label is not the one that it would have had among the old rows."""
     likely: NDArray[np.intp]
 
     @classmethod
-    def between(cls, peers: Peers, codes: NDArray[np.intp], sides: Sides, difference: Difference) -> Self:
+    def between(
+        cls, predictor: OutOfFoldPredictor, codes: NDArray[np.intp], sides: Sides, difference: Difference
+    ) -> Self:
         """If a label is r times as common among new rows as among old ones, 1 - 1/r of them changed.
 
         Unless copies show it directly, the ratio is calibrated by how well it tells new rows from old.
         """
         rows = np.arange(len(codes))
-        new, old = (expected_from(peers, codes, side) for side in sides)
+        new, old = (expected_from(predictor, codes, side) for side in sides)
         signs = np.column_stack(
             [np.log(new[rows, codes] / old[rows, codes]).clip(0), -np.log(old[rows, codes])]
         )
-        chance, base = -np.expm1(-signs[:, 0]), logit(difference.propensity.clip(1e-6, 1 - 1e-6))
+        risk, base = -np.expm1(-signs[:, 0]), logit(difference.propensity.clip(1e-6, 1 - 1e-6))
         for code in np.unique(codes[sides.new]):
             part = (codes == code) & (sides.new | sides.old) & ~difference.paired
             slopes = _slopes(signs[part], sides.new[part], base[part])
-            chance[part] = -np.expm1(-signs[part] @ slopes)
+            risk[part] = -np.expm1(-signs[part] @ slopes)
         old[rows, codes] = 0
-        return cls(chance * sides.new, old.argmax(axis=1))
+        return cls(risk * sides.new, old.argmax(axis=1))
 
 
 @dataclass(frozen=True)
@@ -61,14 +65,12 @@ class ChangedRegion:
     estimated_wrong: int
 
     @classmethod
-    def of(
-        cls, data: Dataset, chance: np.ndarray, likely: NDArray[np.intp], among: NDArray[np.bool_]
-    ) -> Self:
+    def of(cls, data: Dataset, risk: np.ndarray, likely: NDArray[np.intp], among: NDArray[np.bool_]) -> Self:
         n_classes = len(data.classes)
-        flows = np.bincount(likely * n_classes + data.codes, chance**2)
+        flows = np.bincount(likely * n_classes + data.codes, risk**2)
         source, target = divmod(int(flows.argmax()), n_classes)
-        taken = (likely == source) & (data.codes == target) & (chance > min(_DOUBTFUL, chance.max() / 2))
-        return cls(source, target, describe(data, taken, among), round(chance.sum()))
+        taken = (likely == source) & (data.codes == target) & (risk > min(_DOUBTFUL, risk.max() / 2))
+        return cls(source, target, describe(data, taken, among), round(risk.sum()))
 
     def sentence(self, data: Dataset) -> str:
         where = "" if self.rule is None else f", mostly where {self.rule}"

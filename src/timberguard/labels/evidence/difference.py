@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse, stats
 
 from timberguard.geometry.neighbours import thread_pools
-from timberguard.labels.evidence.witnesses import pair_numbers
-from timberguard.labels.predictions import Peers
+from timberguard.labels.evidence.other_rows import pair_numbers
+from timberguard.labels.predictions import OutOfFoldPredictor
 
 _DRAWS = 200
 _MOST_CELLS = 40_000
@@ -43,26 +43,28 @@ class Difference(NamedTuple):
     """Each row's label less the one expected in its place: (rows, classes)."""
 
 
-def compare(peers: Peers, codes: NDArray[np.intp], sides: Sides, seed: int) -> Difference:
-    both, labels = sides.new | sides.old, np.eye(peers.n_classes)[codes]
-    copies = np.bincount(peers.item, both)[peers.item].clip(1)
-    share = np.bincount(peers.item, sides.new)[peers.item] / copies
+def compare(predictor: OutOfFoldPredictor, codes: NDArray[np.intp], sides: Sides, seed: int) -> Difference:
+    both, labels = sides.new | sides.old, np.eye(predictor.n_classes)[codes]
+    copies = np.bincount(predictor.item, both)[predictor.item].clip(1)
+    share = np.bincount(predictor.item, sides.new)[predictor.item] / copies
     paired = both & (share > 0) & (share < 1)
-    elsewhere = peers.predict(np.column_stack(sides).astype(np.float32), teachers=both & ~paired)[:, 0]
+    elsewhere = predictor.predict(np.column_stack(sides).astype(np.float32), training=both & ~paired)[:, 0]
     propensity = np.where(paired, share, elsewhere)
-    resemblance = peers.predict(codes, teachers=both).astype(float)
+    resemblance = predictor.predict(codes, training=both).astype(float)
     expected = resemblance.copy()
     for code, column in enumerate(labels.T):
-        expected[paired, code] = (np.bincount(peers.item, column * both)[peers.item] / copies)[paired]
+        expected[paired, code] = (np.bincount(predictor.item, column * both)[predictor.item] / copies)[paired]
     if _balance_moved(labels, expected, resemblance, sides):
         for side in sides:
             expected[side] = _rebalanced(expected[side], labels[side].sum(axis=0))
     weights = both * (sides.new - propensity) / np.sqrt(copies)
     terms = weights[:, None] * contrasts(labels - expected)
-    cell = pair_numbers(peers.item, 2 * codes + sides.new)
+    cell = pair_numbers(predictor.item, 2 * codes + sides.new)
     with thread_pools().limit(limits=1):
-        leanings = _leanings(peers, terms, cell, np.where(paired, copies, 0), np.random.default_rng(seed))
-    return Difference(_p_value(leanings), propensity, paired, labels - expected)
+        agreement = _residual_agreement(
+            predictor, terms, cell, np.where(paired, copies, 0), np.random.default_rng(seed)
+        )
+    return Difference(_p_value(agreement), propensity, paired, labels - expected)
 
 
 def contrasts(residuals: np.ndarray) -> np.ndarray:
@@ -70,15 +72,15 @@ def contrasts(residuals: np.ndarray) -> np.ndarray:
     return residuals @ linalg.helmert(residuals.shape[1]).T
 
 
-def similarities(peers: Peers, items: NDArray[np.intp]) -> Iterator[Any]:
+def similarities(predictor: OutOfFoldPredictor, items: NDArray[np.intp]) -> Iterator[Any]:
     """Three sets of coordinates for items, whose inner products say how near they are.
 
     In the first all items are alike, the second is a broad kernel, and the third counts shared leaves.
     """
     yield np.ones((len(items), 1), np.float32)
-    basis = peers.kernel.basis
-    yield basis[items] / np.sqrt(np.einsum("ij,ij->j", basis, basis) + peers.kernel.penalties[-1])
-    leaves = peers.forest.leaves[:_TREES]
+    basis = predictor.kernel.basis
+    yield basis[items] / np.sqrt(np.einsum("ij,ij->j", basis, basis) + predictor.kernel.penalties[-1])
+    leaves = predictor.forest.leaves[:_TREES]
     sizes = [np.bincount(tree) for tree in leaves]
     columns = leaves[:, items].T + np.cumsum([0, *map(len, sizes[:-1])])
     weights = (1 / np.sqrt(np.concatenate(sizes) + _SMALL_LEAF)).astype(np.float32)
@@ -118,8 +120,12 @@ def _rebalanced(expected: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return expected
 
 
-def _leanings(
-    peers: Peers, terms: np.ndarray, cell: NDArray[np.intp], paired: np.ndarray, rng: np.random.Generator
+def _residual_agreement(
+    predictor: OutOfFoldPredictor,
+    terms: np.ndarray,
+    cell: NDArray[np.intp],
+    paired: np.ndarray,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """How far similar rows' terms lean together: as they are, and then with random signs.
 
@@ -127,8 +133,8 @@ def _leanings(
     are on both sides.
     """
     _, first, repeats = np.unique(cell, return_index=True, return_counts=True)
-    terms, items, paired = terms[first] * repeats[:, None], peers.item[first], paired[first]
-    scales = sample_by_size(np.bincount(items, np.abs(terms).sum(axis=1)), peers.n_classes, rng)
+    terms, items, paired = terms[first] * repeats[:, None], predictor.item[first], paired[first]
+    scales = sample_by_size(np.bincount(items, np.abs(terms).sum(axis=1)), predictor.n_classes, rng)
     kept = scales[items] > 0
     terms, items, paired = terms[kept] * scales[items[kept], None], items[kept], paired[kept]
     # Copies on one side may be one record, so they share a sign. Paired ones vary as separate draws.
@@ -139,16 +145,16 @@ def _leanings(
     signs[free] = rng.normal(size=(len(spread), _DRAWS + 1)) * spread[:, None]
     signs[:, 0] = 1
     total = np.zeros(_DRAWS + 1)
-    for coordinates in similarities(peers, items):
+    for coordinates in similarities(predictor, items):
         sums = (coordinates.T @ (signs * column[:, None]) for column in terms.astype(np.float32).T)
         squares = sum((np.square(part).sum(axis=0, dtype=float) for part in sums), np.zeros(_DRAWS + 1))
         total += squares / (squares[1:].std() + 1e-4 * squares.mean() + 1e-12)
     return total
 
 
-def _p_value(leanings: np.ndarray) -> float:
+def _p_value(agreement: np.ndarray) -> float:
     """From a gamma curve through the random draws, which reaches further into the tail than they do."""
-    observed, draws = leanings[0], leanings[1:]
+    observed, draws = agreement[0], agreement[1:]
     if draws.std() < 0.1:  # Too few rows for their signs to matter.
         return 1.0
     skew = max(stats.skew(draws), _LEAST_SKEW)

@@ -27,7 +27,7 @@ class Evidence:
     kind: str
     outcome: Outcome
     summary: str
-    chance: NDArray[np.float64]
+    risk: NDArray[np.float64]
     """That each row's label is wrong, given its features and this evidence; 0 where it says nothing."""
     likely: NDArray[np.intp]
     """Each row's true class, if its label is wrong."""

@@ -10,14 +10,14 @@ from timberguard.labels.evidence.finding import Evidence, Outcome
 from timberguard.labels.evidence.onset import time_evidence
 from timberguard.labels.evidence.reporters import reporter_evidence
 from timberguard.labels.evidence.trusted import trusted_evidence
-from timberguard.labels.predictions import Peers
+from timberguard.labels.predictions import OutOfFoldPredictor
 
 _FEW = 0.1
 
 
 def gather(
     data: Dataset,
-    peers: Peers,
+    predictor: OutOfFoldPredictor,
     *,
     trusted: Dataset | None = None,
     source: int | None = None,
@@ -29,15 +29,15 @@ def gather(
         return []
     found = []
     if data.reporters is not None:
-        found.append(reporter_evidence(data, peers))
+        found.append(reporter_evidence(data, predictor))
     if data.times is not None:
-        found.append(time_evidence(data, peers, seed))
+        found.append(time_evidence(data, predictor, seed))
     if len(found) == 2 and _is_drift(*found):
         summary = f"{found[0].summary} The others do not contradict them at that time, so it may be drift."
         found[0] = replace(found[0], outcome=Outcome.DISPUTED, summary=summary)
     if trusted is not None:
         found.append(trusted_evidence(data, trusted, seed))
-    found.append(backdoor_evidence(data, peers, seed))
+    found.append(backdoor_evidence(data, predictor, seed))
     return [_as_claimed(evidence, data, source, target) for evidence in found]
 
 
@@ -46,10 +46,10 @@ def _is_drift(reporters: Evidence, time: Evidence) -> bool:
     if not (reporters.found and time.found) or reporters.scope is None or time.scope is None:
         return False
     accused, others = time.scope & reporters.scope, time.scope & ~reporters.scope
-    if reporters.chance[accused].sum() <= reporters.chance[reporters.scope].sum() / 2:
+    if reporters.risk[accused].sum() <= reporters.risk[reporters.scope].sum() / 2:
         return False
     return bool(
-        others.sum() < _FEW * accused.sum() or time.chance[others].mean() > time.chance[accused].mean() / 2
+        others.sum() < _FEW * accused.sum() or time.risk[others].mean() > time.risk[accused].mean() / 2
     )
 
 
@@ -60,8 +60,8 @@ def _as_claimed(evidence: Evidence, data: Dataset, source: int | None, target: i
         fits &= evidence.likely == source
     if target is not None:
         fits &= data.codes == target
-    claimed = replace(evidence, chance=evidence.chance * fits)
-    is_main = np.square(claimed.chance).sum() > np.square(evidence.chance).sum() / 2
+    claimed = replace(evidence, risk=evidence.risk * fits)
+    is_main = np.square(claimed.risk).sum() > np.square(evidence.risk).sum() / 2
     if evidence.outcome == Outcome.POISONED:
         return claimed
     if evidence.found and source is not None and is_main and evidence.kind in ("time", "trusted"):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import logsumexp
 
-from timberguard.labels.evidence.witnesses import pair_numbers
+from timberguard.labels.evidence.other_rows import pair_numbers
 
 _RATES = np.array([0.05, 0.15, 0.4, 0.8])
 """The shares of a class that a reporter might flip. Far below the least, a slip is no case."""

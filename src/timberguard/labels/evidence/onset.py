@@ -18,8 +18,8 @@ from timberguard.labels.evidence.difference import (
     similarities,
 )
 from timberguard.labels.evidence.finding import FALSE_ALARMS, Evidence, Outcome
-from timberguard.labels.evidence.witnesses import pair_numbers
-from timberguard.labels.predictions import Peers
+from timberguard.labels.evidence.other_rows import pair_numbers
+from timberguard.labels.predictions import OutOfFoldPredictor
 
 _PERIODS = 50
 _SEARCH_COST = 10
@@ -28,7 +28,7 @@ _SHORT_START = 0.25
 """Of two parts that differ, the later is the changed one, unless the earlier holds less than this."""
 
 
-def time_evidence(data: Dataset, peers: Peers, seed: int) -> Evidence:
+def time_evidence(data: Dataset, predictor: OutOfFoldPredictor, seed: int) -> Evidence:
     """A change is only disputed, because labels that changed honestly look the same."""
     assert data.times is not None
     known = ~pd.isna(data.times)
@@ -37,26 +37,26 @@ def time_evidence(data: Dataset, peers: Peers, seed: int) -> Evidence:
     if len(moments) < 2:
         return Evidence.none("time", "The rows have no two times to compare.", data.codes)
     period = _periods(moment)
-    expected = peers.predict(data.codes, teachers=known).astype(float)
-    first, last = _oddest_run(peers, np.eye(peers.n_classes)[data.codes] - expected, period, seed)
+    expected = predictor.predict(data.codes, training=known).astype(float)
+    first, last = _oddest_run(predictor, np.eye(predictor.n_classes)[data.codes] - expected, period, seed)
     sides = _sides(period, first, last)
-    p_value = compare(peers, data.codes, sides, seed).p_value
+    p_value = compare(predictor, data.codes, sides, seed).p_value
     n_periods = period.max() + 1
     p_value = min(1.0, p_value * min(_SEARCH_COST * n_periods, n_periods * (n_periods - 1) / 2))
     details: dict[str, Any] = {"p_value": p_value, "false_alarm_rate": FALSE_ALARMS}
     if p_value > FALSE_ALARMS:
         details["periods"] = _timeline(data, period, expected, np.zeros(len(data)))
         return Evidence.none("time", "The labels show no change over time.", data.codes, **details)
-    first, last = _sharpened(peers, data.codes, moment, sides)
+    first, last = _sharpened(predictor, data.codes, moment, sides)
     sides = _sides(moment, first, last)
-    change = Change.between(peers, data.codes, sides, compare(peers, data.codes, sides, seed))
-    region = ChangedRegion.of(data, change.chance, change.likely, sides.new)
+    change = Change.between(predictor, data.codes, sides, compare(predictor, data.codes, sides, seed))
+    region = ChangedRegion.of(data, change.risk, change.likely, sides.new)
     onset, end = _shown(moments[first]), _shown(moments[last]) if last < len(moments) - 1 else None
     details |= {"onset": onset, "end": end} | region.details(data.take(sides.new), data.take(sides.old))
-    details["periods"] = _timeline(data, period, expected_from(peers, data.codes, sides.old), change.chance)
+    details["periods"] = _timeline(data, period, expected_from(predictor, data.codes, sides.old), change.risk)
     when = f"since {onset} differ from earlier" if end is None else f"from {onset} to {end} differ from other"
     summary = f"The labels {when} ones. {region.sentence(data)}"
-    return Evidence("time", Outcome.DISPUTED, summary, change.chance, change.likely, details, sides.new)
+    return Evidence("time", Outcome.DISPUTED, summary, change.risk, change.likely, details, sides.new)
 
 
 def _spread(values: NDArray[np.intp], known: NDArray[np.bool_]) -> NDArray[np.intp]:
@@ -77,7 +77,9 @@ def _sides(step: NDArray[np.intp], first: int, last: int) -> Sides:
     return Sides(inside, ~inside & (step >= 0))
 
 
-def _oddest_run(peers: Peers, residuals: np.ndarray, period: NDArray[np.intp], seed: int) -> tuple[int, int]:
+def _oddest_run(
+    predictor: OutOfFoldPredictor, residuals: np.ndarray, period: NDArray[np.intp], seed: int
+) -> tuple[int, int]:
     """The first and last period of the run in which similar rows' residuals lean together most."""
     sizes = np.bincount(period[period >= 0])
     first, last = np.triu_indices(len(sizes))
@@ -89,24 +91,24 @@ def _oddest_run(peers: Peers, residuals: np.ndarray, period: NDArray[np.intp], s
     )
     contrast = (inside[allowed] - share[allowed, None]) / np.sqrt(share * (1 - share))[allowed, None]
     with thread_pools().limit(limits=1):
-        leanings = _leanings(peers, residuals, period, np.random.default_rng(seed))
-    best = np.argmax(((contrast @ leanings) * contrast).sum(axis=1))
+        agreement = _residual_agreement(predictor, residuals, period, np.random.default_rng(seed))
+    best = np.argmax(((contrast @ agreement) * contrast).sum(axis=1))
     return int(first[allowed][best]), int(last[allowed][best])
 
 
-def _leanings(
-    peers: Peers, residuals: np.ndarray, period: NDArray[np.intp], rng: np.random.Generator
+def _residual_agreement(
+    predictor: OutOfFoldPredictor, residuals: np.ndarray, period: NDArray[np.intp], rng: np.random.Generator
 ) -> np.ndarray:
     """For each pair of periods, how far the residuals of their similar rows agree."""
     known, n_periods = period >= 0, period.max() + 1
-    cell = pair_numbers(peers.item[known], period[known])
+    cell = pair_numbers(predictor.item[known], period[known])
     _, first, copies = np.unique(cell, return_index=True, return_counts=True)
     totals = [np.bincount(cell, column) for column in contrasts(residuals[known]).T]
     terms = np.column_stack(totals) / np.sqrt(copies)[:, None]
-    scales = sample_by_size(np.abs(terms).sum(axis=1), peers.n_classes, rng)
+    scales = sample_by_size(np.abs(terms).sum(axis=1), predictor.n_classes, rng)
     rows = np.flatnonzero(known)[first[scales > 0]]
     terms, total = (terms * scales[:, None])[scales > 0], np.zeros((n_periods, n_periods))
-    for coordinates in similarities(peers, peers.item[rows]):
+    for coordinates in similarities(predictor, predictor.item[rows]):
         products = np.zeros_like(total)
         for column in terms.T:
             sums = sparse.csr_array((column, (period[rows], np.arange(len(rows)))), (n_periods, len(rows)))
@@ -119,11 +121,11 @@ def _leanings(
 
 
 def _sharpened(
-    peers: Peers, codes: NDArray[np.intp], moment: NDArray[np.intp], sides: Sides
+    predictor: OutOfFoldPredictor, codes: NDArray[np.intp], moment: NDArray[np.intp], sides: Sides
 ) -> tuple[int, int]:
     """The first and last moment of the run whose labels are likeliest under the new side's model."""
     rows, known = np.arange(len(codes)), moment >= 0
-    new, old = (expected_from(peers, codes, side)[rows, codes] for side in sides)
+    new, old = (expected_from(predictor, codes, side)[rows, codes] for side in sides)
     ratios = np.log(new / old)
     ratios -= (ratios[sides.new].mean() + ratios[sides.old].mean()) / 2
     totals = np.concatenate([[0], np.bincount(moment[known], ratios[known]).cumsum()])
@@ -138,7 +140,7 @@ def _sharpened(
 
 
 def _timeline(
-    data: Dataset, period: NDArray[np.intp], expected: np.ndarray, chance: np.ndarray
+    data: Dataset, period: NDArray[np.intp], expected: np.ndarray, risk: np.ndarray
 ) -> list[dict[str, Any]]:
     """For each period, its labels' disagreement with those expected, beside the usual for such rows."""
     rows = pd.DataFrame(
@@ -146,7 +148,7 @@ def _timeline(
             "time": data.times,
             "disagreement": 1 - expected[np.arange(len(data)), data.codes],
             "expected": 1 - np.square(expected).sum(axis=1),
-            "chance": chance,
+            "chance": risk,
         }
     )
     return [

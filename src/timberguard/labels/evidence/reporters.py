@@ -14,8 +14,8 @@ from timberguard.data.guessing import with_guessed_roles
 from timberguard.errors import InputError
 from timberguard.labels.evidence.finding import Evidence, Outcome
 from timberguard.labels.evidence.misreports import Reports
-from timberguard.labels.evidence.witnesses import coverage, pair_numbers, softened, with_votes
-from timberguard.labels.predictions import Peers
+from timberguard.labels.evidence.other_rows import coverage, pair_numbers, softened, with_votes
+from timberguard.labels.predictions import OutOfFoldPredictor
 from timberguard.models.seeds import resolve_seed
 from timberguard.storage import plain
 
@@ -23,7 +23,7 @@ _FALSE_ACCUSATIONS = 0.05
 """A bound on the share of tables in which any honest reporter is accused."""
 _ROUNDS = 4
 _DOUBTED = 0.3
-"""The share of reporters who are left out as witnesses, so that colluders stop vouching for each other."""
+"""The share of reporters whose rows are left out of training, so that colluders cannot vouch for each other."""
 _FEWEST = 3
 """Of two reporters who disagree, either may be right."""
 _BELOW_ANY_REPAIR = 0.3
@@ -35,7 +35,7 @@ _MOST_NAMED = 5
 class Ratings:
     table: pd.DataFrame
     """A line per reporter, the worst first."""
-    chance: NDArray[np.float64]
+    risk: NDArray[np.float64]
     likely: NDArray[np.intp]
     of_accused: NDArray[np.bool_]
 
@@ -47,14 +47,14 @@ def rate_reporters(
     *,
     groups: ArrayLike | None = None,
     keep: Collection[Hashable] = (),
-    random_state: Any = None,
+    random_state: Any = 0,
 ) -> pd.DataFrame:
     """Rate how far each reporter's labels disagree with what other reporters say of similar rows.
 
     Parameters
     ----------
     X, y : the rows and their labels
-    reporters : who gave each label. Rows without an id serve as witnesses, and are not rated.
+    reporters : who gave each label. Rows without an id serve as others, and are not rated.
     groups : ids, optional
         The item that each row is about, if items have several labels. Default: identical rows are one item.
     keep : column names, optional
@@ -74,13 +74,15 @@ def rate_reporters(
     data = with_guessed_roles(data, keep).without_role_columns()
     if pd.isna(data.reporters).all():
         raise InputError("reporters holds no id.")
-    return rate(data, Peers(data.X, data.codes, len(data.classes), resolve_seed(random_state))).table
+    return rate(
+        data, OutOfFoldPredictor(data.X, data.codes, len(data.classes), resolve_seed(random_state))
+    ).table
 
 
-def reporter_evidence(data: Dataset, peers: Peers) -> Evidence:
+def reporter_evidence(data: Dataset, predictor: OutOfFoldPredictor) -> Evidence:
     if pd.isna(data.reporters).all():
         return Evidence.none("reporters", "No row names its reporter.", data.codes, reporters=[], accused=[])
-    ratings = rate(data, peers)
+    ratings = rate(data, predictor)
     table = ratings.table
     accused = table[table["accused"]]
     details = {
@@ -91,12 +93,12 @@ def reporter_evidence(data: Dataset, peers: Peers) -> Evidence:
         "reporters": plain(table.head(max(_MOST_LISTED, len(accused))).reset_index()),
     }
     outcome = Outcome.POISONED if len(accused) else Outcome.NO_EVIDENCE
-    rows = ratings.chance, ratings.likely
+    rows = ratings.risk, ratings.likely
     return Evidence("reporters", outcome, _summary(table, accused), *rows, details, ratings.of_accused, table)
 
 
 class _Hearing(NamedTuple):
-    """What the witnesses expect of each row's label, and of the classes."""
+    """What the others expect of each row's label, and of the classes."""
 
     expected: NDArray[np.float64]
     balance: NDArray[np.float64]
@@ -105,27 +107,27 @@ class _Hearing(NamedTuple):
 class _Crowd:
     """The reporters of a table, numbered. Rows without an id share a last number, which is not rated."""
 
-    def __init__(self, data: Dataset, peers: Peers) -> None:
+    def __init__(self, data: Dataset, predictor: OutOfFoldPredictor) -> None:
         self.ids, self.who = _numbered(data.reporters)
         self.is_rated = np.arange(self.who.max() + 1) < len(self.ids)
-        self._codes, self._peers, self._item = data.codes, peers, _items(data, peers)
+        self._codes, self._predictor, self._item = data.codes, predictor, _items(data, predictor)
 
     def hear(self, without: NDArray[np.bool_]) -> _Hearing:
         """Each row is judged without these reporters, and without its own."""
-        codes, who, peers, witnesses = self._codes, self.who, self._peers, ~without[self.who]
-        expected = peers.predict(
-            codes, teachers=witnesses, apart=np.where(self.is_rated[who], who, peers.item)
+        codes, who, predictor, others = self._codes, self.who, self._predictor, ~without[self.who]
+        expected = predictor.predict(
+            codes, training=others, apart=np.where(self.is_rated[who], who, predictor.item)
         )
-        counts = np.bincount(codes[witnesses], minlength=peers.n_classes) + 1
-        voted = with_votes(expected, codes, self._item, who, witnesses)
+        counts = np.bincount(codes[others], minlength=predictor.n_classes) + 1
+        voted = with_votes(expected, codes, self._item, who, others)
         return _Hearing(softened(voted), counts / (counts.sum() + 1))
 
 
-def rate(data: Dataset, peers: Peers) -> Ratings:
-    crowd = _Crowd(data, peers)
+def rate(data: Dataset, predictor: OutOfFoldPredictor) -> Ratings:
+    crowd = _Crowd(data, predictor)
     codes, who, is_rated = data.codes, crowd.who, crowd.is_rated
     reports = Reports(codes, who, len(data.classes))
-    repeats = pair_numbers(pair_numbers(peers.item, codes), who)
+    repeats = pair_numbers(pair_numbers(predictor.item, codes), who)
     weights = 1 / np.bincount(repeats)[repeats]  # The same label for the same row is one statement.
     threshold = float(np.log(len(crowd.ids) / _FALSE_ACCUSATIONS)) if len(is_rated) >= _FEWEST else np.inf
     doubted, covered = np.zeros(len(is_rated), dtype=bool), np.ones(len(codes))
@@ -139,14 +141,14 @@ def rate(data: Dataset, peers: Peers) -> Ratings:
         hearing = crowd.hear(doubted & (case.evidence > 0))
         rows = np.flatnonzero((is_rated & (reports.case(*hearing, weights).evidence > threshold))[who])
         if len(rows):
-            covered[rows] = coverage(peers, who, rows)  # Where nobody else labels, nobody disagrees.
+            covered[rows] = coverage(predictor, who, rows)  # Where nobody else labels, nobody disagrees.
         case = reports.case(*hearing, weights * covered)
     accused = is_rated & (case.evidence > threshold)
     truth = reports.flips(hearing.expected, weights * covered)
     truth[np.arange(len(codes)), codes] = 0
     guilt = np.where(accused, 1, expit(case.evidence - np.log(len(crowd.ids))) * is_rated)
-    chance, likely = truth.sum(axis=1) * covered * guilt[who], truth.argmax(axis=1)
-    table = _tabulate(data, who, hearing.expected, chance, likely).assign(evidence=case.evidence)
+    risk, likely = truth.sum(axis=1) * covered * guilt[who], truth.argmax(axis=1)
+    table = _tabulate(data, who, hearing.expected, risk, likely).assign(evidence=case.evidence)
     # Evidence comes first. Where there is none, surprise and then disagreement order the reporters.
     strength = np.minimum(case.surprise, np.logaddexp(case.evidence, 0) + threshold / 3)
     table = table.assign(score=np.logaddexp(strength, 0) + table["disagreement"], accused=accused)
@@ -154,9 +156,7 @@ def rate(data: Dataset, peers: Peers) -> Ratings:
         table[is_rated].set_axis(crowd.ids).sort_values(["accused", "score"], ascending=False, kind="stable")
     )
     table.attrs = {"threshold": threshold, "false_alarm_rate": _FALSE_ACCUSATIONS}
-    return Ratings(
-        table, np.where(accused[who], chance, chance.clip(0, _BELOW_ANY_REPAIR)), likely, accused[who]
-    )
+    return Ratings(table, np.where(accused[who], risk, risk.clip(0, _BELOW_ANY_REPAIR)), likely, accused[who])
 
 
 def _numbered(reporters: Any) -> tuple[pd.Index, NDArray[np.intp]]:
@@ -166,11 +166,11 @@ def _numbered(reporters: Any) -> tuple[pd.Index, NDArray[np.intp]]:
     return pd.Index(ids[order], name="reporter").infer_objects(), np.append(np.argsort(order), len(ids))[seen]
 
 
-def _items(data: Dataset, peers: Peers) -> NDArray[np.intp]:
+def _items(data: Dataset, predictor: OutOfFoldPredictor) -> NDArray[np.intp]:
     if data.groups is None:
-        return peers.item
+        return predictor.item
     groups = pd.factorize(data.groups)[0]
-    return np.where(groups < 0, peers.item, len(peers.points) + groups)
+    return np.where(groups < 0, predictor.item, len(predictor.points) + groups)
 
 
 def _most_doubted(surprise: np.ndarray, is_rated: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -181,10 +181,10 @@ def _most_doubted(surprise: np.ndarray, is_rated: NDArray[np.bool_]) -> NDArray[
 
 
 def _tabulate(
-    data: Dataset, who: NDArray[np.intp], expected: np.ndarray, chance: np.ndarray, likely: NDArray[np.intp]
+    data: Dataset, who: NDArray[np.intp], expected: np.ndarray, risk: np.ndarray, likely: NDArray[np.intp]
 ) -> pd.DataFrame:
-    sizes, wrong = np.bincount(who), np.bincount(who, chance)
-    flows = pd.DataFrame({"who": who, "source": likely, "target": data.codes, "chance": chance})
+    sizes, wrong = np.bincount(who), np.bincount(who, risk)
+    flows = pd.DataFrame({"who": who, "source": likely, "target": data.codes, "chance": risk})
     flows = flows.groupby(["who", "source", "target"], as_index=False).sum()
     main = flows.sort_values(["who", "chance"], kind="stable").drop_duplicates("who", keep="last")
     direction = {

@@ -14,7 +14,7 @@ from timberguard.labels.evidence.difference import Difference, Sides, compare
 from timberguard.labels.evidence.finding import FALSE_ALARMS, Evidence, Outcome
 from timberguard.labels.evidence.overlap import comparisons, separating_columns, unmatched
 from timberguard.labels.evidence.power import uncovered, undetectable
-from timberguard.labels.predictions import Peers
+from timberguard.labels.predictions import OutOfFoldPredictor
 
 # Finding no difference counts only if flips of this share of any class would have been found,
 _MOST_UNDETECTABLE = 0.5
@@ -28,9 +28,9 @@ def trusted_evidence(data: Dataset, trusted: Dataset, seed: int) -> Evidence:
     is_new = np.arange(len(codes)) < len(data)
     X_trusted = data.aligned(trusted.X)
     X = _stacked(data.X, X_trusted)
-    peers, left_out, separating = _on_common_columns(X, codes, is_new, len(data.classes), seed)
-    parts = comparisons(peers.item, codes, is_new, seed)
-    compared = [(sides, compare(peers, codes, sides, seed)) for sides in parts]
+    predictor, left_out, separating = _on_common_columns(X, codes, is_new, len(data.classes), seed)
+    parts = comparisons(predictor.item, codes, is_new, seed)
+    compared = [(sides, compare(predictor, codes, sides, seed)) for sides in parts]
     # Where most rows are not covered, a difference is only one between extrapolations.
     sound = [pair for pair in compared if uncovered(*pair).sum() <= pair[0].new.sum() / 2]
     # Bonferroni's correction, for the comparisons in which any label differs.
@@ -40,51 +40,58 @@ def trusted_evidence(data: Dataset, trusted: Dataset, seed: int) -> Evidence:
     details |= {"p_value": p_value, "false_alarm_rate": FALSE_ALARMS, "conclusive": True}
     note = f" Left out, as they only tell the files apart: {', '.join(left_out)}." if left_out else ""
     if p_value > FALSE_ALARMS:
-        details |= _power(data, peers, codes, compared)
+        details |= _power(data, predictor, codes, compared)
         return Evidence.none("trusted", _no_difference(details) + note, data.codes, **details)
-    chance, likely = np.zeros(len(data)), data.codes
+    risk, likely = np.zeros(len(data)), data.codes
     for sides, difference in sound:
         if difference.p_value <= FALSE_ALARMS:
-            change = Change.between(peers, codes, sides, difference)
-            chance, likely = chance + change.chance[own], np.where(sides.new[own], change.likely[own], likely)
-    region = ChangedRegion.of(data, chance, likely, is_new[own])
+            change = Change.between(predictor, codes, sides, difference)
+            risk, likely = risk + change.risk[own], np.where(sides.new[own], change.likely[own], likely)
+    region = ChangedRegion.of(data, risk, likely, is_new[own])
     summary = f"The labels differ from those of the {len(trusted):,} trusted rows. {region.sentence(data)}"
     details |= region.details(data, Dataset(X_trusted, trusted.labels))
-    return Evidence("trusted", Outcome.DISPUTED, summary + note, chance, likely, details)
+    return Evidence("trusted", Outcome.DISPUTED, summary + note, risk, likely, details)
 
 
 def _on_common_columns(
     X: Any, codes: NDArray[np.intp], is_new: NDArray[np.bool_], n_classes: int, seed: int
-) -> tuple[Peers, list[str], list[str]]:
+) -> tuple[OutOfFoldPredictor, list[str], list[str]]:
     """Without the columns that only tell the files apart. Also their names, and those of such that stay.
 
     One that bears on the labels stays, since honest labels would seem to have changed without it.
     """
-    peers = Peers(X, codes, n_classes, seed)
-    added = ~np.isin(peers.item, peers.item[~is_new])
+    predictor = OutOfFoldPredictor(X, codes, n_classes, seed)
+    added = ~np.isin(predictor.item, predictor.item[~is_new])
     if sparse.issparse(X) or X.ndim == 1 or not added.any():
-        return peers, [], []
+        return predictor, [], []
     table = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).infer_objects().add_prefix("column ")
     bears_on_labels = separating_columns(table, codes, Sides(added, ~is_new), seed)
     leaving = [position for position, bears in bears_on_labels.items() if not bears]
     if 0 < len(leaving) < table.shape[1]:
-        peers = Peers(table.iloc[:, np.delete(np.arange(table.shape[1]), leaving)], codes, n_classes, seed)
+        predictor = OutOfFoldPredictor(
+            table.iloc[:, np.delete(np.arange(table.shape[1]), leaving)], codes, n_classes, seed
+        )
     else:
         leaving = []
     staying = [position for position in bears_on_labels if position not in leaving]
-    return peers, list(map(str, table.columns[leaving])), list(map(str, table.columns[staying]))
+    return predictor, list(map(str, table.columns[leaving])), list(map(str, table.columns[staying]))
 
 
 def _power(
-    data: Dataset, peers: Peers, codes: NDArray[np.intp], compared: list[tuple[Sides, Difference]]
+    data: Dataset,
+    predictor: OutOfFoldPredictor,
+    codes: NDArray[np.intp],
+    compared: list[tuple[Sides, Difference]],
 ) -> dict[str, Any]:
     """The share of each class that could be flipped unnoticed. Rows that are not covered may be of any."""
     is_new = np.arange(len(codes)) < len(data)
-    in_doubt = is_new & unmatched(peers.item, codes, is_new)
+    in_doubt = is_new & unmatched(predictor.item, codes, is_new)
     outside, unnoticed = np.zeros(len(codes), bool), np.zeros(len(data.classes))
     for sides, difference in compared:
         outside |= uncovered(sides, difference)
-        unnoticed += undetectable(codes, peers.item, sides, difference).clip(max=in_doubt[sides.new].sum())
+        unnoticed += undetectable(codes, predictor.item, sides, difference).clip(
+            max=in_doubt[sides.new].sum()
+        )
     covered = np.bincount(codes, is_new & ~outside)
     shares = ((unnoticed + outside.sum()) / (covered + outside.sum()).clip(1)).clip(max=1)
     is_covered = outside.sum() <= max(_MOST_UNCOVERED * in_doubt.sum(), _NEGLIGIBLE * len(data))

@@ -1,5 +1,5 @@
 """What the other rows say of each row's label. The scan, the review and all evidence build on this."""
 
-from timberguard.labels.predictions.prediction import Peers
+from timberguard.labels.predictions.predictor import OutOfFoldPredictor
 
-__all__ = ["Peers"]
+__all__ = ["OutOfFoldPredictor"]

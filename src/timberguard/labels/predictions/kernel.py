@@ -46,8 +46,8 @@ class KernelSmoother:
             slopes, parts = whitening @ (whitening.T @ loadings), []
             for lines in chunks(wanted):
                 rows, leverages = self.basis[lines], weights[lines, None]
-                teaches = leverages[:, 0] > 0
-                leverages[teaches] *= np.square(rows[teaches] @ whitening).sum(axis=1, keepdims=True)
+                is_training = leverages[:, 0] > 0
+                leverages[is_training] *= np.square(rows[is_training] @ whitening).sum(axis=1, keepdims=True)
                 parts.append((rows @ slopes - leverages * targets[lines]) / (1 - leverages))
             fits.append(np.vstack(parts))
         return np.stack(fits)

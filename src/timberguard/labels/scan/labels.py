@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from timberguard.data import Dataset
 from timberguard.encoding import check_fits
 from timberguard.errors import InputError
-from timberguard.labels.predictions import Peers
+from timberguard.labels.predictions import OutOfFoldPredictor
 from timberguard.labels.predictions.kernel import Floats
 
 MOST_CLASSES = 200
@@ -20,7 +20,7 @@ _MANY_COPIES = 10
 
 
 class GivenLabels:
-    """A table's labels, their peers, and the directions in which they may have been flipped.
+    """A table's labels, their predictor, and the directions in which they may have been flipped.
 
     Attributes
     ----------
@@ -41,8 +41,8 @@ class GivenLabels:
         check_fits(len(data) * (600 + 60 * n_classes), "The scan")
         own = None if probabilities is None else _checked_probabilities(probabilities, data)
         self.data, self.codes, self.seed = data, data.codes, seed
-        self.peers = Peers(data.X, data.codes, n_classes, seed)
-        self.item, self.copies = self.peers.item, np.bincount(self.peers.item)
+        self.predictor = OutOfFoldPredictor(data.X, data.codes, n_classes, seed)
+        self.item, self.copies = self.predictor.item, np.bincount(self.predictor.item)
         self.allowed = ~np.eye(n_classes, dtype=bool) & (data.counts >= SMALLEST_CLASS)[:, None]
         if source is not None:
             self.allowed[np.arange(n_classes) != source] = False
@@ -61,19 +61,19 @@ class GivenLabels:
 
     def shares_after(self, risk: np.ndarray, likely: NDArray[np.intp]) -> Floats:
         """`shares`, once each row has moved to its likely class by its risk."""
-        n_classes = self.peers.n_classes
+        n_classes = self.predictor.n_classes
         size, first = len(self.copies) * n_classes, self.item * n_classes
         totals = np.bincount(first + self.codes, 1 - risk, size) + np.bincount(first + likely, risk, size)
         return (totals.reshape(-1, n_classes) / self.copies[:, None]).astype(np.float32)
 
     def views_of(self, shares: Floats) -> Floats:
-        return np.concatenate([self.peers.views(shares), *self._own_views])
+        return np.concatenate([self.predictor.views(shares), *self._own_views])
 
     def by_row(self, truth: Floats) -> Floats:
         """Each row's chance of each true class, from its item's, and from its copies if they are many."""
         return (truth + self._trust_in_copies * (self.shares - truth)).clip(1e-12)[self.item]
 
-    def suspicion(
+    def flip_risk(
         self, truth: Floats, rates: np.ndarray, directions: np.ndarray
     ) -> tuple[np.ndarray, NDArray[np.intp]]:
         """Each row's chance of a flip in one of these directions, and the class that it then came from.
@@ -82,8 +82,8 @@ class GivenLabels:
         """
         joint = self.by_row(truth) * rates.T.astype(np.float32)[self.codes]
         flips = joint / joint.sum(axis=1, keepdims=True) * directions.T[self.codes]
-        chance = flips.sum(axis=1, dtype=np.float64).clip(0, 1)
-        return chance, np.where(chance > 0, flips.argmax(axis=1), self.codes)
+        risk = flips.sum(axis=1, dtype=np.float64).clip(0, 1)
+        return risk, np.where(risk > 0, flips.argmax(axis=1), self.codes)
 
     def conflicts(self) -> list[NDArray[np.intp]]:
         """Each set of identical rows whose labels differ."""

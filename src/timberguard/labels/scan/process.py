@@ -12,7 +12,7 @@ _SWEEPS = 15
 _DAMPING = 0.4
 
 
-class Posterior(NamedTuple):
+class ProcessFit(NamedTuple):
     """With k the prior covariance of a point with the observed ones, its mean rises by `k @ weights`.
 
     Its variance falls by the squares of `k @ whitening`.
@@ -22,7 +22,7 @@ class Posterior(NamedTuple):
     whitening: np.ndarray
 
 
-def fit_process(covariance: np.ndarray, means: np.ndarray, outcomes: np.ndarray) -> Posterior:
+def fit_process(covariance: np.ndarray, means: np.ndarray, outcomes: np.ndarray) -> ProcessFit:
     """For log-odds with this prior, and a yes or no seen at each point."""
     signs, identity = np.where(outcomes, 1, -1), np.eye(len(means))
     precisions, pulls = np.zeros((2, len(means)))  # Each observation acts as a normal one with these.
@@ -43,7 +43,7 @@ def fit_process(covariance: np.ndarray, means: np.ndarray, outcomes: np.ndarray)
         weights = whitening @ (whitening.T @ (pulls / precisions - means))
         centres = means + covariance @ weights
         variances = covariance.diagonal() - np.square(covariance @ whitening).sum(axis=1)
-    return Posterior(weights.astype(np.float32), whitening.astype(np.float32))
+    return ProcessFit(weights.astype(np.float32), whitening.astype(np.float32))
 
 
 def mean_chance(means: np.ndarray, variances: np.ndarray) -> np.ndarray:

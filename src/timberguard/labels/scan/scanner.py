@@ -11,10 +11,10 @@ from timberguard.data import Dataset
 from timberguard.geometry.neighbours import one_thread
 from timberguard.labels.evidence import Evidence, Outcome, describe, gather
 from timberguard.labels.predictions.calibration import fit_blend
+from timberguard.labels.scan.answer_model import AnswerModel, Posterior
 from timberguard.labels.scan.answers import CANNOT_TELL, Answers
-from timberguard.labels.scan.kinship import Kinship, Rows
+from timberguard.labels.scan.covariance import ErrorCovariance, Rows
 from timberguard.labels.scan.labels import SMALLEST_CLASS, GivenLabels
-from timberguard.labels.scan.lesson import Belief, Lesson
 from timberguard.labels.scan.result import DisputedRegion, ScanResult
 from timberguard.labels.scan.signs import labels_evidence
 
@@ -50,44 +50,48 @@ class Scanner:
             report(1, 3)
             inside = labels_evidence(labels)
             report(2, 3)
-            outside = gather(scanned, labels.peers, trusted=trusted, source=source, target=target, seed=seed)
+            outside = gather(
+                scanned, labels.predictor, trusted=trusted, source=source, target=target, seed=seed
+            )
             self.evidence = [inside, *outside]
             report(3, 3)
         self.before = _joined(self.evidence)
 
-    def lesson(self, answers: Answers) -> Lesson:
+    def answer_model(self, answers: Answers) -> AnswerModel:
         with one_thread():
-            return Lesson(self.labels, self._kinship, self.before, answers)
+            return AnswerModel(self.labels, self._error_covariance, self.before, answers)
 
-    def belief(self, answers: Answers, lesson: Lesson | None = None) -> Belief:
+    def posterior(self, answers: Answers, answer_model: AnswerModel | None = None) -> Posterior:
         if all(code == CANNOT_TELL for code in answers.values()):
             return self.before
-        return (lesson or self.lesson(answers)).belief()
+        return (answer_model or self.answer_model(answers)).posterior()
 
-    def repaired_codes(self, answers: Answers, belief: Belief) -> Rows:
+    def repaired_codes(self, answers: Answers, posterior: Posterior) -> Rows:
         """Rows to drop keep their labels here."""
-        return np.where(self._firm(answers, belief) > RELABEL_ABOVE, belief.likely, self.data.codes)
+        return np.where(
+            self._actionable(answers, posterior) > RELABEL_ABOVE, posterior.likely, self.data.codes
+        )
 
-    def result(self, answers: Answers, belief: Belief) -> ScanResult:
-        codes, firm = self.data.codes, self._firm(answers, belief)
-        relabelled = firm > RELABEL_ABOVE
-        dropped = (firm > DROP_ABOVE) & ~relabelled
+    def result(self, answers: Answers, posterior: Posterior) -> ScanResult:
+        codes, actionable = self.data.codes, self._actionable(answers, posterior)
+        relabelled = actionable > RELABEL_ABOVE
+        dropped = (actionable > DROP_ABOVE) & ~relabelled
         reviewed = np.isin(np.arange(len(codes)), list(answers))
         evidence, regions, flagged = {}, [], relabelled.copy()
         for found in [*self.evidence, *self._of_answers(answers)]:
             if found.outcome == Outcome.DISPUTED:
-                rows = (np.minimum(found.chance, belief.risk) > _DISPUTED_ABOVE) & ~relabelled & ~dropped
+                rows = (np.minimum(found.risk, posterior.risk) > _DISPUTED_ABOVE) & ~relabelled & ~dropped
                 regions += self._regions(found, rows)
                 if found.kind in ("time", "trusted"):  # The labels did change, if perhaps honestly.
-                    flagged |= rows & (belief.risk > RELABEL_ABOVE)
+                    flagged |= rows & (posterior.risk > RELABEL_ABOVE)
             evidence[found.kind] = found
-        likely = np.where(flagged, belief.likely, codes)
-        rows = belief.risk, likely, flagged, relabelled, dropped, reviewed, self._disagreement
+        likely = np.where(flagged, posterior.likely, codes)
+        rows = posterior.risk, likely, flagged, relabelled, dropped, reviewed, self._disagreement
         return ScanResult(self.data, *rows, regions, self._conflicts, evidence, self.seed)
 
     @cached_property
-    def _kinship(self) -> Kinship:
-        return Kinship(self.labels)
+    def _error_covariance(self) -> ErrorCovariance:
+        return ErrorCovariance(self.labels)
 
     @cached_property
     def _conflicts(self) -> list[Rows]:
@@ -100,16 +104,16 @@ class Scanner:
             chances = fit_blend(labels.views, labels.shares).probabilities(labels.views)
         return 1 - chances[labels.item, labels.codes]
 
-    def _firm(self, answers: Answers, belief: Belief) -> np.ndarray:
+    def _actionable(self, answers: Answers, posterior: Posterior) -> np.ndarray:
         """No class is repaired away: its least suspect rows stay, unless a reviewer says otherwise."""
-        firm, codes = belief.firm.copy(), self.data.codes
-        for code in np.unique(codes[firm > DROP_ABOVE]):
+        actionable, codes = posterior.actionable.copy(), self.data.codes
+        for code in np.unique(codes[actionable > DROP_ABOVE]):
             rows = np.flatnonzero(codes == code)
             kept = min(len(rows), max(SMALLEST_CLASS, int(_SHARE_KEPT * len(rows))))
-            firm[rows[firm[rows] <= np.partition(firm[rows], kept - 1)[kept - 1]]] = 0
+            actionable[rows[actionable[rows] <= np.partition(actionable[rows], kept - 1)[kept - 1]]] = 0
         for row, code in answers.items():
-            firm[row] = firm[row] if code == CANNOT_TELL else code != codes[row]
-        return firm
+            actionable[row] = actionable[row] if code == CANNOT_TELL else code != codes[row]
+        return actionable
 
     def _of_answers(self, answers: Answers) -> list[Evidence]:
         codes = self.data.codes
@@ -125,7 +129,7 @@ class Scanner:
     def _regions(self, found: Evidence, mask: np.ndarray) -> list[DisputedRegion]:
         """The disputed rows, by direction, the most first."""
         data, rows, regions = self.labels.data, np.flatnonzero(mask), list[DisputedRegion]()
-        rows = rows[np.lexsort((self.labels.item[rows], -found.chance[rows]))]
+        rows = rows[np.lexsort((self.labels.item[rows], -found.risk[rows]))]
         parts = pd.Series(rows).groupby([data.codes[rows], found.likely[rows]])
         for (code, likely), part in sorted(parts, key=lambda entry: -len(entry[1])):
             rule = found.details.get("rule")
@@ -142,14 +146,14 @@ def trusted_rows(data: Dataset, trusted: Any) -> Dataset:
     return trusted if isinstance(trusted, Dataset) else data.alike("trusted", trusted)
 
 
-def _joined(evidence: list[Evidence]) -> Belief:
+def _joined(evidence: list[Evidence]) -> Posterior:
     """All kinds of evidence read the same labels, so the strongest stands, and they are not multiplied."""
-    risk, firm, likely = evidence[0].chance, np.zeros(len(evidence[0].chance)), evidence[0].likely
+    risk, actionable, likely = evidence[0].risk, np.zeros(len(evidence[0].risk)), evidence[0].likely
     for found in evidence:
-        likely = np.where(found.chance > risk, found.likely, likely)
-        risk = np.maximum(risk, found.chance)
+        likely = np.where(found.risk > risk, found.likely, likely)
+        risk = np.maximum(risk, found.risk)
     for found in evidence:
         if found.outcome == Outcome.POISONED:
-            likely = np.where(found.chance > np.maximum(firm, DROP_ABOVE), found.likely, likely)
-            firm = np.maximum(firm, found.chance)
-    return Belief(risk, firm, likely)
+            likely = np.where(found.risk > np.maximum(actionable, DROP_ABOVE), found.likely, likely)
+            actionable = np.maximum(actionable, found.risk)
+    return Posterior(risk, actionable, likely)

@@ -40,8 +40,12 @@ def rests_on_one_column(labels: GivenLabels, classes: np.ndarray) -> np.ndarray:
     Real classes differ in many ways. A group that one column marks out is a segment, and its mixed
     labels are what a risk factor looks like.
     """
-    step, origins = -(-len(classes) // _MOST_ITEMS), labels.peers.origins
-    points, classes, codes = labels.peers.points[::step], classes[::step], np.arange(labels.peers.n_classes)
+    step, origins = -(-len(classes) // _MOST_ITEMS), labels.predictor.origins
+    points, classes, codes = (
+        labels.predictor.points[::step],
+        classes[::step],
+        np.arange(labels.predictor.n_classes),
+    )
     forest = ExtraTreesClassifier(30, max_features=0.3, random_state=labels.seed % 2**32)
     gains = np.bincount(origins, forest.fit(points, classes).feature_importances_)
     rest = points[:, origins != gains.argmax()]

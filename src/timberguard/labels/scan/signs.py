@@ -1,7 +1,8 @@
 """What labels alone can show: flips among rows that plainly belong to another class.
 
 There are two signs. In honest data the rows that most resemble a class nearly all carry its label, and flips
-make that share level off under a *ceiling*. Tight clusters have no "most" and "least", so there the sign is a
+make that share level off lower: the *anchor-point* estimate of a noise rate (Liu and Tao 2016).
+Tight clusters have no "most" and "least", so there the sign is a
 *gap* between the classes, with wrong labels spread evenly on each side. If the user names the source, a
 third sign is a *shift*: its boundary moves out over many rows, and comes to rest between separated classes.
 """
@@ -43,7 +44,7 @@ def labels_evidence(labels: GivenLabels) -> Evidence:
     honest = fit_noise(views, shares, capped(free.rates, allowed, STRAY_RATE))
     signs = []
     for sign in filter(
-        None, (look(labels, free, honest) for look in (_ceiling, _gap, _high_ceiling, _shift))
+        None, (look(labels, free, honest) for look in (_anchor_rate, _gap, _high_anchor_rate, _shift))
     ):
         signs.append(sign)
         if sign.directions.any():
@@ -52,13 +53,13 @@ def labels_evidence(labels: GivenLabels) -> Evidence:
                 "labels",
                 Outcome.POISONED,
                 summary,
-                *labels.suspicion(sign.truth, sign.rates, sign.directions),
+                *labels.flip_risk(sign.truth, sign.rates, sign.directions),
             )
-    strays, likely = labels.suspicion(honest.blend.probabilities(views), honest.rates, allowed)
+    strays, likely = labels.flip_risk(honest.blend.probabilities(views), honest.rates, allowed)
     if signs:
-        chance, likely = labels.suspicion(signs[0].truth, signs[0].rates, allowed)
+        risk, likely = labels.flip_risk(signs[0].truth, signs[0].rates, allowed)
         summary = "Many rows resemble another class, but overlap or a risk factor would explain that too."
-        return Evidence("labels", Outcome.DISPUTED, summary, (chance + strays) / 2, likely)
+        return Evidence("labels", Outcome.DISPUTED, summary, (risk + strays) / 2, likely)
     if np.sum(strays > 2 / 3) >= max(5, STRAY_RATE / 4 * len(strays)):
         summary = "Some rows plainly resemble another class, but no more of them than honest tables hold."
         return Evidence("labels", Outcome.DISPUTED, summary, strays, likely)
@@ -66,14 +67,14 @@ def labels_evidence(labels: GivenLabels) -> Evidence:
 
 
 def _second_look(labels: GivenLabels, sign: Sign) -> Sign:
-    """The peers are asked again, now that the flips no longer mislead them."""
+    """The predictor is asked again, now that the flips no longer mislead them."""
     if not sign.directions.any():
         return sign
-    views = labels.views_of(labels.shares_after(*labels.suspicion(sign.truth, sign.rates, sign.directions)))
+    views = labels.views_of(labels.shares_after(*labels.flip_risk(sign.truth, sign.rates, sign.directions)))
     return sign._replace(truth=fit_noise(views, labels.shares, sign.rates).blend.probabilities(views))
 
 
-def _ceiling(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
+def _anchor_rate(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
     def beats(limited: Noise) -> bool:
         return _is_significant(free.log_likelihood - limited.log_likelihood, len(free.rates))
 
@@ -93,7 +94,7 @@ def _ceiling(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
 
 
 def _gap(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
-    sides, separated = straight_cut(labels.peers.points, free.blend.probabilities(labels.views))
+    sides, separated = straight_cut(labels.predictor.points, free.blend.probabilities(labels.views))
     truth, inside = np.eye(len(separated), dtype=np.float32)[sides], separated[sides]
     counts = truth[inside].T.astype(np.float64) @ labels.shares[inside]
     rates = counts + np.eye(len(counts)) + 1e-3
@@ -108,7 +109,7 @@ def _gap(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
     return _second_look(labels, Sign(rates, truth, directions & ~segments & ~segments[:, None]))
 
 
-def _high_ceiling(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
+def _high_anchor_rate(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
     """With a named source, twice the usual evidence of a ceiling counts even where the classes overlap."""
     source = labels.named_source
     if source is None or not _is_significant(
@@ -130,7 +131,7 @@ def _shift(labels: GivenLabels, free: Noise, honest: Noise) -> Sign | None:
     # Among few rows, a boundary that is free to move finds a gap by chance.
     separated = separation(truth) >= SEPARATED + 1 / np.sqrt(4 * len(truth))
     if not separated[source]:  # Flips that fill a region pull it back, but cannot close a straight gap.
-        sides, gaps = straight_cut(labels.peers.points, moved(labels, source, taken))
+        sides, gaps = straight_cut(labels.predictor.points, moved(labels, source, taken))
         inside = labels.shares * labels.allowed[source] * (sides == source)[:, None]
         nearby = honest.blend.probabilities(labels.views)[:, source] @ inside.sum(axis=1)
         if gaps[source] and nearby > _LEAST_SHIFT * inside.sum():  # Else they are a subgroup of their own.

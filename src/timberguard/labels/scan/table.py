@@ -32,7 +32,7 @@ def scan(
     probabilities: Any = None,
     keep: Collection[Hashable] = (),
     model: Any = None,
-    random_state: Any = None,
+    random_state: Any = 0,
     progress: Callable[[int, int], None] | None = None,
 ) -> pd.DataFrame:
     """Rate every label's risk of being wrong.
@@ -79,7 +79,7 @@ def scan_dataset(data: Dataset, *, reviewed: Any = None, **settings: Any) -> Sca
     """`scan`, on rows that are already checked. The settings are those of `Scanner`."""
     answers = answers_of(reviewed, data)
     scanner = Scanner(data, **settings)
-    return scanner.result(answers, scanner.belief(answers))
+    return scanner.result(answers, scanner.posterior(answers))
 
 
 def loss_changes(model: Any, data: Dataset, trusted: Any, seed: int) -> dict[str, np.ndarray]:

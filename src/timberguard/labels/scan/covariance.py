@@ -20,25 +20,27 @@ _NEAR_SHARE = 0.05
 _SAMPLE = 400
 
 
-class Kinship:
+class ErrorCovariance:
     """The prior covariance of the log-odds that labels are wrong."""
 
     def __init__(self, labels: GivenLabels) -> None:
-        self._peers, data = labels.peers, labels.data
-        distances = euclidean_distances(self._peers.points[:_SAMPLE], squared=True)  # Their order is random.
+        self._predictor, data = labels.predictor, labels.data
+        distances = euclidean_distances(
+            self._predictor.points[:_SAMPLE], squared=True
+        )  # Their order is random.
         self._width = float(np.quantile(distances[distances > 0], _NEAR_SHARE)) if distances.any() else 1
         self._reporters = None if data.reporters is None else pd.factorize(data.reporters)[0]
         self._times = None if data.times is None else pd.Series(data.times).rank(pct=True).to_numpy("float32")
 
     def between(self, few: Rows, many: Rows, scores: Floats) -> Floats:
         """(few, many). `scores` are the log-odds, from the other rows, that a row is of another class."""
-        peers = self._peers
-        ours, theirs = peers.item[few], peers.item[many]
-        leaves, shared = peers.forest.leaves, np.zeros((len(few), len(many)), np.uint8)
+        predictor = self._predictor
+        ours, theirs = predictor.item[few], predictor.item[many]
+        leaves, shared = predictor.forest.leaves, np.zeros((len(few), len(many)), np.uint8)
         for left, right in zip(leaves[:, ours], leaves.take(theirs, axis=1), strict=True):
             shared += (left[:, None] == right).view(np.uint8)
         total = shared * np.float32(_LEAF / len(leaves))
-        total += _NEAR * gaussian(peers.points[ours], peers.points[theirs], self._width)
+        total += _NEAR * gaussian(predictor.points[ours], predictor.points[theirs], self._width)
         # Answers also correct how the chance of an error rises with the score: by a slope, and a curve.
         total += _SHARED + np.outer(scores[few] / 2, scores[many])
         total += gaussian(scores[few, None], scores[many, None], 4)

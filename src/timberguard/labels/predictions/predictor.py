@@ -15,7 +15,7 @@ from timberguard.labels.predictions.kernel import Floats, KernelSmoother
 _FOLDS = 5
 
 
-class Peers:
+class OutOfFoldPredictor:
     """Three views of a table: a fine kernel fit, a broad one, and randomised trees.
 
     All are linear in the labels, so that another labelling costs a few matrix products. Identical rows
@@ -38,19 +38,19 @@ class Peers:
             self.forest = LeafSmoother(self.points, commonest, rng)
             self.kernel = KernelSmoother(self.points, rng)
 
-    def predict(self, labels: np.ndarray, *, teachers: Any = None, apart: Any = None) -> Floats:
+    def predict(self, labels: np.ndarray, *, training: Any = None, apart: Any = None) -> Floats:
         """Calibrated probabilities of each row's label: (rows, classes).
 
         Parameters
         ----------
         labels : class codes, or shares of the shape (rows, classes)
-        teachers : mask, or weights from 0 to 1, optional
+        training : mask, or weights from 0 to 1, optional
             The rows to learn from. All rows get a prediction.
         apart : integers from 0, optional
             A row is predicted without any row that has its number, modulo 5.
         """
         shares = np.eye(self.n_classes, dtype=np.float32)[labels] if labels.ndim == 1 else labels
-        weights = np.ones(len(shares), np.float32) if teachers is None else np.asarray(teachers, np.float32)
+        weights = np.ones(len(shares), np.float32) if training is None else np.asarray(training, np.float32)
         with one_thread():
             if apart is None:
                 views = self.views(*self._by_item(shares, weights))[:, self.item]
@@ -58,8 +58,8 @@ class Peers:
                 views = np.empty((3, *shares.shape), np.float32)
                 for fold in np.unique(apart % _FOLDS):
                     inside = apart % _FOLDS == fold
-                    lesson = self._by_item(shares, weights * ~inside)
-                    views[:, inside] = self.views(*lesson, self.item[inside])
+                    answer_model = self._by_item(shares, weights * ~inside)
+                    views[:, inside] = self.views(*answer_model, self.item[inside])
             order = np.lexsort((shares.argmax(axis=1), self.item))
             order = order[weights[order] > 0] if weights.any() else order
             return fit_blend(views[:, order], (shares * weights[:, None])[order]).probabilities(views)

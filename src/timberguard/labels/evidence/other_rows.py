@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from timberguard.geometry.neighbours import nearest_neighbours
-from timberguard.labels.predictions import Peers
+from timberguard.labels.predictions import OutOfFoldPredictor
 
 _NEIGHBOURS = 12
 _MOST_SEARCHED = 200_000
@@ -21,18 +21,22 @@ def pair_numbers(first: NDArray[np.intp], second: NDArray[np.intp]) -> NDArray[n
     return np.unique(first.astype(np.int64) * (second.max() + 1) + second, return_inverse=True)[1]
 
 
-def coverage(peers: Peers, who: NDArray[np.intp], rows: NDArray[np.intp]) -> NDArray[np.float64]:
+def coverage(
+    predictor: OutOfFoldPredictor, who: NDArray[np.intp], rows: NDArray[np.intp]
+) -> NDArray[np.float64]:
     """For all the `rows` of some reporters, from 0 to 1, how far others label the same place.
 
     It is 0 inside or at the edge of a place that the row's reporter has nearly to themselves.
     """
-    items, line = np.unique(peers.item[rows], return_inverse=True)
-    near = nearest_neighbours(peers.points[:_MOST_SEARCHED], _NEIGHBOURS, peers.points[items]).rows[line]  # type: ignore[arg-type]
+    items, line = np.unique(predictor.item[rows], return_inverse=True)
+    near = nearest_neighbours(predictor.points[:_MOST_SEARCHED], _NEIGHBOURS, predictor.points[items]).rows[
+        line
+    ]  # type: ignore[arg-type]
     pairs = near.ravel(), np.repeat(who[rows], near.shape[1])
-    shares = sparse.csr_array((1 / np.bincount(peers.item)[peers.item], (peers.item, who)))
+    shares = sparse.csr_array((1 / np.bincount(predictor.item)[predictor.item], (predictor.item, who)))
     own = shares[pairs].reshape(near.shape).mean(axis=1)
     first = np.unique(pair_numbers(line, who[rows]), return_index=True)[1]
-    by_item = sparse.csr_array((own[first], (peers.item[rows][first], who[rows][first])), shares.shape)
+    by_item = sparse.csr_array((own[first], (predictor.item[rows][first], who[rows][first])), shares.shape)
     others = 1 - by_item[pairs].reshape(near.shape).max(axis=1)
     usual = 1 - np.bincount(who)[who[rows]] / len(who)
     return np.interp(others / usual, _COVERED, (0, 1))

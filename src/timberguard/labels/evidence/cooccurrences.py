@@ -32,7 +32,7 @@ class Trait(NamedTuple):
         return {"==": np.equal, "<=": np.less_equal, ">": np.greater}[self.operator](column, self.value)
 
 
-class Coincidence(NamedTuple):
+class Cooccurrence(NamedTuple):
     traits: tuple[Trait, ...]
     label: int
     rows: NDArray[np.intp]
@@ -41,16 +41,16 @@ class Coincidence(NamedTuple):
     """The log likelihood ratio of their number, against traits that are independent within the class."""
 
 
-def coincidences(
+def cooccurrences(
     values: np.ndarray, categorical: NDArray[np.bool_], codes: NDArray[np.intp]
-) -> list[Coincidence]:
+) -> list[Cooccurrence]:
     """The strongest ones among whose rows the label has a majority."""
     traits, has = _rarest_traits(values, categorical)
     if not traits:
         return []
     columns = np.array([trait.column for trait in traits])
     by_trait, by_row = has.tocsc(), has.tocsr()
-    found: dict[bytes, Coincidence] = {}
+    found: dict[bytes, Cooccurrence] = {}
     for _, label, first, second in _strongest_pairs(by_row, columns, codes):
         chosen, is_label = [first, second], codes == label
         rows = np.intersect1d(
@@ -67,7 +67,7 @@ def coincidences(
             chosen.append(options[strengths.argmax()])
             rows, strength = rows[traits[chosen[-1]].holds(values[rows])], strengths.max()
         found.setdefault(
-            rows.tobytes(), Coincidence(tuple(traits[at] for at in chosen), label, rows, strength)
+            rows.tobytes(), Cooccurrence(tuple(traits[at] for at in chosen), label, rows, strength)
         )
     return list(found.values())
 
