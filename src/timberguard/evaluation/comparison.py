@@ -56,7 +56,7 @@ def compare_defenses(
     random_state: Any = 0,
     runner: Runner | None = None,
 ) -> DefenseComparison:
-    """AdaptiveSearch for the worst attack through every defense, and recommend by that worst case.
+    """Search for the worst attack through every defense, and recommend by that worst case.
 
     Parameters
     ----------

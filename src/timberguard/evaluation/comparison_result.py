@@ -129,7 +129,9 @@ class DefenseComparison:
                 f"Recommended, by the worst case on the validation rows: {self.recommended}. "
                 f"On the test rows its worst {metric} is {best['worst']:.3f}, against {undefended:.3f} "
                 f"undefended. On clean labels it changes that score by {change:+.3f}."
-            ) + " The test rows do not bear the choice out." * bool(best["benefit"] <= 0)
+            )
+            if best["benefit"] <= 0:
+                verdict += " The test rows do not bear the choice out."
         if self.review is not None:
             verdict += f" {self.review} by hand, and the worst case is {lines.loc[self.review, 'worst']:.3f}."
         return verdict

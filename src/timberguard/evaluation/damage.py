@@ -11,7 +11,7 @@ from timberguard.data import Dataset
 from timberguard.data.guessing import with_guessed_roles
 from timberguard.errors import InputError, check_count
 from timberguard.evaluation.attack_list import ALL_ATTACKS, ALWAYS, AttackChoice, seeded_attacks, usable
-from timberguard.evaluation.cells import Aim, AttackSeries
+from timberguard.evaluation.cells import CLEAN, Aim, AttackSeries, Point
 from timberguard.evaluation.damage_result import DamageCurves
 from timberguard.evaluation.experiment import TEST_SIZE, Experiment
 from timberguard.evaluation.trials import REFITS, Refit, Trials
@@ -25,6 +25,7 @@ from timberguard.threat import Threat, budget_in_rows
 
 DEFAULT_EFFORT = 120.0
 _HELD_OUT_REFITS = 2
+_ENDS = ("", "_sd", "_se")
 
 
 def damage_curve(
@@ -151,50 +152,33 @@ class DamageStudy:
 
     def curves(self, trials: Trials) -> DamageCurves:
         """Measure the poisonings that `trials` holds. The test rows have no say in which is the worst."""
-        experiment, metric, positive = self.experiment, self.measure.metric, self.measure.label
+        experiment, positive = self.experiment, self.measure.label
         clean = trials.clean(self.refits)
-        points = [point for series in self.series for point in series.points if point in trials.poisonings]
-        trials.refit(map(Refit, points), self.refits)
-        points = [point for point in points if len(trials.table.get(Refit(point), {})) == self.refits]
-        if not any(point.budget == self.series[0].budgets[-1] for point in points):
-            raise trials.first_failure()
-        validated = [Refit(point, "validation") for point in points if len(self.series) > 1]
+        points = self._measured_points(trials)
+
+        validated = [Refit(point, "validation") for point in points] if len(self.series) > 1 else []
         trials.refit(validated, min(self.refits, _HELD_OUT_REFITS))
         by_harm = [refit.point for refit in trials.ranked(validated, self.measure)] + points
-        worst = {point.budget: point for point in reversed(by_harm)}
-        ends = [clean, Refit(worst[max(worst)])] if own_seed(experiment.model) is not None else []
+        worst = {point.budget: Refit(point) for point in reversed(by_harm)}
+
+        ends = [clean, worst[max(worst)]] if own_seed(experiment.model) is not None else []
         trials.refit(ends, None)
 
-        def table(refits: Sequence[Refit], label: Any = positive, own_seed: bool = False) -> pd.DataFrame:
-            lines = [
-                trials.line(each.point) | trials.summary(each, label, own_seed=own_seed) for each in refits
-            ]
-            return pd.DataFrame(lines)
-
-        def from_clean(label: Any) -> pd.DataFrame:
-            return pd.concat(
-                [
-                    table([clean, *(Refit(point) for point in points if point.attack == name)], label).assign(
-                        attack=name
-                    )
-                    for name in dict.fromkeys(point.attack for point in points)
-                ],
-                ignore_index=True,
-            )
-
         overall = [f"{each.name}{end}" for each in experiment.metrics if not each.per_class for end in _ENDS]
-        by_class = [from_clean(label).assign(**{"class": label}) for label in experiment.data.classes]
+        by_class = [
+            _curves(trials, points, label).assign(**{"class": label}) for label in experiment.data.classes
+        ]
         return DamageCurves(
-            curves=from_clean(positive),
-            worst=table([Refit(worst[budget]) for budget in sorted(worst)]),
+            curves=_curves(trials, points, positive),
+            worst=_table(trials, [worst[budget] for budget in sorted(worst)], positive),
             clean=trials.summary(clean, positive),
             per_class=pd.concat(by_class, ignore_index=True).drop(columns=overall),
-            held_out=table(validated),
-            own_seed=table(ends, own_seed=True),
+            held_out=_table(trials, validated, positive),
+            own_seed=_table(trials, ends, positive, own_seed=True),
             poisonings={(point.attack, point.budget): trials.poisonings[point] for point in points},
             train_rows=experiment.split.kept,
             test_rows=experiment.split.held,
-            metric=metric.name,
+            metric=self.measure.metric.name,
             positive=positive,
             seed=experiment.seed,
             refit_seeds=experiment.refit_seeds(self.refits),
@@ -203,8 +187,29 @@ class DamageStudy:
             _metrics=experiment.metrics,
         )
 
+    def _measured_points(self, trials: Trials) -> list[Point]:
+        """Refit after each poisoning, and keep those whose refits all finish."""
+        points = [point for series in self.series for point in series.points if point in trials.poisonings]
+        trials.refit(map(Refit, points), self.refits)
+        points = [point for point in points if len(trials.table.get(Refit(point), {})) == self.refits]
+        if not any(point.budget == self.series[0].budgets[-1] for point in points):
+            raise trials.first_failure()
+        return points
 
-_ENDS = ("", "_sd", "_se")
+
+def _table(trials: Trials, refits: Sequence[Refit], label: Any, own_seed: bool = False) -> pd.DataFrame:
+    return pd.DataFrame(
+        trials.line(each.point) | trials.summary(each, label, own_seed=own_seed) for each in refits
+    )
+
+
+def _curves(trials: Trials, points: list[Point], label: Any) -> pd.DataFrame:
+    """Each attack's lines, from the clean score on."""
+    curves = []
+    for name in dict.fromkeys(point.attack for point in points):
+        refits = [Refit(CLEAN), *(Refit(point) for point in points if point.attack == name)]
+        curves.append(_table(trials, refits, label).assign(attack=name))
+    return pd.concat(curves, ignore_index=True)
 
 
 def _measure(experiment: Experiment, metric: Any, goal: Goal | None, is_open: bool) -> Measure:
