@@ -14,8 +14,8 @@ from benchmarks.common import cpu_seconds, load, parser, peak_megabytes, print_t
 from timberguard import Threat, defenses
 from timberguard.attacks import Boundary, Clustering
 from timberguard.diagnostics.indicators import Oracle, boundary, neighborhood, position
-from timberguard.studies.risk_paper.deltas import delta
-from timberguard.studies.scores import paper_scores
+from timberguard.studies.datasets import paper_scores
+from timberguard.studies.risk_paper.tables import delta
 
 BUDGETS = (2, 5, 8, 11)
 DEFENSES = ("KNNSanitizer", "HashBagging", "RiskEnsemble", "LabelRepair", "CertifiedForest")

@@ -12,7 +12,7 @@ import pytest
 from tests.runner import work
 from tests.runner.test_grid import wait_until
 from timberguard.errors import InputError
-from timberguard.runner import Cell, Runner, cluster
+from timberguard.runner import Cell, CellResult, Runner, cluster
 from timberguard.runner.code import releases
 
 distributed = pytest.importorskip("distributed")
@@ -53,7 +53,7 @@ def test_workers_keep_their_copy_between_runs_and_not_after(address):
     with distributed.Client(address) as client:
         with Runner(client=client) as runner:
             runner.run(work.draws(1), DATA)
-            client.replicate([runner._workers._send(runner._shared[0])])
+            client.replicate([runner._workers._send(*runner._shared)])
             client.amm.run_once()
             time.sleep(0.5)
             assert copies() == 2
@@ -69,7 +69,7 @@ def test_workers_with_other_releases_are_refused(name, address, monkeypatch):
 
 def test_a_worker_with_another_copy_of_the_users_module_is_refused():
     with pytest.raises(InputError, match=r"other code in tests\.runner\.work"):
-        cluster._check_code(releases(), {work.__name__: "the digest of an edited copy"})
+        cluster._with_checked_sources(CellResult("", sources={work.__name__: "an edited copy's digest"}))
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ def test_a_worker_opens_the_data_once_and_leaves_its_process_as_it_was(client, m
 def test_a_hanging_cell_ends_at_the_deadline_and_frees_its_worker(client):
     runner = Runner(client=client)
     runner.deadline = time.monotonic() + 1
-    assert runner.run([Cell("hung", work.spin)])[0].error == "The time ran out."
+    assert runner.run([Cell("hung", work.sleep)])[0].error == "The time ran out."
     assert Runner(client=client).run(work.draws(1), DATA)[0].error is None
 
 

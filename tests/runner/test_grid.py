@@ -4,7 +4,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
 
@@ -147,14 +146,13 @@ def test_a_stopped_run_leaves_no_worker_and_goes_on_where_it_stopped(tmp_path, s
 
 
 ORPHANED = """
-import os, sys, time
+import os, sys
 from pathlib import Path
-from timberguard.runner.local import _follow
+from timberguard.runner.local import _end_with_parent
 parent = int(sys.argv[1])
 os.getppid = lambda: parent  # as on Windows
-_follow(parent, Path(sys.argv[2]))
 print(flush=True)
-time.sleep(600)
+_end_with_parent(parent, Path(sys.argv[2]))
 """
 
 
@@ -187,15 +185,57 @@ def has_ended(process):
         return True
 
 
-@pytest.mark.parametrize("hang", [work.sleep, work.spin])
 @pytest.mark.parametrize("n_jobs", [None, 1])
-def test_a_hanging_cell_ends_at_the_deadline_in_this_process(n_jobs, hang):
-    runner, before = Runner(n_jobs), (dict(os.environ), work.threads(DATA), threading.active_count())
+def test_a_hanging_cell_is_given_up_at_the_deadline_in_this_process(n_jobs):
+    runner, before = Runner(n_jobs), (dict(os.environ), work.threads(DATA))
     runner.deadline = time.monotonic() + 1
-    done, hung, late = runner.run([*work.draws(1), Cell("hung", hang), work.draws(2)[1]], DATA)
+    done, hung, late = runner.run([*work.draws(1), Cell("hung", work.sleep), work.draws(2)[1]], DATA)
     assert (done.error, hung.error, late.error) == (None, "The time ran out.", "The time ran out.")
-    assert (dict(os.environ), work.threads(DATA)) == before[:2]
-    assert hang is work.sleep or threading.active_count() <= before[2]
+    assert (dict(os.environ), work.threads(DATA)) == before
+
+
+def test_one_isolated_job_follows_its_data_and_is_killed_even_in_native_code(tmp_path):
+    with Runner(1, isolated=True) as runner:
+        for seed, data in enumerate([np.array([1]), np.array([2]), np.array([1])]):
+            assert values(runner.run([work.draws(3)[seed]], data))[0]["draw"] == [data[0]] * 3
+        runner.deadline = time.monotonic() + 1
+        (hung,) = runner.run([Cell("hung", work.spin, {"marker": str(tmp_path / "pid")})], DATA)
+        assert hung.error == "The time ran out."
+        assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
+
+
+@pytest.fixture
+def lazy_cell(tmp_path, monkeypatch):
+    """A cell that imports `own_parts.inner` only when it runs, by a name that no reader of its code sees."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (tmp_path / "own_parts").mkdir()
+    (tmp_path / "own_parts/__init__.py").touch()
+    (tmp_path / "own_parts/inner.py").write_text("COLUMN = 1")
+    yield Cell("lazy", work.column_of, {"module": "own_parts.inner", "log": str(tmp_path / "log")})
+    unload()
+
+
+def unload():
+    for name in ("own_parts", "own_parts.inner"):
+        sys.modules.pop(name, None)
+
+
+def test_a_stored_cell_is_reused_until_a_module_that_it_imported_changes(lazy_cell, tmp_path):
+    for column, n_runs in [(1, 1), (1, 1), (2, 2), (2, 2)]:
+        (tmp_path / "own_parts/inner.py").write_text(f"COLUMN = {column}")
+        assert values(Runner(store=tmp_path / "cells").run([lazy_cell])) == [column]
+        assert runs(tmp_path / "log") == n_runs
+        unload()
+
+
+def test_what_ran_before_a_reload_is_not_stored_as_the_edited_files(lazy_cell, tmp_path):
+    runner = Runner(store=tmp_path / "cells")
+    runner.run([lazy_cell])
+    (tmp_path / "own_parts/inner.py").write_text("COLUMN = 2")
+    assert values(runner.run([lazy_cell])) == [1]
+    unload()
+    assert values(runner.run([lazy_cell])) == [2]
 
 
 def test_workers_map_the_data_once_keep_it_and_are_stopped_at_the_deadline(tmp_path, monkeypatch):
@@ -205,7 +245,7 @@ def test_workers_map_the_data_once_keep_it_and_are_stopped_at_the_deadline(tmp_p
     with Runner(n_jobs=2) as runner, config_context(transform_output="pandas"):
         visits = [values(runner.run([Cell("visit", work.visit, {"number": n})], data))[0] for n in range(3)]
         assert visits == [[count, False, 499_500, "pandas"] for count in (1, 2, 3)]
-        assert work.Counted.reads == 2 and len(list(tmp_path.glob("*/*"))) == 1
+        assert work.Counted.reads == 2 and len(list(tmp_path.glob("*/*/*"))) == 1
 
         runner.deadline = time.monotonic() + 1
         (hung,) = runner.run([Cell("hung", work.hang_once, {"marker": str(tmp_path / "pid")})], data)

@@ -1,8 +1,10 @@
 """Cells for the runner's tests, in a module that worker processes can import."""
 
+import itertools
 import os
 import signal
 import time
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +23,11 @@ def draw(data, seed, log=None):
 
 def draws(count, log=None):
     return [Cell(f"draw {seed}", draw, {"seed": seed, "log": log and str(log)}) for seed in range(count)]
+
+
+def column_of(data, module, log):
+    draw([0], 0, log)
+    return import_module(module).COLUMN
 
 
 def fail(data):
@@ -56,9 +63,10 @@ def sleep(data):
     time.sleep(600)
 
 
-def spin(data):
-    while True:
-        time.sleep(0.01)
+def spin(data, marker):
+    """Native code that never gives up the interpreter's lock."""
+    Path(marker).write_text(str(os.getpid()))
+    sum(itertools.repeat(0))
 
 
 def visit(data, number):

@@ -11,9 +11,9 @@ from timberguard.defenses.voting import member_seeds
 from timberguard.diagnostics.indicators import Oracle
 from timberguard.errors import InputError
 from timberguard.report.document import Chart
+from timberguard.studies.datasets import paper_scores
 from timberguard.studies.risk_paper import reproduce_risk
 from timberguard.studies.risk_paper.cells import attack_cell
-from timberguard.studies.scores import paper_scores
 
 DATA = make_classification(800, 8, class_sep=0.7, random_state=0)
 

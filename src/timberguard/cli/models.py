@@ -3,7 +3,8 @@
 import ast
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from inspect import signature
 from pathlib import Path
@@ -48,18 +49,13 @@ _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 def load_model(options: ModelOptions, seed: int) -> Any:
     """The user's model with its settings. The seeds that it leaves open follow from `seed`."""
-    from sklearn.base import is_regressor
-
     from timberguard.models.fitting import unfitted
     from timberguard.models.native import as_classifier
-    from timberguard.models.parts import can_predict, final_step
+    from timberguard.models.parts import can_predict, ends_in_regressor, is_estimator
     from timberguard.models.seeds import seeded
 
     model = as_classifier(_find(options), is_described=bool(options.param))
-    has_methods = hasattr(model, "fit") and can_predict(model) and hasattr(model, "get_params")
-    if not has_methods or (
-        hasattr(final_step(model), "__sklearn_tags__") and is_regressor(final_step(model))
-    ):
+    if not (hasattr(model, "fit") and can_predict(model) and is_estimator(model)) or ends_in_regressor(model):
         raise InputError(f"{options.name} gives a {type(model).__name__}, not a scikit-learn classifier.")
     # CatBoost takes no setting once it is fitted, and the user's module may use its model again.
     model = unfitted(model)
@@ -86,10 +82,18 @@ def import_object(name: str) -> Any:
     # Last on the path, so that a file in the working folder cannot stand in for an installed package.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
-    try:
+    with _loading(name):
         return resolve_name(name)
-    except Exception as error:  # the user's own code can fail in any way
-        raise InputError(f"Cannot load {name}: {type(error).__name__}: {first_line(error)}") from error
+
+
+@contextmanager
+def _loading(what: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # The user's own file or code can fail in any way.
+        raise InputError(f"Cannot load {what}: {type(error).__name__}: {first_line(error)}") from error
 
 
 def _set(model: Any, name: str, value: Any) -> None:
@@ -98,9 +102,8 @@ def _set(model: Any, name: str, value: Any) -> None:
     known = model.get_params()
     owner, _, setting = name.rpartition("__")
     part = known.get(owner) if owner else model
-    names = set(
-        known
-    )  # CatBoost lists only the settings that it was given, and LightGBM only the usual ones.
+    # CatBoost lists only the settings that it was given, and LightGBM only the usual ones.
+    names = set(known)
     if booster_of(part) == "catboost":
         names |= {name.removesuffix(setting) + each for each in signature(type(part)).parameters}
     elif booster_of(part) == "lightgbm" and setting in _LIGHTGBM_SETTINGS:
@@ -116,7 +119,7 @@ def _find(options: ModelOptions) -> Any:
         module, estimator, settings = NAMED_MODELS[name]
         library = import_extra(module, name) if name in _EXTRAS else import_module(module)
         return getattr(library, estimator)(**settings)
-    try:
+    with _loading(f"the model {name}"):
         if path.suffix == ".skops":
             return _from_skops(path, options.trust or [])
         if _PICKLE_SUFFIXES.intersection(path.suffixes):
@@ -125,12 +128,6 @@ def _find(options: ModelOptions) -> Any:
             return import_extra(extra, extra).Booster(model_file=name)
         if ":" in name:
             return _from_factory(name)
-    except InputError:
-        raise
-    except Exception as error:  # the user's own file or code can fail in any way
-        raise InputError(
-            f"Cannot load the model {name}: {type(error).__name__}: {first_line(error)}"
-        ) from error
     files = [f"FILE{suffix}" for suffix in (".skops", ".pkl", *_NATIVE_SUFFIXES)]
     raise unknown("model", name, [*NAMED_MODELS, *files, "package.module:factory"])
 
@@ -139,8 +136,8 @@ def _from_skops(path: Path, trusted: list[str]) -> Any:
     import skops.io
     from sklearn.frozen import FrozenEstimator
 
+    from timberguard.models.adapting import drop_caches
     from timberguard.models.parts import copy_of, parts
-    from timberguard.models.settling import drop_caches
 
     found = skops.io.get_untrusted_types(file=path)
     if others := sorted(set(found) - _HARMLESS_TYPES - set(trusted)):
@@ -148,7 +145,7 @@ def _from_skops(path: Path, trusted: list[str]) -> Any:
         raise InputError(f"{path} holds types that could run code. If you trust them, add: {flags}")
     model = copy_of(skops.io.load(path, trusted=found))
     drop_caches(model)
-    if set(found) - set(trusted) and any(isinstance(part, FrozenEstimator) for _, part in parts(model)):
+    if set(found) - set(trusted) and any(isinstance(part, FrozenEstimator) for part in parts(model)):
         raise InputError(
             f"{path} holds a frozen model. If you trust it, add --trust {' --trust '.join(found)}"
         )
@@ -165,10 +162,8 @@ def _from_pickle(path: Path, allowed: bool) -> Any:
 
 def _from_factory(name: str) -> Any:
     found = import_object(name)
-    try:
+    with _loading(name):
         return found() if callable(found) else found
-    except Exception as error:
-        raise InputError(f"Cannot load {name}: {type(error).__name__}: {first_line(error)}") from error
 
 
 def _parse_setting(option: str, text: str) -> tuple[str, Any]:

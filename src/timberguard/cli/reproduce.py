@@ -1,9 +1,8 @@
 """`timberguard reproduce`: run a paper's evaluation again."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -11,9 +10,6 @@ from timberguard.cli.options import Jobs, OutputOptions, Scheduler, Seed
 from timberguard.cli.outputs import output_folder
 from timberguard.cli.terminal import progress_bar, say, show_frame
 from timberguard.errors import InputError
-
-if TYPE_CHECKING:
-    from timberguard.report.document import Study
 
 _FILES = ["report.html", "tables.md", "result.json"]
 
@@ -45,8 +41,13 @@ def reproduce(
     from timberguard.report.document import TableBlock
     from timberguard.report.files import save_study
     from timberguard.runner import Runner
+    from timberguard.studies.risk_paper import reproduce_risk
+    from timberguard.studies.timber_paper import reproduce_timber
 
-    run = _study(paper, grid_search, refit_seconds)
+    if paper == "risk" and (grid_search or refit_seconds is not None):
+        raise InputError("--grid-search and --refit-seconds are for `reproduce timber`.")
+    timber = partial(reproduce_timber, grid_search=grid_search, refit_seconds=refit_seconds)
+    run = timber if paper == "timber" else reproduce_risk
     names = None if sets is None else [name.strip().lower() for name in sets.split(",")]
     with output_folder(output, f"reproduce-{paper}", _FILES) as folder:
         with progress_bar("Reproducing") as progress:
@@ -57,15 +58,3 @@ def reproduce(
         if isinstance(block, TableBlock):
             show_frame(block.frame, block.title)
     say(f"Wrote {', '.join(_FILES)} to {folder}")
-
-
-def _study(paper: str, grid_search: bool, refit_seconds: float | None) -> Callable[..., "Study"]:
-    if paper == "timber":
-        from timberguard.studies.timber_paper import reproduce_timber
-
-        return partial(reproduce_timber, grid_search=grid_search, refit_seconds=refit_seconds)
-    if grid_search or refit_seconds is not None:
-        raise InputError("--grid-search and --refit-seconds are for `reproduce timber`.")
-    from timberguard.studies.risk_paper import reproduce_risk
-
-    return reproduce_risk

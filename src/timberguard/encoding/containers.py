@@ -126,11 +126,8 @@ def _without_loss(original: pa.ChunkedArray, converted: pd.Series) -> Any:
         numbers = original.to_numpy().copy()
         _bits(numbers)[np.isnan(numbers) & original.is_valid().to_numpy()] |= _NAN_MARK
         return numbers
-    if (
-        pa.types.is_integer(original.type)
-        and original.null_count
-        and converted.abs().max() >= _EXACT_IN_FLOATS
-    ):
+    is_widened = pa.types.is_integer(original.type) and original.null_count
+    if is_widened and converted.abs().max() >= _EXACT_IN_FLOATS:
         return pd.arrays.ArrowExtensionArray(original)
     return None
 

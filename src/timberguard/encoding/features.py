@@ -1,5 +1,7 @@
 """A fitted, label-free transformer from any table to a matrix of floats."""
 
+import math
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -7,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import MinMaxScaler, QuantileTransformer, StandardScaler
-from sklearn.utils import Tags
+from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from timberguard.encoding.columns import Category, Quantity, learn_column
@@ -30,6 +32,7 @@ _SCALERS = {
 }
 
 
+@dataclass(eq=False, repr=False)
 class FeatureEncoder(TransformerMixin, BaseEstimator):
     """Turn a frame, array or list of rows into a float64 matrix. Texts become the TF-IDF of their words.
 
@@ -54,20 +57,12 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
     categorical_ : bool array, one per input feature
     """
 
-    def __init__(
-        self,
-        categories: str = "ordinal",
-        scale: str | None = None,
-        impute: bool = False,
-        *,
-        keep_sparse: bool = False,
-        copy: bool = True,
-    ) -> None:
-        self.categories = categories
-        self.scale = scale
-        self.impute = impute
-        self.keep_sparse = keep_sparse
-        self.copy = copy
+    categories: str = "ordinal"
+    scale: str | None = None
+    impute: bool = False
+    _: KW_ONLY
+    keep_sparse: bool = False
+    copy: bool = True
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.fit_transform(X)
@@ -78,7 +73,8 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
             raise unknown("category encoding", self.categories, ("ordinal", "onehot"))
         if self.scale is not None and self.scale not in _SCALERS:
             raise unknown("scale", self.scale, _SCALERS)
-        rows, most_words = as_rows(X), _MOST_WORDS if self.keep_sparse else _MOST_DENSE_WORDS
+        rows = as_rows(X)
+        most_words = _MOST_WORDS if self.keep_sparse else _MOST_DENSE_WORDS
         self._vectorizer = learn_documents(rows, most_words) if isinstance(rows, pd.Series) else None
         rows = self._vectorized(rows)
         self._is_sparse = self.keep_sparse and sparse.issparse(rows)
@@ -133,7 +129,7 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         self._medians = self._scaler = None
         if not self._changes_values:
             return
-        sample = np.delete(values[:: -(-len(values) // _SAMPLE_ROWS)], expanded, axis=1)
+        sample = np.delete(values[:: math.ceil(len(values) / _SAMPLE_ROWS)], expanded, axis=1)
         if self.impute:
             self._medians = pd.DataFrame(sample, copy=False).median().fillna(0).to_numpy()
             np.copyto(sample, self._medians, where=np.isnan(sample))
@@ -157,10 +153,8 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
             check_table_fits(table.shape)
             values = np.empty(table.shape)
             if _is_plain(table) and not self.categorical_.any():
-                for rows in _blocks(len(table)):  # A whole frame would be copied once more on the way.
-                    values[rows] = (
-                        table.iloc[rows].to_numpy() if isinstance(table, pd.DataFrame) else table[rows]
-                    )
+                for rows in gen_batches(len(table), _ROWS_AT_ONCE):  # A whole frame would be copied twice.
+                    values[rows] = np.asarray(table[rows])
             else:
                 for position, (_, column) in enumerate(pd.DataFrame(table, copy=False).items()):
                     values[:, position] = self._columns[position].read(column)
@@ -178,7 +172,7 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         if self._indicated:
             check_table_fits((len(values), width))
         finished = np.empty((len(values), width)) if self._indicated else values
-        for rows in _blocks(len(values)):
+        for rows in gen_batches(len(values), _ROWS_AT_ONCE):
             block = values[rows]
             indicators = [block[:, [column]] == levels for column, levels in self._indicated.items()]
             plain = np.delete(block, list(self._indicated), axis=1) if indicators else block
@@ -201,10 +195,6 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
-
-
-def _blocks(n_rows: int) -> list[slice]:
-    return [slice(start, start + _ROWS_AT_ONCE) for start in range(0, n_rows, _ROWS_AT_ONCE)]
 
 
 def _is_plain(table: pd.DataFrame | np.ndarray) -> bool:

@@ -35,22 +35,23 @@ def uses_routing(model: Any, data: Dataset) -> bool:
     """
     if is_defense(final_step(model)):
         return False
-    inner = [part for _, part in parts(model)][1:]
-    if any(map(_has_requests, inner)) or _has_requests(settings(model).get("scoring")):
+    if any(map(_has_requests, parts(model)[1:])) or _has_requests(settings(model).get("scoring")):
         return True
-    if data.groups is not None and _splits_by_group(model) and not _searches_by_group(model):
-        return True
-    last = end_of_the_line(model)[1]
-    within = [part for _, part in parts(last)]
-    hides_its_steps = "estimators" in settings(last) and any(isinstance(part, Pipeline) for part in within)
-    needs_it = hides_its_steps or any(isinstance(part, _ROUTERS) for part in within)
+    if data.groups is not None and (splitters := _group_splitters(model)):
+        search = final_step(model)
+        if not (is_search(search) and splitters == [search.cv]):  # A final search gets groups without it.
+            return True
+    last = innermost_classifier(model)[1]
+    within = parts(last)
+    wraps_pipelines = "estimators" in settings(last) and any(isinstance(part, Pipeline) for part in within)
+    needs_it = wraps_pipelines or any(isinstance(part, _ROUTERS) for part in within)
     has_arguments = data.weights is not None or bool(data.fit_params)
     return bool(settings(model).get("transform_input")) or (needs_it and has_arguments)
 
 
 def fit_arguments(model: Any, data: Dataset, routes: bool) -> dict[str, Any]:
     """An argument that names no step goes to the final classifier."""
-    prefix, last = ("", model) if routes else end_of_the_line(model)
+    prefix, last = ("", model) if routes else innermost_classifier(model)
     given = dict(data.fit_params)
     if data.weights is not None:
         parameters = signature(last.fit).parameters.values()
@@ -60,23 +61,25 @@ def fit_arguments(model: Any, data: Dataset, routes: bool) -> dict[str, Any]:
     if is_defense(last):
         roles = {"groups": data.groups, "times": data.times, "reporters": data.reporters}
         given |= {role: values for role, values in roles.items() if values is not None}
-    arguments = {
-        name if "__" in name else prefix + name: deepcopy(value) if name.endswith(_CHANGED_BY_FIT) else value
-        for name, value in given.items()
-    }
-    if data.groups is not None and not is_defense(last) and _splits_by_group(model):
+    arguments = {}
+    for name, value in given.items():
+        addressed = name if "__" in name else prefix + name
+        arguments[addressed] = deepcopy(value) if name.endswith(_CHANGED_BY_FIT) else value
+    if data.groups is not None and not is_defense(last) and _group_splitters(model):
         arguments[("" if routes else _steps_prefix(model)) + "groups"] = _without_gaps(data.groups)
     return arguments
 
 
 def request_unclaimed(model: Any, names: list[str]) -> None:
     """Unless the user says otherwise, classifiers and scorers get an argument, and transformers do not."""
-    for _, part in parts(model):
+    for part in parts(model):
         if isinstance(scoring := settings(part).get("scoring"), str) and hasattr(part, "cv"):
             part.set_params(scoring=get_scorer(scoring))
         for consumer in (part, settings(part).get("scoring")):
             requests = get_routing_for_object(consumer)
-            for method in ("fit", "score") if isinstance(requests, MetadataRequest) else ():
+            if not isinstance(requests, MetadataRequest):
+                continue
+            for method in ("fit", "score"):
                 said = getattr(requests, method).requests
                 if unclaimed := [name for name in names if said.get(name, False) is None]:
                     is_wanted = consumer is not part or is_classifier(part)
@@ -93,12 +96,12 @@ def _has_requests(part: Any) -> bool:
     return scoring is not None and _has_requests(scoring)
 
 
-def end_of_the_line(model: Any) -> tuple[str, Any]:
+def innermost_classifier(model: Any) -> tuple[str, Any]:
     """The prefix that takes an argument through Pipelines and searches, and the part at which it arrives."""
     prefix, last = _steps_prefix(model), final_step(model)
     if not is_search(last):
         return prefix, last
-    further, last = end_of_the_line(last.estimator)
+    further, last = innermost_classifier(last.estimator)
     return prefix + further, last
 
 
@@ -106,21 +109,14 @@ def _steps_prefix(model: Any) -> str:
     return f"{model.steps[-1][0]}__{_steps_prefix(model.steps[-1][1])}" if isinstance(model, Pipeline) else ""
 
 
-def _splits_by_group(model: Any) -> bool:
-    return any(_takes_groups(part) for _, part in parts(model))
-
-
-def _searches_by_group(model: Any) -> bool:
-    """Whether the only splitter that wants groups is the final search's, which gets them without routing."""
-    last = final_step(model)
-    return is_search(last) and [part for _, part in parts(model) if _takes_groups(part)] == [last.cv]
-
-
-def _takes_groups(part: Any) -> bool:
-    if not is_splitter(part):
-        return False
-    is_the_users_own = not type(part).__module__.startswith("sklearn.")
-    return is_the_users_own or bool(get_routing_for_object(part).consumes("split", ["groups"]))
+def _group_splitters(model: Any) -> list[Any]:
+    """The splitters that take groups, as any that is not scikit-learn's own may."""
+    return [
+        part
+        for part in filter(is_splitter, parts(model))
+        if not type(part).__module__.startswith("sklearn.")
+        or get_routing_for_object(part).consumes("split", ["groups"])
+    ]
 
 
 def _without_gaps(groups: np.ndarray) -> np.ndarray:

@@ -69,7 +69,9 @@ def _repeats(settings: dict[str, Any]) -> int:
 def _tree_seconds(library: str, settings: dict[str, Any], size: Size) -> float:
     is_boosted = library in ("xgboost", "lightgbm", "catboost") or "learning_rate" in settings
     trees = settings.get("n_estimators") or settings.get("iterations")
-    trees = trees or (1000 if library == "catboost" else settings.get("max_iter") or 100 if is_boosted else 1)
+    if not trees and is_boosted:
+        trees = 1000 if library == "catboost" else settings.get("max_iter") or 100
+    trees = trees or 1
     if is_boosted and size.classes > 2:
         trees *= size.classes
     if is_boosted and "min_samples_split" not in settings:  # it searches histograms, not sorted values

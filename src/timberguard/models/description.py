@@ -23,10 +23,10 @@ def settings_of(value: Any) -> Any:
         return sorted(map(settings_of, value), key=str)
     if value is None or isinstance(value, str | int | float | range | slice) or hasattr(value, "tolist"):
         return plain(value)
-    return {"class": settings_of(type(value)), "settings": settings_of(_arguments(value) or {})}
+    return {"class": settings_of(type(value)), "settings": settings_of(_arguments(value))}
 
 
-def _arguments(value: Any) -> dict[str, Any] | None:
+def _arguments(value: Any) -> dict[str, Any]:
     """What the object was built from, if its attributes tell."""
     if is_estimator(value):
         return settings(value)
@@ -38,8 +38,8 @@ def _arguments(value: Any) -> dict[str, Any] | None:
     try:
         names = list(signature(type(value)).parameters)
     except ValueError:
-        return None
-    return {name: state[name] for name in names} if state.keys() >= set(names) else None
+        return {}
+    return {name: state[name] for name in names} if state.keys() >= set(names) else {}
 
 
 def public_name(value: Any) -> tuple[str, str]:

@@ -70,9 +70,9 @@ class FittedModel:
 
     def scores(self, X: Any) -> NDArray[np.float64]:
         """What ranks the rows for each class: probabilities or, where there are none, decision values."""
-        return (
-            self.probabilities(X) if self.has_probabilities or not self.has_decisions else self.decisions(X)
-        )
+        if self.has_decisions and not self.has_probabilities:
+            return self.decisions(X)
+        return self.probabilities(X)
 
     def decisions(self, X: Any) -> NDArray[np.float64]:
         """The estimator's decision values, with a column per class in `all_classes`."""
@@ -88,9 +88,11 @@ class FittedModel:
 
     def through_steps(self, X: Any) -> Any:
         """The rows as the end of a Pipeline gets them."""
-        step, X = self.estimator, self.prepare(X)
+        step = self.estimator
+        X = self.prepare(X)
         while isinstance(step, Pipeline):
-            step, X = step.steps[-1][1], transformed(step, X)
+            X = transformed(step, X)
+            step = step.steps[-1][1]
         return X
 
     def _codes(self, answers: NDArray[Any]) -> NDArray[np.intp]:

@@ -9,13 +9,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 from sklearn.frozen import FrozenEstimator
 
 from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, take_rows
 from timberguard.errors import InputError, first_line
-from timberguard.models.arguments import end_of_the_line, fit_arguments, request_unclaimed, uses_routing
+from timberguard.models.adapting import adapt, needs_codes
+from timberguard.models.arguments import fit_arguments, innermost_classifier, request_unclaimed, uses_routing
 from timberguard.models.fitted import FittedModel
 from timberguard.models.forms import NamedGaps, catboosts_on_the_table, forms
 from timberguard.models.native import as_classifier, as_the_booster_had_them
@@ -23,6 +24,7 @@ from timberguard.models.parts import (
     booster_of,
     can_predict,
     copy_of,
+    ends_in_regressor,
     final_step,
     has_transformers,
     is_defense,
@@ -30,9 +32,9 @@ from timberguard.models.parts import (
     parts,
     rebuilt,
     settings,
+    unprefixed,
 )
 from timberguard.models.seeds import own_seed, set_seeds
-from timberguard.models.settling import settle
 from timberguard.models.stopping import (
     EvaluationSet,
     fit_stopping,
@@ -42,7 +44,6 @@ from timberguard.models.stopping import (
     stops_early,
     with_evaluation_rows,
 )
-from timberguard.models.targets import needs_codes, rename_class_weights, suit_objectives
 
 _TRIAL_ROWS_PER_CLASS = 100
 _LIBRARIES = ("sklearn.", "imblearn.", "xgboost.", "lightgbm.", "catboost.", "timberguard.")
@@ -61,31 +62,30 @@ def fit_model(
     `seed` replaces the model's seeds, as `seeded` does. `encoder` is one from `shared_encoder`. A model that
     stops early does so on `validation`, or else on a share of `data`. Raises InputError if no form fits.
     """
-    template, absent = unfitted(model), tuple(np.flatnonzero(data.counts == 0).tolist())
-    shell = FittedModel(None, data.classes, absent=absent)
-    if len(shell.present) == 1:
-        return shell
+    template = unfitted(model)
+    blank = FittedModel(None, data.classes, absent=tuple(np.flatnonzero(data.counts == 0).tolist()))
+    if len(blank.present) == 1:
+        return blank
     if seed is not None:
         set_seeds(template, seed)
     if is_defense(template):
-        return replace(shell, estimator=template.fit_on(data, validation))
+        return replace(blank, estimator=template.fit_on(data, validation))
 
-    shell = replace(shell, coded=needs_codes(template, shell.classes_))
-    rename_class_weights(template, shell.classes_, shell.coded)
-    suit_objectives(template, len(shell.present))
-    settle(template, data.fit_params)
-    data, held = as_the_booster_had_them(template, data), None
+    blank = replace(blank, coded=needs_codes(template, blank.classes_))
+    adapt(template, blank.classes_, blank.coded, data.fit_params)
+    data = as_the_booster_had_them(template, data)
+    held = None
     stops = partial(stops_early, model=template, fit_params=data.fit_params)
-    if stops(reachable_booster(template)):
-        data, held = with_evaluation_rows(data, validation, own_seed(reachable_booster(template)) or 0)
-    elif any(stops(part) for _, part in parts(template, lambda part: not is_defense(part))):
+    if stops(booster := reachable_booster(template)):
+        data, held = with_evaluation_rows(data, validation, own_seed(booster) or 0)
+    elif any(map(stops, parts(template, opaque=is_defense))):
         template = _stopping_alone(template, stops)
 
     failures: list[Exception] = []
     for form in forms(template, data.X) if encoder is None else [encoder]:
         try:
             features = form.fit_transform(data.X) if encoder is None else form.transform(data.X)
-            fitted = replace(shell, estimator=copy_of(template), encoder=form)
+            fitted = replace(blank, estimator=copy_of(template), encoder=form)
             _fit(fitted, features, data, held)
         except MemoryError:
             raise
@@ -94,7 +94,7 @@ def fit_model(
         else:
             return fitted
     # A model made of others is built for the raw table. Any other fails on it for a reason that we mend.
-    cause = failures[0] if len(list(parts(template))) > 1 else failures[-1]
+    cause = failures[0] if len(parts(template)) > 1 else failures[-1]
     raise InputError(f"{type(model).__name__} cannot be fitted: {first_line(cause)}") from cause
 
 
@@ -107,7 +107,7 @@ def shared_encoder(model: Any, X: Any) -> FeatureEncoder | None:
 def check_model(model: Any, data: Dataset) -> None:
     """Refuse a model that cannot be copied, fitted or asked to predict, by a trial on a few rows."""
     model = unfitted(model)
-    if hasattr(final_step(model), "__sklearn_tags__") and is_regressor(final_step(model)):
+    if ends_in_regressor(model):
         raise InputError(f"{type(final_step(model)).__name__} is a regressor. A classifier is needed.")
     codes = pd.Series(data.codes)
     few = np.flatnonzero(codes.groupby(codes).cumcount() < _TRIAL_ROWS_PER_CLASS)
@@ -121,14 +121,18 @@ def check_model(model: Any, data: Dataset) -> None:
 
 
 def _fit(fitted: FittedModel, features: Any, data: Dataset, held: Dataset | None) -> None:
-    estimator, routes = fitted.estimator, uses_routing(fitted.estimator, data)
+    estimator = fitted.estimator
+    routes = uses_routing(estimator, data)
     arguments = fit_arguments(estimator, data, routes)
     if isinstance(fitted.encoder, NamedGaps) and fitted.encoder.text:
-        _name_categories(
-            estimator, tuple(features.columns.get_indexer(fitted.encoder.text).tolist()), arguments
-        )
+        # CatBoost must be told which columns hold categories.
+        for part in catboosts_on_the_table(estimator):
+            if not (settings(part) | unprefixed(arguments)).keys() & {"cat_features", "text_features"}:
+                part.set_params(
+                    cat_features=tuple(features.columns.get_indexer(fitted.encoder.text).tolist())
+                )
     targets = _targets(fitted, data.labels.decode(data.codes))
-    prefix, last = end_of_the_line(estimator)
+    prefix, last = innermost_classifier(estimator)
     prefix = "" if routes else prefix
     if booster_of(last) and (pairs := pop_evaluation_pairs(last, arguments, prefix)):
         pairs = [_like_the_training_rows(fitted, pair) for pair in pairs]
@@ -142,9 +146,9 @@ def _fit(fitted: FittedModel, features: Any, data: Dataset, held: Dataset | None
         if held is None:
             estimator.fit(features, targets, **arguments)
             return
-        per_row = {name.rpartition("__")[2]: value for name, value in held.fit_params.items()}
-        X, y = fitted.prepare(held.X), _targets(fitted, held.labels.decode(held.codes))
-        evaluation = EvaluationSet(X, y, per_row | {"sample_weight": held.weights})
+        per_row = unprefixed(held.fit_params) | {"sample_weight": held.weights}
+        held_targets = _targets(fitted, held.labels.decode(held.codes))
+        evaluation = EvaluationSet(fitted.prepare(held.X), held_targets, per_row)
         fit_stopping(estimator, features, targets, arguments, evaluation)
 
 
@@ -159,17 +163,10 @@ def _like_the_training_rows(fitted: FittedModel, pair: Any) -> Any:
     X, y = pair[0], np.ravel(pair[1])
     if pd.Index(y).isin(fitted.all_classes).all():  # If not, the user has encoded them.
         is_known = pd.Index(y).isin(fitted.classes_)
-        X, y = X if is_known.all() else take_rows(X, is_known), _targets(fitted, y[is_known])
+        X = X if is_known.all() else take_rows(X, is_known)
+        y = _targets(fitted, y[is_known])
     # Behind a Pipeline's transformers, it is not in the table's columns.
     return X if has_transformers(fitted.estimator) else fitted.prepare(X), y
-
-
-def _name_categories(model: Any, columns: tuple[int, ...], arguments: dict[str, Any]) -> None:
-    """CatBoost must be told which columns hold categories."""
-    for part in catboosts_on_the_table(model):
-        given = settings(part).keys() | {name.rpartition("__")[2] for name in arguments}
-        if not given & {"cat_features", "text_features"}:
-            part.set_params(cat_features=columns)
 
 
 class StoppingAlone(ClassifierMixin, BaseEstimator):
@@ -208,20 +205,21 @@ def _stopping_alone(value: Any, stops: Callable[[Any], bool]) -> Any:
 
 def unfitted(model: Any) -> Any:
     """An unfitted copy of a classifier that a refit can change."""
-    name, model = type(model).__name__, as_classifier(model)
+    name = type(model).__name__
+    model = as_classifier(model)
     if isinstance(model, type):
         raise InputError(f"The model is a class. Pass an instance: {model.__name__}().")
     if not (hasattr(model, "fit") and can_predict(model)):
         raise InputError(f"{name} is not a classifier: it needs the methods fit and predict.")
     if not is_estimator(model):
         raise InputError(f"{name} cannot be cloned: it needs the method get_params.")
-    selectors = [part for _, part in parts(model) if settings(part).get("prefit") is True]
+    selectors = [part for part in parts(model) if settings(part).get("prefit") is True]
     if not all(isinstance(settings(part).get("estimator"), FrozenEstimator) for part in selectors):
         raise InputError(
             f"A copy of {name} would lose what is prefit. Wrap that in a FrozenEstimator instead."
         )
     # A transformer may well be trained in advance, and may hold a classifier to choose its features.
-    for _, part in parts(model, lambda part: can_predict(part) or not hasattr(part, "transform")):
+    for part in parts(model, opaque=lambda part: hasattr(part, "transform") and not can_predict(part)):
         is_frozen = isinstance(part, FrozenEstimator) and is_classifier(part)
         if is_frozen or (isinstance(cv := getattr(part, "cv", None), str) and cv == "prefit"):
             raise InputError(
@@ -237,7 +235,7 @@ def unfitted(model: Any) -> Any:
 def _try_model(model: Any, data: Dataset) -> None:
     with warnings.catch_warnings(action="ignore"):
         answers = _trial_answers(model, data)
-        if all(type(part).__module__.startswith(_LIBRARIES) for _, part in parts(model)):
+        if all(type(part).__module__.startswith(_LIBRARIES) for part in parts(model)):
             return
         shifted = data.relabelled(np.roll(np.arange(len(data.classes)), 1)[data.codes])
         if np.ptp(answers, axis=0).any() and np.array_equal(answers, _trial_answers(model, shifted)):

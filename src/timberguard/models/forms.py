@@ -1,5 +1,6 @@
 """The forms in which a table is offered to a model: as the user has it, unless the model cannot take that."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -62,7 +63,11 @@ class NamedGaps(AsGiven):
     """For CatBoost, which takes text as it is but refuses a gap in it."""
 
     def _learn(self, X: pd.DataFrame) -> None:
-        self.text = category_columns(X)
+        self.text = [
+            name
+            for name, column in X.select_dtypes(["category", "object", "string"]).items()
+            if column.dtype != object or column.map(type).eq(str).any()
+        ]
 
     def _change(self, X: Any) -> pd.DataFrame:
         X = pd.DataFrame(X, columns=self.names).copy(deep=False)
@@ -76,13 +81,13 @@ class FilledGaps(AsGiven):
     """Numbers as they are, with the training median in any gap."""
 
     def _learn(self, X: Any) -> None:
-        sample = _floats(X[:: -(-len(X) // _ROWS_FOR_MEDIANS)])
+        sample = np.asarray(X[:: math.ceil(len(X) / _ROWS_FOR_MEDIANS)].astype(np.float64))
         self.medians = pd.DataFrame(sample, copy=False).median().fillna(0).to_numpy()
 
     def _change(self, X: Any) -> Any:
         if sparse.issparse(X) or not np.asarray(pd.isna(X)).any():
             return X
-        values = _floats(X)
+        values = np.asarray(X.astype(np.float64))
         filled = np.where(np.isnan(values), self.medians, values)
         return filled if self.names is None else pd.DataFrame(filled, columns=self.names)
 
@@ -97,7 +102,7 @@ class SparseMatrix(FeatureEncoder):
 def forms(model: Any, X: Any) -> Iterator[Any]:
     """Unfitted transformers to try in turn, the one that changes least first."""
     takes = _input_tags(model)
-    is_made_of_others = len(list(parts(model))) > 1
+    is_made_of_others = len(parts(model)) > 1
     # What these take is known. They may fit raw rows, and then refuse a later one with a gap or a word.
     is_known = type(model).__module__.startswith("sklearn.") and not is_made_of_others
     if sparse.issparse(X) or isinstance(X, pd.Series):
@@ -109,7 +114,8 @@ def forms(model: Any, X: Any) -> Iterator[Any]:
             yield FeatureEncoder(impute=not takes.allow_nan)
         return
 
-    has_text = _has_text(X)
+    kinds = _value_kinds(X)
+    has_text = bool(kinds & set("OU"))
     is_named = isinstance(X, pd.DataFrame) and X.columns.is_unique
     if library_of(X) and not is_known and not booster_of(model):
         yield AsGiven(library_of(X))
@@ -117,15 +123,17 @@ def forms(model: Any, X: Any) -> Iterator[Any]:
         yield NamedGaps()
     elif not is_known or (takes.allow_nan and not has_text):
         # Transformers have their own ways with a new category. XGBoost fails on one, or takes it for another.
-        meets_categories = not has_transformers(model) or _splits_on_categories(final_step(model))
-        yield (
-            KnownCategories(from_text=False)
-            if is_named and meets_categories and _has_categories(X)
-            else AsGiven()
+        last = final_step(model)
+        meets_categories = not has_transformers(model) or (
+            booster_of(last) == "xgboost" and last.enable_categorical
         )
+        if is_named and meets_categories and any(isinstance(each, pd.CategoricalDtype) for each in X.dtypes):
+            yield KnownCategories(from_text=False)
+        else:
+            yield AsGiven()
     if is_named and has_text and (not is_known or settings(model).get("categorical_features") is not None):
         yield KnownCategories(from_text=True)
-    if not takes.allow_nan and is_known and _holds_numbers(X):
+    if not takes.allow_nan and is_known and kinds <= set("biuf"):
         yield FilledGaps()
     if takes.allow_nan or not is_known:
         yield FeatureEncoder()
@@ -135,14 +143,9 @@ def forms(model: Any, X: Any) -> Iterator[Any]:
 
 def catboosts_on_the_table(model: Any) -> list[Any]:
     """The CatBoost models that get the table's own columns."""
-    found = [part for _, part in parts(model) if booster_of(part) == "catboost"]
-    return [] if not found or has_transformers(model) else found
-
-
-def category_columns(X: pd.DataFrame) -> list[Any]:
-    """The columns of categories or of text."""
-    chosen = X.select_dtypes(["category", "object", "string"])
-    return [name for name in chosen if chosen[name].dtype != object or chosen[name].map(type).eq(str).any()]
+    return (
+        [] if has_transformers(model) else [part for part in parts(model) if booster_of(part) == "catboost"]
+    )
 
 
 def _input_tags(model: Any) -> InputTags:
@@ -152,26 +155,9 @@ def _input_tags(model: Any) -> InputTags:
         return InputTags()
 
 
-def _splits_on_categories(model: Any) -> bool:
-    return booster_of(model) == "xgboost" and bool(model.enable_categorical)
-
-
-def _value_types(X: Any) -> list[Any]:
+def _value_kinds(X: Any) -> set[str]:
+    """NumPy's kind codes of the columns' values."""
     dtypes = set(X.dtypes) if isinstance(X, pd.DataFrame) else {X.dtype}
-    return [each.categories.dtype if isinstance(each, pd.CategoricalDtype) else each for each in dtypes]
-
-
-def _has_text(X: Any) -> bool:
-    return any(dtype.kind in "OU" for dtype in _value_types(X))
-
-
-def _holds_numbers(X: Any) -> bool:
-    return all(dtype.kind in "biuf" for dtype in _value_types(X))
-
-
-def _has_categories(X: pd.DataFrame) -> bool:
-    return any(isinstance(dtype, pd.CategoricalDtype) for dtype in X.dtypes)
-
-
-def _floats(X: Any) -> np.ndarray:
-    return np.asarray(X.astype(np.float64))
+    return {
+        (each.categories.dtype if isinstance(each, pd.CategoricalDtype) else each).kind for each in dtypes
+    }

@@ -11,6 +11,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaggingClassifier, HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils import gen_batches
 
 from timberguard.encoding import take_rows
 from timberguard.models.fitted import FittedModel
@@ -27,9 +28,10 @@ def read_leaves(model: Any, X: Any) -> NDArray[np.int32] | None:
 
     X is raw, as the model's `predict` takes it. Of more than `MOST_TREES` trees, a fixed sample is read.
     """
-    n_rows, leaves = X.shape[0], None
-    for start in range(0, n_rows, _ROWS_AT_ONCE):
-        rows = np.arange(start, min(start + _ROWS_AT_ONCE, n_rows))
+    n_rows = X.shape[0]
+    leaves = None
+    for batch in gen_batches(n_rows, _ROWS_AT_ONCE):
+        rows = np.arange(batch.start, batch.stop)
         with warnings.catch_warnings():
             # Gradient boosting's `apply` hands a frame to trees that were fitted on its array.
             warnings.filterwarnings("ignore", "X has feature names")
@@ -40,7 +42,7 @@ def read_leaves(model: Any, X: Any) -> NDArray[np.int32] | None:
         if leaves is None:
             trees = np.sort(np.random.default_rng(0).permutation(len(lines))[:MOST_TREES])
             leaves = np.empty((len(trees), n_rows), np.int32)
-        leaves[:, start : start + len(rows)] = lines[trees]
+        leaves[:, batch] = lines[trees]
     return leaves
 
 

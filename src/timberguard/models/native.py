@@ -82,7 +82,8 @@ class TrainedBooster:
     """A native booster that answers as a fitted classifier does. Its classes are 0, 1, 2..."""
 
     def __init__(self, booster: Any) -> None:
-        self.booster, self.library = booster, str(native_library(booster))
+        self.booster = booster
+        self.library = str(native_library(booster))
         if self.library == "lightgbm":
             self.stored = booster.dump_model(num_iteration=1)
             self.objective = self.stored.get("objective", "custom").split()[0]
@@ -108,8 +109,10 @@ class TrainedBooster:
         if self.objective == "multi:softmax":  # It answers with the class alone.
             odds = np.exp(self._answer(X, output_margin=True).astype(np.float64))
             return odds / odds.sum(axis=1, keepdims=True)
-        chances = self._answer(X)
-        return np.column_stack([1 - chances, chances]) if chances.ndim == 1 else chances
+        probabilities = self._answer(X)
+        return (
+            np.column_stack([1 - probabilities, probabilities]) if probabilities.ndim == 1 else probabilities
+        )
 
     def apply(self, X: Any) -> NDArray[Any]:
         return self._answer(X, pred_leaf=True)

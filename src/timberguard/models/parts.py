@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
@@ -18,25 +18,34 @@ _KEPT_BY_CLONE = ("_sklearn_output_config", "_metadata_request", COLUMNS)
 GRIDS = {"param_grid", "param_distributions"}
 
 
-def parts(
-    value: Any, enters: Callable[[Any], bool] | None = None, path: str = ""
-) -> Iterator[tuple[str, Any]]:
-    """Each estimator and splitter with its path, outer ones first, the candidates in a grid included.
+def parts(value: Any, opaque: Callable[[Any], bool] | None = None) -> list[Any]:
+    """Each estimator and splitter in a model, outer ones first, the candidates in a grid included.
 
-    What a frozen estimator holds is left out, as it is shared with the user's own. So is what a part holds
-    that fails `enters`.
+    What an `opaque` part holds is left out. So is what a frozen one holds, which the user's own model shares.
     """
+    return [part for _, part in parts_by_path(value, opaque)]
+
+
+def parts_by_path(
+    value: Any, opaque: Callable[[Any], bool] | None = None, path: str = ""
+) -> Iterator[tuple[str, Any]]:
     if is_estimator(value) or is_splitter(value):
         yield path, value
-        if is_splitter(value) or isinstance(value, FrozenEstimator) or (enters and not enters(value)):
+        if is_splitter(value) or isinstance(value, FrozenEstimator) or (opaque and opaque(value)):
             return
         value = settings(value)
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        value = list(value.ravel())
+    if isinstance(value, list | tuple | set):
+        value = dict(enumerate(value))
     if isinstance(value, Mapping):
         for name, inner in value.items():
-            yield from parts(inner, enters, f"{path}/{name}")
-    elif isinstance(value, list | tuple | set) or (isinstance(value, np.ndarray) and value.dtype == object):
-        for position, inner in enumerate(np.ravel(value) if isinstance(value, np.ndarray) else value):
-            yield from parts(inner, enters, f"{path}/{position}")
+            yield from parts_by_path(inner, opaque, f"{path}/{name}")
+
+
+def unprefixed(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments without the "step__" that takes each to its part."""
+    return {name.rpartition("__")[2]: value for name, value in arguments.items()}
 
 
 def settings(part: Any) -> dict[str, Any]:
@@ -46,7 +55,7 @@ def settings(part: Any) -> dict[str, Any]:
 
 def grid_values(model: Any) -> Iterator[tuple[str, Any]]:
     """Each setting that a search in the model tries, without its path, and a value or distribution of it."""
-    for _, part in parts(model):
+    for part in parts(model):
         for kind in settings(part).keys() & GRIDS:
             grids = settings(part)[kind]
             for grid in [grids] if isinstance(grids, Mapping) else grids:
@@ -77,7 +86,7 @@ def is_search(value: Any) -> bool:
 
 
 def booster_of(part: Any) -> str | None:
-    """ "xgboost", "lightgbm" or "catboost" for their estimators and subclasses of them."""
+    """The library of an XGBoost, LightGBM or CatBoost estimator, or of a subclass of one. Else None."""
     libraries = (kind.__module__.partition(".")[0] for kind in type(part).__mro__)
     return next((name for name in libraries if name in _BOOSTERS and hasattr(part, "fit")), None)
 
@@ -87,8 +96,12 @@ def final_step(model: Any) -> Any:
     return final_step(model.steps[-1][1]) if isinstance(model, Pipeline) else model
 
 
+def ends_in_regressor(model: Any) -> bool:
+    return hasattr(final_step(model), "__sklearn_tags__") and is_regressor(final_step(model))
+
+
 def has_transformers(model: Any) -> bool:
-    return any(isinstance(part, Pipeline) and len(part.steps) > 1 for _, part in parts(model))
+    return any(isinstance(part, Pipeline) and len(part.steps) > 1 for part in parts(model))
 
 
 def transformed(pipeline: Any, X: Any) -> Any:
@@ -103,7 +116,7 @@ def copy_of(value: Any) -> Any:
     """scikit-learn's `clone`, also for native boosters and for CatBoost, which fails it on any list."""
     if native_library(value):
         return as_classifier(value)
-    if hasattr(value, COLUMNS) or any(booster_of(part) == "catboost" for _, part in parts(value)):
+    if hasattr(value, COLUMNS) or any(booster_of(part) == "catboost" for part in parts(value)):
         return rebuilt(value, copy_of)
     return clone(value, safe=False)
 

@@ -17,7 +17,7 @@ from timberguard.models.parts import (
     final_step,
     is_defense,
     is_estimator,
-    parts,
+    parts_by_path,
     settings,
 )
 
@@ -93,19 +93,18 @@ def seed_following(model: Any, random_state: Any) -> int:
 def _seeds(model: Any, in_defenses: bool = True) -> Iterator[_Seed]:
     model = as_classifier(model)
     last = final_step(model)
-    for path, part in parts(model, lambda part: not is_defense(part)):
+    for path, part in parts_by_path(model, opaque=is_defense):
         given = settings(part)
-        if (
-            given.get("random_state") == "deprecated"
-        ):  # TargetEncoder now takes its seed by way of a splitter.
-            if isinstance(given.get("cv"), int) and given.get("shuffle", True):
+        shuffles = given.get("shuffle", True)
+        if given.get("random_state") == "deprecated":  # TargetEncoder takes its seed by way of a splitter.
+            if isinstance(given.get("cv"), int) and shuffles:
                 yield _Seed(part, ["cv"], None, f"{path}/")
             continue
-        known = [name for name in _ALIASES if name in given] or ["random_seed"] * (
-            booster_of(part) == "catboost"
-        )
+        known = [name for name in _ALIASES if name in given]
+        if not known and booster_of(part) == "catboost":  # It lists only the settings that it was given.
+            known = ["random_seed"]
         names = [name for name in known if given.get(name) is not None] or known[:1]
-        if names and (is_estimator(part) or given.get("shuffle", True)):
+        if names and (is_estimator(part) or shuffles):
             yield _Seed(part, names, given.get(names[0]), "" if part is last else f"{path}/")
         if booster_of(part) == "lightgbm":  # Such as bagging_seed, which follow the main one unless given.
             for name in sorted(given.keys() - _ALIASES):

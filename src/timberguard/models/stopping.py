@@ -12,7 +12,15 @@ from sklearn.pipeline import Pipeline
 from timberguard.data import Dataset
 from timberguard.data.split import split
 from timberguard.errors import InputError
-from timberguard.models.parts import booster_of, final_step, grid_values, is_search, settings, transformed
+from timberguard.models.parts import (
+    booster_of,
+    final_step,
+    grid_values,
+    is_search,
+    settings,
+    transformed,
+    unprefixed,
+)
 
 EVALUATION_SHARE = 0.2
 _SWITCHES = {
@@ -38,7 +46,7 @@ def stops_early(part: Any, model: Any, fit_params: Mapping[str, Any]) -> bool:
     library = booster_of(part)
     if library is None:
         return False
-    given = settings(part) | {name.rpartition("__")[2]: value for name, value in fit_params.items()}
+    given = settings(part) | unprefixed(fit_params)
     if any(given.get(name) is not None for name in ("eval_set", "eval_X", "eval_fraction")):
         return False
     tried = [*given.items(), *grid_values(model)]
@@ -58,17 +66,15 @@ def reachable_booster(model: Any) -> Any:
 def with_evaluation_rows(data: Dataset, validation: Dataset | None, seed: int) -> tuple[Dataset, Dataset]:
     """The rows to fit on and those to stop on: the validation rows, or else a share of the training rows."""
     if validation is not None:
-        return data, validation.take(
-            np.isin(validation.labels.decode(validation.codes), data.classes[data.counts > 0])
-        )
+        is_known = np.isin(validation.labels.decode(validation.codes), data.classes[data.counts > 0])
+        return data, validation.take(is_known)
     is_held = np.zeros(len(data), dtype=bool)
     with suppress(InputError):  # If all rows are one unit, the next step takes some of each class.
         is_held[split(data, EVALUATION_SHARE, seed).held] = True
     for code in np.flatnonzero(data.counts):
         rows = np.flatnonzero(data.codes == code)
-        if (
-            is_held[rows].all() or not is_held[rows].any()
-        ):  # Both sides need the class, the training side most.
+        # Both sides need the class, the training side most.
+        if is_held[rows].all() or not is_held[rows].any():
             is_held[rows] = np.arange(len(rows)) % round(1 / EVALUATION_SHARE) == 1
     return data.take(~is_held), data.take(is_held) if is_held.any() else data
 
@@ -76,16 +82,15 @@ def with_evaluation_rows(data: Dataset, validation: Dataset | None, seed: int) -
 def fit_stopping(model: Any, X: Any, y: Any, arguments: dict[str, Any], evaluation: EvaluationSet) -> None:
     """Fit with an evaluation set that passes through a Pipeline's fitted transformers."""
     if not isinstance(model, Pipeline):
-        model.fit(
-            X, y, **_evaluation_arguments(reachable_booster(model), arguments, evaluation, y) | arguments
-        )
+        extras = _evaluation_arguments(reachable_booster(model), arguments, evaluation, y)
+        model.fit(X, y, **extras | arguments)
         return
     name, last = model.steps[-1]
-    tap = _Tap(last)
-    model.steps = [*model.steps[:-1], (name, tap)]
+    recorder = _Recorder(last)
+    model.steps = [*model.steps[:-1], (name, recorder)]
     model.fit(X, y, **arguments)
     model.steps[-1] = name, last
-    fit_stopping(last, *tap.given_, evaluation._replace(X=transformed(model, evaluation.X)))
+    fit_stopping(last, *recorder.given_, evaluation._replace(X=transformed(model, evaluation.X)))
 
 
 def pop_evaluation_pairs(booster: Any, arguments: dict[str, Any], prefix: str) -> list[Any]:
@@ -110,7 +115,7 @@ def pairs_as_arguments(booster: Any, pairs: list[Any], training_labels: Any) -> 
     return {"eval_X": tuple(X for X, _ in pairs), "eval_y": tuple(codes)}
 
 
-class _Tap(BaseEstimator):
+class _Recorder(BaseEstimator):
     """Sits in for a Pipeline's last step, and keeps what that would have been given."""
 
     def __init__(self, step: Any) -> None:
@@ -127,18 +132,16 @@ class _Tap(BaseEstimator):
 def _evaluation_arguments(
     booster: Any, arguments: dict[str, Any], evaluation: EvaluationSet, training_labels: Any
 ) -> dict[str, Any]:
-    library, (X, y, per_row) = booster_of(booster), evaluation
+    library = booster_of(booster)
+    X, y, per_row = evaluation
     if library == "catboost":
         from catboost import Pool
 
         given = settings(booster) | arguments
         kinds = {name: given.get(name) for name in ("cat_features", "text_features", "embedding_features")}
         kinds = {name: list(columns) for name, columns in kinds.items() if columns is not None}
-        return {
-            "eval_set": Pool(
-                X, y, weight=per_row.get("sample_weight"), baseline=per_row.get("baseline"), **kinds
-            )
-        }
+        pool = Pool(X, y, weight=per_row.get("sample_weight"), baseline=per_row.get("baseline"), **kinds)
+        return {"eval_set": pool}
     names = _EVALUATION_NAMES[str(library)]
     extras = {new: [per_row[name]] for name, new in names.items() if per_row.get(name) is not None}
     quiet = {"verbose": False} if library == "xgboost" else {}

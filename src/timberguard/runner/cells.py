@@ -1,10 +1,11 @@
 """A unit of work, and what comes of it."""
 
 import json
-import time
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+from timberguard.runner.code import loaded_sources
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class CellResult:
     name: str
     value: Any = None
     error: str | None = None
-    cpu_seconds: float = 0.0
+    sources: Mapping[str, str | None] = field(default_factory=dict, compare=False)
+    """The digests of the user's modules that were loaded when it ended, so also of those it imported."""
 
     def unwrap(self) -> Any:
         """The value, for callers that cannot go on without it."""
@@ -45,21 +47,21 @@ Finishing = Generator[tuple[str, CellResult], None, None]
 """Cells' keys and outcomes, in the order in which they end."""
 
 
-def failure(cell: Cell, error: BaseException) -> CellResult:
+def failure(name: str, error: BaseException) -> CellResult:
     cause = " ".join(str(error).split())
-    return CellResult(cell.name, error=f"{type(error).__name__}: {cause}")
+    return CellResult(name, error=f"{type(error).__name__}: {cause}")
 
 
 def out_of_time(cell: Cell) -> CellResult:
     return CellResult(cell.name, error="The time ran out.")
 
 
-def execute(cell: Cell, shared_data: Any, clock: Callable[[], float] = time.process_time) -> CellResult:
-    start = clock()
+def execute(cell: Cell, shared_data: Any) -> CellResult:
+    loaded_sources()  # Notes the files as they are now, as they may be edited while the cell runs.
     try:
         value = cell.function(shared_data, **cell.arguments)
         # The round trip makes a fresh value indistinguishable from a stored one.
         value = json.loads(json.dumps(value, default=lambda array: array.tolist()))
     except Exception as error:
-        return failure(cell, error)
-    return CellResult(cell.name, value, cpu_seconds=clock() - start)
+        return failure(cell.name, error)
+    return CellResult(cell.name, value, sources=loaded_sources())

@@ -1,25 +1,24 @@
-"""What identifies the code behind a result: the user's own, and the releases of the libraries."""
+"""What identifies the code behind a result: the user's own files, and the releases of the libraries."""
 
-import ast
-import dis
 import hashlib
 import platform
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from collections.abc import Iterable
+from functools import cache
 from importlib import import_module
 from importlib.machinery import PathFinder
 from importlib.metadata import distributions, version
 from importlib.util import find_spec
-from itertools import pairwise
 from pathlib import Path
-from types import CodeType, FunctionType
 
 _NUMERICAL_LIBRARIES = ("numba", "numpy", "pandas", "scikit-learn", "scipy")
 _MODEL_LIBRARIES = ("catboost", "imblearn", "lightgbm", "polars", "xgboost")
 _PACKAGE = Path(__file__).parents[1]
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+_SCRIPT = ("__main__", "__mp_main__")
+_FIRST_SEEN: dict[str, tuple[object, str | None]] = {}
+"""For each module of the user's, its spec, which every import or reload renews, and its digest then."""
 
 
 @cache
@@ -43,49 +42,37 @@ def releases(optional: Iterable[str] | None = None) -> dict[str, str]:
 
 def is_users_own(module_name: str | None) -> bool:
     """Whether the module can change without a package being installed."""
-    if module_name is None or module_name not in sys.modules:
-        return True
-    file = getattr(sys.modules[module_name], "__file__", None)
-    return module_name == "__main__" or (file is not None and _is_users_file(file))
+    return module_name not in sys.modules or module_name in _SCRIPT or _has_users_file(module_name)
 
 
-def sources_behind(module_name: str) -> dict[str, str]:
-    """Digests of the user's module and of all those of theirs that it imports, even inside a function."""
-    found: dict[str, str] = {}
-    waiting, seen = [module_name], set()
-    while waiting:
-        name = waiting.pop()
-        if name not in seen and (file := _file_of(name)) and _is_users_file(str(file)):
-            source = file.read_bytes()
-            found[name] = _digest([source])
-            package = name if file.stem == "__init__" else name.rpartition(".")[0]
-            waiting += [package, *_imports(source, package)] if file.suffix == ".py" else []
-        seen.add(name)
-    return found
+def loaded_sources() -> dict[str, str | None]:
+    """A digest of the file of each module of the user's that this process has imported.
+
+    A process goes on running what it imported, whatever becomes of the file, so each file is read only once.
+    """
+    sources = {}
+    for name, module in sys.modules.copy().items():
+        if name not in _SCRIPT and _has_users_file(name):
+            spec = getattr(module, "__spec__", None)
+            if name not in _FIRST_SEEN or _FIRST_SEEN[name][0] is not spec:
+                _FIRST_SEEN[name] = spec, source_of(name)
+            sources[name] = _FIRST_SEEN[name][1]
+    return sources
 
 
 def source_of(module_name: str) -> str | None:
-    file = _file_of(module_name)
-    return None if file is None else _digest([file.read_bytes()])
-
-
-def names_in(functions: Iterable[FunctionType]) -> tuple[set[str], set[str]]:
-    """The globals and attributes that these functions use, and those that they write to, such as tallies."""
-    used: set[str] = set()
-    written: set[str] = set()
-    for code in (each for function in functions for each in _nested(function.__code__)):
-        used |= set(code.co_names)
-        for step, following in pairwise(dis.get_instructions(code)):
-            if step.opname in ("STORE_GLOBAL", "STORE_ATTR") or following.argval == "append":
-                written.add(step.argval if isinstance(step.argval, str) else "")
-    return used, written
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
+    """A digest of the module's file as it is now, found without importing anything. None if it has none."""
+    file = getattr(sys.modules.get(module_name), "__file__", None)
+    if module_name not in sys.modules:
+        outermost, *inner = module_name.split(".")
+        try:
+            spec = find_spec(outermost)
+        except ValueError:  # a module made at run time
+            return None
+        for name in inner:
+            spec = spec and PathFinder.find_spec(name, list(spec.submodule_search_locations or []))
+        file = spec.origin if spec else None
+    return _digest([Path(file).read_bytes()]) if file and Path(file).is_file() else None
 
 
 @cache
@@ -96,45 +83,13 @@ def _core_releases() -> dict[str, str]:
 
 
 @cache
-def _is_users_file(file: str) -> bool:
+def _has_users_file(module_name: str) -> bool:
+    file = getattr(sys.modules.get(module_name), "__file__", None)
+    if not isinstance(file, str):
+        return False
     path = Path(file)
     is_installed = {"site-packages", "dist-packages"} & set(path.parts)
     return not (is_installed or path.is_relative_to(_PACKAGE) or path.is_relative_to(_STANDARD_LIBRARY))
-
-
-def _file_of(module_name: str) -> Path | None:
-    """Found without importing anything."""
-    file = getattr(sys.modules.get(module_name), "__file__", None)
-    if module_name and module_name not in sys.modules:
-        outermost, *inner = module_name.split(".")
-        try:
-            spec = find_spec(outermost)
-        except ValueError:  # a module made at run time
-            return None
-        for name in inner:
-            spec = spec and PathFinder.find_spec(name, list(spec.submodule_search_locations or []))
-        file = spec.origin if spec else None
-    return Path(file) if file and Path(file).is_file() else None
-
-
-@lru_cache(maxsize=1024)
-def _imports(source: bytes, package: str) -> list[str]:
-    """The names in a module's import statements, and in calls such as import_module("name")."""
-    try:
-        nodes = list(ast.walk(ast.parse(source)))
-    except SyntaxError:
-        return []
-    names = []
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            start = package.rsplit(".", node.level - 1)[0] if node.level else ""
-            base = ".".join(filter(None, [start, node.module]))
-            names += [base, *(f"{base}.{alias.name}".lstrip(".") for alias in node.names)]
-        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
-            names += [str(each.value).lstrip(".") for each in node.args[:1] if isinstance(each, ast.Constant)]
-    return names
 
 
 def _digest(contents: Iterable[bytes]) -> str:

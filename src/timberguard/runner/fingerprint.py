@@ -2,8 +2,9 @@
 
 import hashlib
 import pickle
+from contextlib import suppress
 from functools import cache, cached_property
-from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
@@ -11,25 +12,23 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from timberguard.runner.code import is_users_own, names_in, source_of, sources_behind
+from timberguard.runner.code import is_users_own, source_of
 
 _ROWS_AT_ONCE = 65_536
+_SET_BY_PYTHON = {"__slotnames__", "__dict__", "__weakref__"}
+_library_source = cache(source_of)
 
 
-def fingerprint(value: Any, sources: dict[str, str] | None = None) -> str:
-    """`sources` gains a digest for each of the user's modules that the value depends on."""
-    found: dict[str, str] = {}
-    digest = _digest(value, found, set())
-    if sources is not None:
-        sources.update(found)
-    return hashlib.sha256(repr((digest, sorted(found.items()))).encode()).hexdigest()
+def fingerprint(value: Any) -> str:
+    """The SHA-256 of a pickle of the value, in which the user's functions and classes are written in full."""
+    return _digest(value, set())
 
 
-def _digest(value: Any, sources: dict[str, str], seen: set[Any], by_content: bool = True) -> str:
+def _digest(value: Any, seen: set[Any], by_content: bool = True) -> str:
     def attempt(has_back_references: bool) -> str:
         digest, met = hashlib.sha256(), set(seen)
         stream: Any = SimpleNamespace(write=digest.update)
-        pickler = _ContentPickler(stream, sources, met) if by_content else cloudpickle.Pickler(stream)
+        pickler = _ContentPickler(stream, met) if by_content else cloudpickle.Pickler(stream)
         pickler.fast = not has_back_references
         pickler.dump(value)
         seen.update(met)
@@ -44,9 +43,9 @@ def _digest(value: Any, sources: dict[str, str], seen: set[Any], by_content: boo
 class _ContentPickler(cloudpickle.Pickler):
     """Writes what objects hold, not how they lie in memory. Its output is hashed, never loaded."""
 
-    def __init__(self, stream: Any, sources: dict[str, str], seen: set[Any]) -> None:
+    def __init__(self, stream: Any, seen: set[Any]) -> None:
         super().__init__(stream)
-        self.sources, self.seen = sources, seen
+        self.seen = seen
 
     def persistent_id(self, value: Any) -> Any:
         if isinstance(value, pd.DataFrame):
@@ -66,7 +65,7 @@ class _ContentPickler(cloudpickle.Pickler):
             rows = value.tocsr()
             return "sparse", rows.shape, rows.data, rows.indices, rows.indptr
         if isinstance(value, set | frozenset):
-            return "set", sorted(fingerprint(each, self.sources) for each in value)
+            return "set", sorted(map(fingerprint, value))
         if isinstance(value, CodeType):
             return "code", value.co_code, value.co_consts, value.co_names
         if isinstance(value, type | FunctionType):
@@ -80,70 +79,51 @@ class _ContentPickler(cloudpickle.Pickler):
             items = array.ravel().tolist()
             # A plain pickler is many times faster on columns of text.
             is_plain = set(map(type, items)) <= {str, int, float, bool, type(None), type(pd.NA)}
-            return _digest(items, self.sources, self.seen, by_content=not is_plain)
+            return _digest(items, self.seen, by_content=not is_plain)
         digest, rows = hashlib.sha256(), np.atleast_1d(array)
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             digest.update(rows[start : start + _ROWS_AT_ONCE].tobytes())
         return digest.hexdigest()
 
     def _definition(self, value: Any) -> Any:
-        """A library's class or function by its name. The user's own by what it is, and all that it uses."""
+        """A library's class or function by its name, and the user's own by its code and what that names.
+
+        cloudpickle's own form will not do: it holds a random id for each class, and a notebook's cell number.
+        """
         name = value.__module__, value.__qualname__
         if not is_users_own(value.__module__):
             # One made at run time has no name to find it by: cloudpickle writes its code.
-            return None if "<" in value.__qualname__ else (*name, _library_source(value.__module__))
+            return None if "<" in value.__qualname__ else (name, _library_source(value.__module__))
         if value in self.seen:
             return name
         self.seen.add(value)
-        self._note_sources(value.__module__)
         if isinstance(value, type):
-            members = {key: _function_behind(member) for key, member in vars(value).items()}
-            tallies = names_in(each for each in members.values() if isinstance(each, FunctionType))[1]
-            kept = [
-                key for key in members if key not in {*tallies, "__slotnames__", "__dict__", "__weakref__"}
-            ]
-            return *name, value.__bases__, self._used(members, kept)
-        names, tallies = names_in([value])
-        cells = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
-        held = {key: cell.cell_contents for key, cell in cells if _is_filled(cell)}
-        defaults = value.__defaults__, value.__kwdefaults__
-        return (
-            *name,
-            value.__code__,
-            defaults,
-            self._used(value.__globals__ | held, sorted({*names, *held} - tallies)),
-        )
+            return name, value.__bases__, self._values(vars(value), vars(value).keys() - _SET_BY_PYTHON)
+        code, enclosed = value.__code__, {}
+        for variable, cell in zip(code.co_freevars, value.__closure__ or (), strict=True):
+            with suppress(ValueError):  # It has no value yet.
+                enclosed[variable] = cell.cell_contents
+        named = self._values(value.__globals__ | enclosed, _names_in(code) | enclosed.keys())
+        return name, code, value.__defaults__, value.__kwdefaults__, named
 
-    def _used(self, namespace: dict[str, Any], names: list[str], inside: tuple[Any, ...] = ()) -> list[Any]:
+    def _values(self, namespace: Any, names: set[str], inside: tuple[Any, ...] = ()) -> dict[str, Any]:
         """Digests of what these names stand for. In a module of the user's, the same names count."""
-        used: list[Any] = []
-        for name, value in ((name, namespace[name]) for name in names if name in namespace):
-            if not isinstance(value, ModuleType):
-                used.append((name, self._digest_if_any(_function_behind(value))))
-            elif value not in inside and is_users_own(value.__name__):
-                self._note_sources(value.__name__)
-                used.append((name, self._used(vars(value), names, (*inside, value))))
-            else:
-                used.append((name, value.__name__))
-        return used
-
-    def _digest_if_any(self, value: Any) -> str:
-        try:
-            return _digest(value, self.sources, self.seen)
-        except Exception:  # A lock, an open file or a connection: its type is all that can be told.
-            return type(value).__qualname__
-
-    def _note_sources(self, module_name: str | None) -> None:
-        if module_name is not None and module_name not in self.sources:
-            self.sources.update(sources_behind(module_name))
+        digests: dict[str, Any] = {}
+        for name in sorted(names & namespace.keys()):
+            value = namespace[name]
+            if isinstance(value, ModuleType) and value not in inside and is_users_own(value.__name__):
+                digests[name] = self._values(vars(value), names, (*inside, value))
+                continue
+            try:
+                digests[name] = _digest(_function_behind(value), self.seen)
+            except Exception:  # A lock, an open file or a connection: its type is all that can be told.
+                digests[name] = type(value).__qualname__
+        return digests
 
 
-def _is_filled(cell: CellType) -> bool:
-    try:
-        _ = cell.cell_contents
-    except ValueError:
-        return False
-    return True
+def _names_in(code: CodeType) -> set[str]:
+    nested = [_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
+    return set(code.co_names).union(*nested)
 
 
 def _function_behind(value: Any) -> Any:
@@ -153,6 +133,3 @@ def _function_behind(value: Any) -> Any:
         return value.func
     is_wrapper = callable(value) and not isinstance(value, type | FunctionType)
     return getattr(value, "__wrapped__", value) if is_wrapper or isinstance(value, classmethod) else value
-
-
-_library_source = cache(source_of)

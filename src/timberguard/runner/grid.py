@@ -18,20 +18,17 @@ from timberguard.runner.cluster import Cluster
 from timberguard.runner.code import code_version, installed_version
 from timberguard.runner.fingerprint import fingerprint
 from timberguard.runner.local import LocalWorkers, ThisProcess
-from timberguard.runner.shared import Shared
 from timberguard.runner.store import CellStore
 
 Progress = Callable[[int, int], None]
-
-_MOST_SHARED = 4
 
 
 class Runner:
     """Runs cells, and never the same one twice.
 
     Inside a `with` block it keeps its workers, its hold on the store and the values that it has seen from
-    one `run` to the next. Shared data is read and sent once in a block, so it must not change there.
-    Blocks nest, so a function that is handed a runner can open one of its own.
+    one `run` to the next. While the shared data is the same object, it is read and sent only once, so it
+    must not change. Blocks nest, so a function that is handed a runner can open one of its own.
 
     Args:
         n_jobs: Cores, each running one cell at a time on one thread; -1 for all. With None, cells run in
@@ -40,6 +37,7 @@ class Runner:
         scheduler: The address of a Dask scheduler, to run there instead.
         client: A `distributed.Client` to run on. It is left open.
         progress: Called with the cells done and their total, in each `run`.
+        isolated: Use a worker process even for one job, so that a cell that hangs is killed at the deadline.
 
     Attributes:
         deadline: A reading of `time.monotonic`. Cells that have not finished by then fail, running or not.
@@ -52,6 +50,7 @@ class Runner:
         scheduler: str | None = None,
         client: Any = None,
         progress: Progress | None = None,
+        isolated: bool = False,
     ) -> None:
         if n_jobs == 0:
             raise InputError("The number of jobs cannot be 0. Use -1 for one per core.")
@@ -61,10 +60,11 @@ class Runner:
         self.scheduler = scheduler
         self.client = client
         self.progress = progress
+        self.isolated = isolated
         self.deadline = math.inf
         self._store = None if store is None else CellStore(Path(store))
         self._finished: dict[str, CellResult] = {}
-        self._shared: list[Shared] = []
+        self._shared: tuple[Any, str] | None = None  # the latest data, and its digest
         self._depth = 0
 
     def __enter__(self) -> "Runner":
@@ -75,7 +75,6 @@ class Runner:
                 self._workers = self._start_workers()
                 resources.callback(self._workers.close)
                 resources.callback(self._finished.clear)
-                resources.callback(self._shared.clear)
                 self._resources = resources.pop_all()
         self._depth += 1
         return self
@@ -83,20 +82,23 @@ class Runner:
     def __exit__(self, *_: object) -> None:
         self._depth -= 1
         if self._depth == 0:
+            self._shared = None
             self._resources.close()
 
     def run(self, cells: Iterable[Cell], shared_data: Any = None) -> list[CellResult]:
         """Each cell's outcome, in the order given. Cells start in that order too: put long ones first."""
         cells = list(cells)
         with self:
-            shared, installed = self._share(shared_data), self._store and installed_version()
-            context = fingerprint((code_version(), installed, get_config(), shared.digest))
+            if self._shared is None or self._shared[0] is not shared_data:
+                self._shared = shared_data, fingerprint(shared_data)
+            installed = None if self._store is None else installed_version()
+            context = fingerprint((code_version(), installed, get_config(), self._shared[1]))
             keys = [fingerprint((context, cell.function, sorted(cell.arguments.items()))) for cell in cells]
             outcomes = {key: known for key in keys if (known := self._recall(key))}
             missing = {key: cell for key, cell in zip(keys, cells, strict=True) if key not in outcomes}
             total = len(outcomes) + len(missing)
             self._report(len(outcomes), total)
-            for key, outcome in self._compute(missing, shared):
+            for key, outcome in self._compute(missing, *self._shared):
                 outcomes[key] = outcome
                 self._report(len(outcomes), total)
         return [replace(outcomes[key], name=cell.name) for key, cell in zip(keys, cells, strict=True)]
@@ -108,16 +110,10 @@ class Runner:
             with self._store if self._depth == 0 else ExitStack():
                 self._store.clear()
 
-    def _share(self, value: Any) -> Shared:
-        shared = next((each for each in self._shared if each.value is value), None) or Shared(value)
-        self._shared[:] = [shared, *(each for each in self._shared if each is not shared)][:_MOST_SHARED]
-        self._workers.keep_only({each.digest for each in self._shared})
-        return shared
-
-    def _compute(self, cells: dict[str, Cell], shared: Shared) -> Iterator[tuple[str, CellResult]]:
+    def _compute(self, cells: dict[str, Cell], data: Any, digest: str) -> Iterator[tuple[str, CellResult]]:
         left = dict(cells)
         if left and time.monotonic() < self.deadline:
-            with closing(self._workers.run(cells, shared, self.deadline)) as finishing:
+            with closing(self._workers.run(cells, data, digest, self.deadline)) as finishing:
                 for key, outcome in finishing:
                     self._remember(key, outcome, left.pop(key))
                     yield key, outcome
@@ -128,7 +124,9 @@ class Runner:
         if self.scheduler is not None or self.client is not None:
             return Cluster(self.scheduler, self.client)
         count = effective_n_jobs(self.n_jobs)
-        return LocalWorkers(count) if count > 1 else ThisProcess(on_one_thread=self.n_jobs is not None)
+        if count > 1 or self.isolated:
+            return LocalWorkers(count)
+        return ThisProcess(on_one_thread=self.n_jobs is not None)
 
     def _recall(self, key: str) -> CellResult | None:
         if key in self._finished or self._store is None:

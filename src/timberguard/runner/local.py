@@ -1,6 +1,5 @@
-"""Cells on this machine's cores."""
+"""Cells on this machine: in this process, or in worker processes that can be ended."""
 
-import math
 import os
 import shutil
 import signal
@@ -8,22 +7,24 @@ import tempfile
 import threading
 import time
 from collections import deque
-from collections.abc import Collection, Generator, Mapping
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from collections.abc import Generator, Mapping
 from contextlib import suppress
+from functools import cache
+from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import psutil
-from joblib.externals.loky import ProcessPoolExecutor, process_executor
+from joblib.externals.loky.backend import get_context
 from sklearn import get_config
 
 from timberguard.runner.cells import Cell, CellResult, Finishing, failure
-from timberguard.runner.shared import Mapped, Shared
+from timberguard.runner.shared import Mapped
 from timberguard.runner.worker import ONE_THREAD, run_cell
 
-_LOADED: dict[str, Any] = {}
-"""In a worker, the shared data by digest: what one cell works out and leaves on it serves the next."""
+_POLL_SECONDS = 0.5
+_DIED = "Its process died, twice. It may have run out of memory."
 
 
 class ThisProcess:
@@ -32,18 +33,10 @@ class ThisProcess:
     def __init__(self, on_one_thread: bool) -> None:
         self._on_one_thread = on_one_thread
 
-    def run(self, cells: Mapping[str, Cell], shared: Shared, deadline: float) -> Finishing:
+    def run(self, cells: Mapping[str, Cell], data: Any, digest: str, deadline: float) -> Finishing:
         for key, cell in cells.items():
             if (left := deadline - time.monotonic()) > 0:
-                yield (
-                    key,
-                    run_cell(
-                        cell, shared.value, get_config(), on_one_thread=self._on_one_thread, seconds=left
-                    ),
-                )
-
-    def keep_only(self, digests: Collection[str]) -> None:
-        """Nothing was sent."""
+                yield key, run_cell(cell, data, get_config(), on_one_thread=self._on_one_thread, seconds=left)
 
     def close(self) -> None:
         """Nothing was started."""
@@ -54,107 +47,117 @@ class LocalWorkers:
 
     def __init__(self, count: int) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="timberguard-"))
-        self._workers = [_Worker(self._folder) for _ in range(count)]
-        self._mapped: dict[str, Mapped] = {}
+        self._count = count
+        self._idle: list[_Worker] = []
+        self._mapped: Mapped | None = None
 
-    def run(self, cells: Mapping[str, Cell], shared: Shared, deadline: float) -> Finishing:
-        if shared.digest not in self._mapped:
-            self._mapped[shared.digest] = Mapped.write(shared.value, self._folder / shared.digest)
-        died = yield from self._run(cells, shared.digest, deadline, self._workers)
+    def run(self, cells: Mapping[str, Cell], data: Any, digest: str, deadline: float) -> Finishing:
+        if self._mapped is None or self._mapped.file.name != digest:
+            if self._mapped is not None:
+                shutil.rmtree(self._mapped.file.parent, ignore_errors=True)  # Windows keeps a mapped file.
+            self._mapped = Mapped.write(data, Path(tempfile.mkdtemp(dir=self._folder)) / digest)
+        died = yield from self._run(cells, self._mapped, deadline, self._count)
         # Alone, a cell has all the memory. One that was only crowded out then succeeds.
-        for key in (yield from self._run(died, shared.digest, deadline, self._workers[:1])):
-            yield (
-                key,
-                CellResult(cells[key].name, error="Its process died, twice. It may have run out of memory."),
-            )
-
-    def keep_only(self, digests: Collection[str]) -> None:
-        for digest in self._mapped.keys() - digests:
-            with suppress(OSError):  # Windows keeps a file that is still mapped.
-                self._mapped.pop(digest).file.unlink()
+        died_again = yield from self._run(died, self._mapped, deadline, 1)
+        for key, cell in died_again.items():
+            yield key, CellResult(cell.name, error=_DIED)
 
     def close(self) -> None:
-        for worker in self._workers:
-            worker.stop()
+        for worker in self._idle:
+            worker.end()
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _run(
-        self, cells: Mapping[str, Cell], digest: str, deadline: float, workers: list["_Worker"]
+        self, cells: Mapping[str, Cell], data: Mapped, deadline: float, at_once: int
     ) -> Generator[tuple[str, CellResult], None, dict[str, Cell]]:
         """Yields each outcome, and returns the cells whose worker died."""
-        waiting, idle, died = deque(cells), deque(workers), {}
-        running: dict[Future, tuple[str, _Worker]] = {}
+        waiting = deque(cells)
+        running: dict[Any, tuple[str, _Worker]] = {}
+        died = {}
         try:
             while (waiting or running) and (left := deadline - time.monotonic()) > 0:
-                while waiting and idle:
-                    key, worker = waiting.popleft(), idle.popleft()
-                    running[worker.submit(cells[key], digest, self._mapped)] = key, worker
-                for future in wait(running, None if left == math.inf else left, FIRST_COMPLETED).done:
-                    (key, worker), error = running.pop(future), future.exception()
-                    idle.appendleft(worker)
-                    if error is not None:
-                        worker.stop()
-                    if isinstance(error, BrokenExecutor):
+                # All start before any is sent its data, which waits until that one is up.
+                while len(self._idle) < min(len(waiting), at_once - len(running)):
+                    self._idle.append(_Worker(self._folder))
+                while waiting and len(running) < at_once:
+                    key, worker = waiting.popleft(), self._idle.pop()
+                    running[worker.pipe] = key, worker
+                    worker.send(cells[key], data)
+                for pipe in wait(list(running), min(left, _POLL_SECONDS)):
+                    key, worker = running[pipe]
+                    outcome = worker.receive()
+                    del running[pipe]
+                    if outcome is None:
                         died[key] = cells[key]
                     else:
-                        yield key, future.result() if error is None else failure(cells[key], error)
+                        self._idle.append(worker)
+                        yield key, outcome
         finally:
             for _, worker in running.values():
-                worker.stop()
+                worker.end()
         return died
 
 
 class _Worker:
-    """One process. With a pool of its own, it can die or be stopped without harm to the others."""
+    """One process, and the pipe on which it takes a cell and answers with the outcome."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._pool: ProcessPoolExecutor | None = None
-        self._holds: set[str] = set()
+        self.pipe, far_end = Pipe()
+        self._holds: Mapped | None = None
+        # Unlike multiprocessing's, loky's processes do not run the user's script again.
+        arguments = far_end, os.getpid(), folder
+        self._process = get_context("loky").Process(target=_serve, args=arguments, env=ONE_THREAD)
+        self._process.start()
+        far_end.close()
 
-    def submit(self, cell: Cell, digest: str, mapped: Mapping[str, Mapped]) -> Future:
-        if self._pool is None:
-            arguments = os.getpid(), self._folder
-            self._pool = ProcessPoolExecutor(1, initializer=_follow, initargs=arguments, env=ONE_THREAD)
-        data = None if digest in self._holds else mapped[digest]
-        self._holds = self._holds.intersection(mapped) | {digest}
+    def send(self, cell: Cell, data: Mapped) -> None:
+        message = cell.name, cloudpickle.dumps(cell), None if data is self._holds else data, get_config()
+        self._holds = data
+        with suppress(OSError):  # It has died, as `receive` will find.
+            self.pipe.send(message)
+
+    def receive(self) -> CellResult | None:
+        """None if the process has died."""
         try:
-            return self._pool.submit(_execute, cell, digest, data, self._holds, get_config())
-        except BrokenExecutor:  # It died while idle.
-            self.stop()
-            return self.submit(cell, digest, mapped)
+            return self.pipe.recv()
+        except (EOFError, OSError):
+            self.end()
+            return None
 
-    def stop(self) -> None:
-        if self._pool is not None:
-            self._pool.shutdown(kill_workers=True)
-        self._pool, self._holds = None, set()
-
-
-def _execute(
-    cell: Cell, digest: str, data: Mapped | None, kept: set[str], config: dict[str, Any]
-) -> CellResult:
-    for dropped in _LOADED.keys() - kept:
-        del _LOADED[dropped]
-    if data is not None:
-        _LOADED[digest] = data.load()
-    if digest not in _LOADED:
-        raise BrokenExecutor("The process was replaced.")
-    return run_cell(cell, _LOADED[digest], config)
-
-
-def _follow(parent: int, folder: Path) -> None:
-    """Leave Ctrl-C to the parent. If that is killed, remove its data and end."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # loky replaces a process whose memory has grown, which would lose the data that this one holds.
-    process_executor._USE_PSUTIL, process_executor._MEMORY_LEAK_CHECK_DELAY = False, math.inf
-
-    def watch() -> None:
-        # On Windows, os.getppid() goes on naming a parent that has ended.
+    def end(self) -> None:
         with suppress(psutil.NoSuchProcess):
-            process = psutil.Process(parent)
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.5)
-        shutil.rmtree(folder, ignore_errors=True)
-        os._exit(1)
+            process = psutil.Process(self._process.pid)
+            for each in [*process.children(recursive=True), process]:
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
+        self._process.join()
+        self.pipe.close()
 
-    threading.Thread(target=watch, daemon=True).start()
+
+def _serve(pipe: Connection, parent: int, folder: Path) -> None:
+    """A worker's life. It loads the data once, so what one cell leaves on it serves the next."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    threading.Thread(target=_end_with_parent, args=(parent, folder), daemon=True).start()
+    with suppress(EOFError, OSError):  # The parent has gone.
+        while True:
+            name, cell, new_data, config = pipe.recv()
+            if new_data is not None:
+                load = cache(lambda mapped=new_data: mapped.load())
+            try:
+                outcome = run_cell(cloudpickle.loads(cell), load(), config)
+            except BaseException as error:  # Such as a class that cannot be imported here.
+                outcome = failure(name, error)
+            pipe.send(outcome)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)
+
+
+def _end_with_parent(parent: int, folder: Path) -> None:
+    """If the parent is killed while a cell runs, remove its data and end."""
+    # On Windows, os.getppid() goes on naming a parent that has ended.
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_POLL_SECONDS)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)

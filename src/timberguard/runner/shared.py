@@ -1,4 +1,4 @@
-"""The data that cells share, and how local workers get it: as one file of arrays that all of them map."""
+"""How local workers get the data that cells share: as one file of arrays that all of them map."""
 
 import mmap
 import pickle
@@ -7,19 +7,9 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from timberguard.runner.fingerprint import fingerprint
 from timberguard.storage import WriteError
 
 _ALIGNMENT = 64
-
-
-class Shared:
-    """Fingerprinted once, however many cells and runs use it."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-        self.sources: dict[str, str] = {}
-        self.digest = fingerprint(value, self.sources)
 
 
 class Mapped(NamedTuple):
@@ -32,7 +22,8 @@ class Mapped(NamedTuple):
     @classmethod
     def write(cls, value: Any, file: Path) -> "Mapped":
         buffers: list[pickle.PickleBuffer] = []
-        outline, spans = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append), []
+        outline = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        spans = []
         try:
             with file.open("wb") as stream:
                 for buffer in buffers:

@@ -8,6 +8,7 @@ from filelock import FileLock, Timeout
 
 from timberguard.errors import InputError
 from timberguard.runner.cells import CellResult
+from timberguard.runner.code import source_of
 from timberguard.storage import write_atomically
 
 _KEY_LENGTH = 64
@@ -37,11 +38,13 @@ class CellStore:
         self._lock.release()
 
     def load(self, key: str) -> CellResult | None:
-        """The stored outcome. A damaged file counts as absent, so its cell runs again."""
+        """The stored outcome, unless its file is damaged or a module that it may have used has changed."""
         try:
-            return CellResult(**json.loads((self.folder / f"{key}.json").read_bytes()))
+            outcome = CellResult(**json.loads((self.folder / f"{key}.json").read_bytes()))
+            is_current = all(source_of(name) == digest for name, digest in dict(outcome.sources).items())
         except (OSError, ValueError, TypeError):
             return None
+        return outcome if is_current else None
 
     def clear(self) -> None:
         """Remove the outcomes, and no other file that the folder may hold."""

@@ -1,12 +1,11 @@
 """Running one cell: on one thread, for a limited time, under the caller's scikit-learn settings."""
 
 import contextvars
-import ctypes
 import math
 import os
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -18,14 +17,15 @@ from timberguard.runner.cells import Cell, CellResult, execute, out_of_time
 
 _CORE_COUNT = "LOKY_MAX_CPU_COUNT"  # how LightGBM and joblib count cores
 ONE_THREAD = dict.fromkeys([_CORE_COUNT, "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-_SECONDS_TO_STOP = 0.2
 
 
 class _ProcessLimits:
     """The limits that hold for a whole process. The last cell to end puts back what the first one found."""
 
     def __init__(self) -> None:
-        self._lock, self._cells, self._undo = threading.Lock(), 0, ExitStack()
+        self._lock = threading.Lock()
+        self._cells = 0
+        self._undo = ExitStack()
 
     @contextmanager
     def held(self, pools: ThreadpoolController) -> Iterator[None]:
@@ -56,45 +56,30 @@ def run_cell(
     *,
     on_one_thread: bool = True,
     seconds: float = math.inf,
-    clock: Callable[[], float] = time.process_time,
 ) -> CellResult:
-    """`config` is scikit-learn's, which neither another thread nor another process inherits."""
-    pools = ThreadpoolController() if on_one_thread else None
+    """`config` is scikit-learn's, which neither another thread nor another process inherits.
 
-    def call() -> CellResult:
-        with config_context(**config), ExitStack() as limits:
-            if pools is not None:  # These two hold for the thread that sets them.
-                limits.enter_context(pools.select(user_api="openmp").limit(limits=1))
-                limits.enter_context(parallel_config(backend="sequential"))
-            return execute(cell, shared_data, clock)
+    With a limit in `seconds`, the cell gets a thread of its own. A thread cannot be ended, so one that takes
+    too long is left behind. It does not keep the process alive.
+    """
+    pools = ThreadpoolController() if on_one_thread else None
+    outcome: Future[CellResult] = Future()
+
+    def call() -> None:
+        try:
+            with config_context(**config), ExitStack() as limits:
+                if pools is not None:  # These two hold for the thread that sets them.
+                    limits.enter_context(pools.select(user_api="openmp").limit(limits=1))
+                    limits.enter_context(parallel_config(backend="sequential"))
+                result = execute(cell, shared_data)
+            outcome.set_result(result)
+        except BaseException as error:
+            outcome.set_exception(error)
 
     with ExitStack() if pools is None else _LIMITS.held(pools):
-        return call() if seconds == math.inf else _within(seconds, call) or out_of_time(cell)
-
-
-def _within(seconds: float, call: Callable[[], CellResult]) -> CellResult | None:
-    """A call that takes too long is left behind, and ends as soon as it next runs Python code."""
-    ended: list[CellResult | BaseException] = []
-    done = threading.Event()
-
-    def attend() -> None:
-        try:
-            ended.append(call())
-        except BaseException as error:
-            ended.append(error)
-        done.set()
-
-    thread = threading.Thread(target=contextvars.copy_context().run, args=(attend,), daemon=True)
-    thread.start()
-    try:
-        if not done.wait(min(seconds, threading.TIMEOUT_MAX)):
-            return None
-    finally:
-        if not done.is_set():
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit)
-            )
-            done.wait(_SECONDS_TO_STOP)
-    if isinstance(ended[0], BaseException):
-        raise ended[0]
-    return ended[0]
+        if seconds == math.inf:
+            call()
+        else:
+            threading.Thread(target=contextvars.copy_context().run, args=(call,), daemon=True).start()
+            wait([outcome], min(seconds, threading.TIMEOUT_MAX))
+    return outcome.result() if outcome.done() else out_of_time(cell)

@@ -1,4 +1,4 @@
-"""The data sets of the two papers, from a folder of CSV files or from OpenML."""
+"""What the two papers share: their data sets, from CSV files or from OpenML, and their scores."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,7 +8,9 @@ import pandas as pd
 from sklearn.datasets import fetch_openml, load_breast_cancer
 from sklearn.model_selection import train_test_split
 
+from timberguard.data import Dataset
 from timberguard.errors import InputError, unknown
+from timberguard.scoring.metrics import STANDARD, Answers
 
 PAPER_SETS = ("musk2", "wine", "spambase", "breast")
 ATTACKED_CLASS = 1
@@ -61,6 +63,12 @@ def read_labelled_csv(path: Path) -> tuple[pd.DataFrame, pd.Series]:
 def paper_split(X: Any, y: np.ndarray, seed: int) -> PaperSplit:
     """The papers' stratified 80/20 split."""
     return PaperSplit(*train_test_split(X, y, test_size=0.2, stratify=y, random_state=seed))
+
+
+def paper_scores(y_true: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+    """Accuracy, and the F1, precision and recall of the attacked class. The labels are 0 and 1."""
+    answers = Answers(Dataset.of(y_true[:, None], y_true), np.asarray(predicted, dtype=np.intp))
+    return {metric.name: metric.score(answers, ATTACKED_CLASS) for metric in STANDARD}
 
 
 def forest_parameters(name: str) -> dict[str, Any]:

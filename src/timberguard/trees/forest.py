@@ -1,6 +1,7 @@
 """Trees and forests whose randomness ignores the labels, which lets the engine attack them exactly."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from timberguard.encoding import FeatureEncoder, LabelCoding, as_table
 from timberguard.engine.costs import WHOLE_VOTE
-from timberguard.engine.growth import Tree, find_leaves, grow
+from timberguard.engine.growth import find_leaves, grow
 from timberguard.engine.learner import Learner, make_learners
 from timberguard.errors import InputError, check_count, check_lengths
 from timberguard.models.seeds import resolve_seed
@@ -46,10 +47,10 @@ class EngineClassifier(ClassifierMixin, BaseEstimator):
         learners = self.learners(features, coding.codes, len(self.classes_), self.seed_)
         n_threads = min(effective_n_jobs(self._parameters()["n_jobs"]), len(learners))
         if n_threads == 1:
-            self.trees_ = [_fit_tree(learner) for learner in learners]
+            self.trees_ = [grow(learner).tree() for learner in learners]
         else:
             with ThreadPoolExecutor(n_threads) as pool:
-                self.trees_ = list(pool.map(_fit_tree, learners))
+                self.trees_ = list(pool.map(lambda learner: grow(learner).tree(), learners))
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -104,63 +105,41 @@ class EngineClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TreeClassifier(EngineClassifier):
     """A decision tree. Its parameters mean what they do in scikit-learn's `DecisionTreeClassifier`."""
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        max_features: float | str | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.max_features = max_features
-        self.random_state = random_state
+    criterion: str = "gini"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    max_features: float | str | None = None
+    random_state: Any = None
 
     def apply(self, X: Any) -> NDArray[np.int64]:
         """The leaf that each row falls in."""
         return super().apply(X)[:, 0]
 
 
+@dataclass(eq=False, repr=False)
 class ForestClassifier(EngineClassifier):
     """A random forest. Its parameters mean what they do in scikit-learn's `RandomForestClassifier`.
 
     `voting="soft"` averages the leaves' class shares, as scikit-learn does; "hard" gives each tree one vote.
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        max_features: float | str | None = "sqrt",
-        bootstrap: bool = True,
-        max_samples: float | None = None,
-        voting: str = "soft",
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.max_features = max_features
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.voting = voting
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    n_estimators: int = 100
+    _: KW_ONLY
+    criterion: str = "gini"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    max_features: float | str | None = "sqrt"
+    bootstrap: bool = True
+    max_samples: float | None = None
+    voting: str = "soft"
+    random_state: Any = None
+    n_jobs: int | None = None
 
 
 def in_single_precision(features: NDArray[Any]) -> NDArray[np.float32]:
@@ -173,10 +152,6 @@ def in_single_precision(features: NDArray[Any]) -> NDArray[np.float32]:
             f"The value {features[row, column]:g} in row {row}, column {column} is too large for a tree."
         )
     return rounded
-
-
-def _fit_tree(learner: Learner) -> Tree:
-    return grow(learner).tree()
 
 
 def _class_coding(y: Any) -> LabelCoding:

@@ -51,7 +51,7 @@ class StandIn:
         """An engine that counts its loss on the rows X. It uses `n_jobs` cores, the model's, or all."""
         if not isinstance(memory_limit, Integral | float) or not 0 < memory_limit < math.inf:
             raise InputError(f"memory_limit is a number of bytes, not {memory_limit!r}.")
-        features = in_single_precision(self._encoder.transform(through_steps(self._fitted, X)))
+        features = in_single_precision(self._encoder.transform(_through_steps(self._fitted, X)))
         n_threads = effective_n_jobs(n_jobs or self._n_jobs or -1)
         resources = Resources(int(memory_limit), n_threads, keeps_graphs)
         return FlipEngine(self.learners, Evaluated(features, prices), allowed, resources)
@@ -77,7 +77,7 @@ def stand_in_for(model: Any, data: Dataset, seed: int) -> StandIn:
     note = f"Worked on a stand-in, {described}: {'; '.join(differences)}." if differences else None
 
     encoder = FeatureEncoder()
-    features = encoder.fit_transform(through_steps(fitted, data.X))
+    features = encoder.fit_transform(_through_steps(fitted, data.X))
     learners = forest.learners(features, data.codes, len(data.classes), seed)
     return StandIn(learners, note, fitted, encoder, getattr(last, "n_jobs", None))
 
@@ -85,21 +85,22 @@ def stand_in_for(model: Any, data: Dataset, seed: int) -> StandIn:
 def closest_forest(model: Any) -> EngineClassifier:
     if type(model) in (TreeClassifier, ForestClassifier):
         return model
-    given = model.get_params() if hasattr(model, "get_params") else {}
+    forest: EngineClassifier
     if isinstance(model, DecisionTreeClassifier | TreeClassifier):
-        kind: type[EngineClassifier] = TreeClassifier
+        forest = TreeClassifier()
     elif isinstance(model, RandomForestClassifier | ExtraTreesClassifier | ForestClassifier):
-        kind = ForestClassifier
+        forest = ForestClassifier()
     else:
         return ForestClassifier().set_params(**_GENERAL_FOREST)
-    shared = given.keys() & kind().get_params().keys() - {"random_state", "n_jobs"}
-    forest = kind().set_params(**{name: given[name] for name in shared})
+    given = model.get_params()
+    shared = given.keys() & forest.get_params().keys() - {"random_state", "n_jobs"}
+    forest.set_params(**{name: given[name] for name in shared})
     if given.get("max_leaf_nodes") is not None:
         depth = math.ceil(math.log2(given["max_leaf_nodes"])) + 1  # such trees are rarely balanced
         forest.set_params(max_depth=min(depth, given["max_depth"] or depth))
     return forest
 
 
-def through_steps(fitted: FittedModel | None, X: Any) -> Any:
+def _through_steps(fitted: FittedModel | None, X: Any) -> Any:
     """The rows as the end of a Pipeline gets them."""
     return X if fitted is None else fitted.through_steps(X)

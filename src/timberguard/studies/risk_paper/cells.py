@@ -1,7 +1,6 @@
 """The work of the risk paper's evaluation: one attack on one split, at every budget and ensemble size."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -19,8 +18,7 @@ from timberguard.defenses.risk_ensemble import PAPER_INDICATORS, QUANTILE, SINK_
 from timberguard.defenses.voting import member_seeds, rows_by_part
 from timberguard.diagnostics.indicators import Oracle
 from timberguard.engine.growth import find_leaves, grow
-from timberguard.studies.datasets import ATTACKED_CLASS
-from timberguard.studies.scores import paper_scores
+from timberguard.studies.datasets import ATTACKED_CLASS, paper_scores
 from timberguard.threat import Threat
 from timberguard.trees.forest import ForestClassifier, TreeClassifier, in_single_precision
 
@@ -57,17 +55,15 @@ def attack_cell(
 
     scores, raised = [], []
     for budget, count in counts.items():
+        case = {"data": name, "attack": attack, "split": seed, "budget": budget}
         labels = poisoning.labels_at(count)
-        findings = run.assess(labels, rules)
-        scores += [{"budget": budget, **line} for line in run.scores(labels, findings, sizes)]
-        raised += [{"budget": budget, **line} for line in _flag_counts(findings, labels != run.y)]
-    seconds = [
-        {"stage": stage, "seconds": spent, "calls": run.calls[stage]} for stage, spent in run.seconds.items()
-    ]
-    return {"scores": scores, "flags": raised, "seconds": seconds}
+        assessed = run.assess(labels, rules)
+        scores += [case | line for line in run.scores(labels, assessed, sizes)]
+        raised += [case | line for line in _flag_counts(assessed, labels != run.y)]
+    return {"scores": scores, "flags": raised, "seconds": [{"data": name, **line} for line in run.timings]}
 
 
-Findings = dict[str, tuple[pd.DataFrame, pd.DataFrame]]
+IndicatorResults = dict[str, tuple[pd.DataFrame, pd.DataFrame]]
 """Under each setting, the indicators' values and flags."""
 
 
@@ -81,7 +77,8 @@ class _Trees:
 
     def vote(self, labels: np.ndarray, parts: Sequence[np.ndarray]) -> np.ndarray:
         """The majority's class for each test row. A tie goes to class 0."""
-        learner, votes = self.whole._replace(labels=labels.astype(np.uint32)), []
+        learner = self.whole._replace(labels=labels.astype(np.uint32))
+        votes = []
         for rows, key in zip(parts, self.keys, strict=False):
             if len(rows):
                 tallies = np.zeros_like(learner.tallies)
@@ -98,8 +95,7 @@ class _Run:
         self.X, self.X_test, self.y, self.y_test = train_test_split(X, y, test_size=0.25, random_state=seed)
         self.seed = seed
         self.trees = _Trees(self.X, self.y, self.X_test, member_seeds(seed, most_members))
-        self.seconds: dict[str, float] = {}
-        self.calls: Counter[str] = Counter()
+        self.timings: Lines = []
         with self.timed("hashing the rows"):
             self.hashes = row_hashes(self.X)
 
@@ -107,10 +103,9 @@ class _Run:
     def timed(self, stage: str) -> Iterator[None]:
         start = time.thread_time()
         yield
-        self.seconds[stage] = self.seconds.get(stage, 0.0) + time.thread_time() - start
-        self.calls[stage] += 1
+        self.timings.append({"stage": stage, "seconds": time.thread_time() - start})
 
-    def assess(self, labels: np.ndarray, rules: BandRules) -> Findings:
+    def assess(self, labels: np.ndarray, rules: BandRules) -> IndicatorResults:
         values = pd.DataFrame()
         for name, indicator in PAPER_INDICATORS.items():
             with self.timed(f"defaults: {name}"):
@@ -124,14 +119,14 @@ class _Run:
             DEFAULTS: (values, routes.above_quantile(values, QUANTILE)),
         }
 
-    def scores(self, labels: np.ndarray, findings: Findings, sizes: Sequence[int]) -> Lines:
+    def scores(self, labels: np.ndarray, assessed: IndicatorResults, sizes: Sequence[int]) -> Lines:
         everything, unflipped = np.arange(len(labels)), np.flatnonzero(labels == self.y)
         with self.timed("one tree: fit and predict"):
             lines = [self._line(VANILLA, 1, self.trees.vote(labels, [everything]))]
         lines.append(self._line(FILTERED, 1, self.trees.vote(labels, [unflipped])))
         forest = ForestClassifier(15, random_state=self.seed).fit(self.X, labels)
         lines.append(self._line(FOREST, 1, forest.predict(self.X_test)))
-        for model, router in self._routers(labels, findings).items():
+        for model, router in self._routers(labels, assessed).items():
             for size in sizes:
                 with self.timed("routing"):
                     parts = rows_by_part(router(size), size)
@@ -139,9 +134,9 @@ class _Run:
                     lines.append(self._line(model, size, self.trees.vote(labels, parts)))
         return lines
 
-    def _routers(self, labels: np.ndarray, findings: Findings) -> dict[str, Router]:
+    def _routers(self, labels: np.ndarray, assessed: IndicatorResults) -> dict[str, Router]:
         routers: dict[str, Router] = {HASH: partial(hash_parts, self.hashes)}
-        for setting, (values, flags) in findings.items():
+        for setting, (values, flags) in assessed.items():
             for aggregation in ["max"] if setting == ORACLE else routes.AGGREGATIONS:
                 risk = routes.aggregate(flags, aggregation)
                 prefix = ORACLE if setting == ORACLE else f"{setting}, {aggregation}"
@@ -152,14 +147,13 @@ class _Run:
         return routers
 
     def _line(self, model: str, size: int, predicted: np.ndarray) -> dict[str, Any]:
-        scores = paper_scores(self.y_test, predicted)
-        return {"model": model, "size": size, **scores}
+        return {"model": model, "size": size, **paper_scores(self.y_test, predicted)}
 
 
-def _flag_counts(findings: Findings, is_flipped: np.ndarray) -> Lines:
+def _flag_counts(assessed: IndicatorResults, is_flipped: np.ndarray) -> Lines:
     lines = []
     for setting in (REFERENCE, DEFAULTS):
-        flags = findings[setting][1]
+        flags = assessed[setting][1]
         for rule, raised in flags.assign(any=flags.any(axis=1)).items():
             caught = raised[is_flipped].mean() if is_flipped.any() else None
             lines.append({"setting": setting, "indicator": rule, "flagged": raised.mean(), "caught": caught})

@@ -46,28 +46,18 @@ def reproduce_risk(
     if sets is not None:
         protocol = protocol._replace(sets=_checked(sets))
     data = {name: load_dataset(name, data_dir) for name in protocol.sets}
-    runs = list(product(protocol.sets, ATTACKS, range(seed, seed + protocol.repetitions)))
     grid = {"budgets": protocol.budgets, "sizes": protocol.sizes}
-    cells = [
-        Cell(
-            f"{attack} on {name}, split {split}",
-            attack_cell,
-            {"name": name, "attack": attack, "seed": split, **grid},
-        )
-        for name, attack, split in runs
-    ]
+    cells = []
+    for name, attack, split in product(protocol.sets, ATTACKS, range(seed, seed + protocol.repetitions)):
+        arguments = {"name": name, "attack": attack, "seed": split, **grid}
+        cells.append(Cell(f"{attack} on {name}, split {split}", attack_cell, arguments))
     values = [outcome.unwrap() for outcome in (runner or Runner()).run(cells, data)]
-
-    def gathered(table: str) -> pd.DataFrame:
-        return pd.DataFrame(
-            {"data": name, "attack": attack, "split": split, **line}
-            for (name, attack, split), value in zip(runs, values, strict=True)
-            for line in value[table]
-        )
-
+    scores = pd.DataFrame(line for value in values for line in value["scores"])
+    flags = pd.DataFrame(line for value in values for line in value["flags"])
+    seconds = pd.DataFrame(line for value in values for line in value["seconds"])
     return Study(
         "Risk-based ensembles, reproduced",
-        sections(gathered("scores"), gathered("flags"), gathered("seconds")),
+        sections(scores, flags, seconds),
         subtitle=f"After Bena et al. (2025). Shuffled 75/25 splits: {protocol.repetitions}.",
         settings={**protocol._asdict(), "quick": quick, "seed": seed, "tree": "timberguard.TreeClassifier"},
     )

@@ -7,7 +7,6 @@ import pandas as pd
 
 from timberguard.report.document import Block, Chart, Section, TableBlock, Text
 from timberguard.studies.risk_paper.cells import DEFAULTS, FILTERED, HASH, ORACLE, REFERENCE, VANILLA
-from timberguard.studies.risk_paper.deltas import delta
 
 METRICS = ["accuracy", "precision", "recall"]
 MAIN_SIZE = 15
@@ -33,6 +32,16 @@ def sections(scores: pd.DataFrame, flags: pd.DataFrame, seconds: pd.DataFrame) -
         Section("The indicators", [_flags(flags)]),
         Section("Stage timings", [_timings(seconds)]),
     ]
+
+
+def delta(scores: pd.DataFrame, column: str, reference: pd.Series, within: Sequence[str]) -> pd.Series:
+    """Each line's `column`, less that of the line in the mask `reference` that agrees on `within`.
+
+    With the undefended model as the reference, within an attack, this is delta-ref. With the clean
+    labels as the reference, within a model, it is delta-self.
+    """
+    baseline = scores[column].where(reference).groupby([scores[key] for key in within]).transform("mean")
+    return scores[column] - baseline
 
 
 def _defenses(deltas: pd.DataFrame) -> list[Block]:
@@ -76,9 +85,8 @@ def _by_size(deltas: pd.DataFrame) -> list[Block]:
 
 def _flags(flags: pd.DataFrame) -> TableBlock:
     rule = ["data", "setting", "indicator"]
-    table = _mean(flags[flags["budget"] == 0], rule, ["flagged"]).rename(
-        columns={"flagged": "clean rows flagged"}
-    )
+    clean = _mean(flags[flags["budget"] == 0], rule, ["flagged"])
+    table = clean.rename(columns={"flagged": "clean rows flagged"})
     for attack, part in flags[flags["budget"] > 0].groupby("attack", sort=False):
         caught = _mean(part, rule, ["caught"]).rename(columns={"caught": f"{attack} flips flagged"})
         table = table.merge(caught, on=rule)
@@ -86,8 +94,7 @@ def _flags(flags: pd.DataFrame) -> TableBlock:
 
 
 def _timings(seconds: pd.DataFrame) -> TableBlock:
-    totals = seconds.groupby(["stage", "data"], sort=False)[["seconds", "calls"]].sum()
-    per_call = (1000 * totals["seconds"] / totals["calls"]).unstack(sort=False)
+    per_call = 1000 * seconds.groupby(["stage", "data"], sort=False)["seconds"].mean().unstack(sort=False)
     return TableBlock(
         "CPU milliseconds per call", per_call.reset_index(), dict.fromkeys(per_call.columns, ",.1f")
     )
@@ -96,9 +103,8 @@ def _timings(seconds: pd.DataFrame) -> TableBlock:
 def _by_model(title: str, deltas: pd.DataFrame, with_clean: bool = False) -> TableBlock:
     main = _of_main_size(deltas)
     shown = main.assign(attack=main["attack"].where(main["budget"] > 0, "clean"))
-    return TableBlock(
-        title, _triples(shown if with_clean else shown[shown["budget"] > 0], ["model"], _SETTING)
-    )
+    shown = shown if with_clean else shown[shown["budget"] > 0]
+    return TableBlock(title, _triples(shown, ["model"], _SETTING))
 
 
 def _pipeline_charts(deltas: pd.DataFrame, x: str, metrics: Sequence[str]) -> list[Block]:
@@ -133,12 +139,8 @@ def _triples(lines: pd.DataFrame, down: list[str], across: list[str], style: str
     means = _mean(lines, [*down, *across], METRICS)
     means["text"] = [" / ".join(format(value, style) for value in row) for row in means[METRICS].to_numpy()]
     means["heading"] = means[across].agg(", ".join, axis=1)
-    return (
-        means.set_index([*down, "heading"])["text"]
-        .unstack(sort=False)
-        .reset_index()
-        .rename_axis(columns=None)
-    )
+    table = means.set_index([*down, "heading"])["text"].unstack(sort=False)
+    return table.reset_index().rename_axis(columns=None)
 
 
 def _deltas(scores: pd.DataFrame, reference: pd.Series, within: list[str]) -> pd.DataFrame:

@@ -14,9 +14,7 @@ from timberguard.attacks.problem import Evaluation, Problem
 from timberguard.attacks.timber.rounds import Scorer
 from timberguard.defenses import HashBagging, KNNSanitizer
 from timberguard.evaluation.tuning import PAPER_GRIDS, tune_defense
-from timberguard.studies.datasets import ATTACKED_CLASS, PaperSplit, forest_parameters
-from timberguard.studies.scores import paper_scores
-from timberguard.studies.timber_paper.holdout import holdout
+from timberguard.studies.datasets import ATTACKED_CLASS, PaperSplit, forest_parameters, paper_scores
 from timberguard.threat import Poisoning, Threat
 from timberguard.trees.forest import ForestClassifier, TreeClassifier
 
@@ -59,17 +57,14 @@ class Victim(NamedTuple):
     def model(self) -> Any:
         if self.kind == "tree":
             return TreeClassifier(criterion="entropy", max_depth=self.depth, random_state=self.seed)
-        shape: dict[str, Any] = forest_parameters(self.dataset) | {
-            "n_estimators": self.n_trees,
-            "max_depth": self.depth,
-        }
-        return ForestClassifier(**shape, random_state=self.seed)
+        forest = ForestClassifier(**forest_parameters(self.dataset), random_state=self.seed)
+        return forest.set_params(n_estimators=self.n_trees, max_depth=self.depth)
 
 
 def validate_forests(splits: Splits, victims: list[Victim]) -> list[float]:
     """Each forest's accuracy on a fifth of the training rows, when fitted on the rest."""
     X, _, y, _ = splits[victims[0].dataset]
-    kept, held = holdout(y, seed=victims[0].seed)
+    kept, held = _holdout(y, seed=victims[0].seed)
     return [victim.model().fit(X[kept], y[kept]).score(X[held], y[held]) for victim in victims]
 
 
@@ -126,13 +121,23 @@ def run_defense(splits: Splits, victim: Victim, rows: list[int], defense: str, q
     if isinstance(model, HashBagging):
         model.random_state = victim.seed
     X, poisoned = data.X_train, _flipped(data.y_train, rows)
-    kept, held = holdout(data.y_train, seed=victim.seed)
+    kept, held = _holdout(data.y_train, seed=victim.seed)
     grid = {name: values[:2] if quick else values for name, values in PAPER_GRIDS[type(model)].items()}
     validation = X[held], data.y_train[held]
-    best = tune_defense(
-        model, X[kept], poisoned[kept], validation, grid=grid, positive=ATTACKED_CLASS
-    ).best_params
-    return {"parameters": best, **_test_scores(model.set_params(**best), data, poisoned)}
+    tuned = tune_defense(model, X[kept], poisoned[kept], validation, grid=grid, positive=ATTACKED_CLASS)
+    model.set_params(**tuned.best_params)
+    return {"parameters": tuned.best_params, **_test_scores(model, data, poisoned)}
+
+
+def _holdout(y: np.ndarray, *, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Positions of the rows to keep and of the paper's validation rows, a stratified fifth."""
+    rng = np.random.default_rng(seed)
+    is_held = np.zeros(len(y), dtype=bool)
+    for label in np.unique(y):
+        members = rng.permutation(np.flatnonzero(y == label))
+        # The first row is never offered, so that the class survives.
+        is_held[members[1 : 1 + max(1, round(0.2 * len(members)))]] = True
+    return np.flatnonzero(~is_held), np.flatnonzero(is_held)
 
 
 def _timed(attack: Attack, model: Any, data: PaperSplit) -> tuple[Poisoning, float]:

@@ -6,9 +6,9 @@ from timberguard.report.document import Chart
 from timberguard.studies.timber_paper import published
 from timberguard.studies.timber_paper.cells import ATTACKS, SCORE_LEVELS, SHARES
 from timberguard.studies.timber_paper.results import (
-    ANNOTATING,
     KINDS,
     METRICS,
+    PROPOSED,
     Results,
     attack_name,
     papers_stages,
@@ -35,18 +35,11 @@ def damage_chart(results: Results, kind: str, metric: str) -> Chart:
         for attack in ATTACKS:
             curve = zip(SHARES, results.attacks[victim, attack]["curve"], strict=True)
             points += [(name, attack_name(attack), share, scores[metric]) for share, scores in curve]
-        for attack in ANNOTATING:
-            points.append(
-                (name, f"The paper's {attack}", SHARES[-1], papers_stages(victim, attack, metric)[1])
-            )
+        for attack in PROPOSED:
+            printed = papers_stages(victim, attack, metric)[1]
+            points.append((name, f"The paper's {attack}", SHARES[-1], printed))
         points += [(name, "Clean", share, results.clean(victim, metric)) for share in (0, SHARES[-1])]
     frame = pd.DataFrame(points, columns=["Data set", "Attack", "Flipped", METRICS[metric]])
-    options = {
-        "x": "Flipped",
-        "y": METRICS[metric],
-        "series": "Attack",
-        "panel": "Data set",
-        "x_percent": True,
-    }
+    axes = {"x": "Flipped", "y": METRICS[metric], "series": "Attack", "panel": "Data set"}
     title = f"Figure {5 if metric == 'f1' else 7}: {METRICS[metric]} of the {KINDS[kind]}"
-    return Chart(title, "curves", frame, options)
+    return Chart(title, "curves", frame, axes | {"x_percent": True})

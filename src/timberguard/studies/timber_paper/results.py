@@ -9,7 +9,8 @@ from timberguard.studies.timber_paper.cells import DEFENSES, Splits, Victim
 
 KINDS = {"forest": "random forest", "tree": "single tree"}
 METRICS = {"f1": "F1", "accuracy": "Accuracy"}
-ANNOTATING = ("Timber", "TES")
+PROPOSED = ("Timber", "TES")
+"""The attacks that the paper proposes. The others are its baselines."""
 
 
 @dataclass(frozen=True)

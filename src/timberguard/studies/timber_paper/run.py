@@ -14,7 +14,7 @@ from timberguard.runner import Cell, Runner
 from timberguard.studies.datasets import PAPER_SETS, TABLE_IV, load_dataset, paper_split
 from timberguard.studies.timber_paper import cells
 from timberguard.studies.timber_paper.cells import Splits, Victim
-from timberguard.studies.timber_paper.results import Results
+from timberguard.studies.timber_paper.results import PROPOSED, Results
 from timberguard.studies.timber_paper.tables import sections
 
 
@@ -54,8 +54,12 @@ def reproduce_timber(
     with runner or Runner() as grid:
         shapes = _search_forests(grid, splits, quick, seed) if grid_search else TABLE_IV
         victims = [Victim(name, kind, *shapes[name], seed) for name in names for kind in ("forest", "tree")]
-        attacks = _run(grid, splits, _attack_cells(victims))
-        later = _run(grid, splits, _refit_cells(attacks, allowance) | _defense_cells(attacks, quick))
+        attack_cells = {
+            (victim, attack): _cell(victim, attack, cells.run_attack, attack=attack)
+            for attack, victim in product(cells.ATTACKS, victims)
+        }
+        attacks = _run(grid, splits, attack_cells)
+        later = _run(grid, splits, _cells_after(attacks, allowance, quick))
     return Study(
         "Timber! Poisoning Decision Trees, reproduced",
         sections(Results(splits, victims, attacks, later)),
@@ -89,39 +93,17 @@ def _search_forests(runner: Runner, splits: Splits, quick: bool, seed: int) -> d
     return {name: shapes[np.argmax([accuracy[name, depth] for depth in depths])] for name in splits}
 
 
-def _attack_cells(victims: list[Victim]) -> dict[tuple[Victim, str], Cell]:
-    return {
-        (victim, attack): _cell(victim, attack, cells.run_attack, attack=attack)
-        for attack, victim in product(cells.ATTACKS, victims)
-    }
-
-
-def _refit_cells(attacks: Mapping[tuple[Victim, str], Any], allowance: float) -> dict[Any, Cell]:
-    return {
-        (victim, attack, "refits"): _cell(
-            victim,
-            f"{attack} by refits",
-            cells.time_refits,
-            early_stopping=attack == "GES",
-            refits=result["refits"],
-            allowance=allowance,
-        )
-        for (victim, attack), result in attacks.items()
-        if attack in ("Timber", "GES")
-    }
-
-
-def _defense_cells(attacks: Mapping[tuple[Victim, str], Any], quick: bool) -> dict[Any, Cell]:
-    return {
-        (victim, attack, defense): _cell(
-            victim,
-            f"{defense} after {attack}",
-            cells.run_defense,
-            rows=result["rows"],
-            defense=defense,
-            quick=quick,
-        )
-        for (victim, attack), result in attacks.items()
-        if attack in ("Timber", "TES")
-        for defense in cells.DEFENSES
-    }
+def _cells_after(attacks: Mapping[tuple[Victim, str], Any], allowance: float, quick: bool) -> dict[Any, Cell]:
+    """What needs an attack's result: the timing of its twin that refits, and the defenses against it."""
+    planned = {}
+    for (victim, attack), result in attacks.items():
+        if attack in ("Timber", "GES"):
+            timing = {"early_stopping": attack == "GES", "refits": result["refits"], "allowance": allowance}
+            cell = _cell(victim, f"{attack} by refits", cells.time_refits, **timing)
+            planned[victim, attack, "refits"] = cell
+        if attack in PROPOSED:
+            for defense in cells.DEFENSES:
+                given = {"rows": result["rows"], "defense": defense, "quick": quick}
+                cell = _cell(victim, f"{defense} after {attack}", cells.run_defense, **given)
+                planned[victim, attack, defense] = cell
+    return planned
