@@ -30,8 +30,8 @@ def rows(count, seed):
 def certify(run_cli, monkeypatch):
     """The command's floors, or its refusal. The attack and the chart beside them only cost time."""
     monkeypatch.setattr("timberguard.evaluation.floor._attacks", lambda *arguments: [])
-    monkeypatch.setattr("timberguard.plots.floor.floor", lambda *arguments: None)
-    monkeypatch.setattr("timberguard.plots.style.to_svg", lambda figure: "")
+    monkeypatch.setattr("timberguard.cli.certify.floor", lambda *arguments: None)
+    monkeypatch.setattr("timberguard.cli.certify.to_svg", lambda figure: "")
 
     def run(table, *options, encoding="utf-8"):
         table.to_csv("rows.csv", index=False, encoding=encoding)

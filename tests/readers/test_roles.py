@@ -25,7 +25,6 @@ def test_a_test_file_may_lack_roles(read):
 def test_a_role_can_be_given_afterwards(read):
     table = read(TEXT, "y").take([1, 0]).with_role("reporter", "who")
     assert table.roles["reporters"].to_dict() == {1: "7", 0: "007"}
-    assert "who" not in table.X
 
 
 @pytest.mark.parametrize(

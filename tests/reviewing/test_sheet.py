@@ -7,9 +7,8 @@ import pytest
 from timberguard import read_table
 from timberguard.errors import InputError
 from timberguard.reviewing import ReviewFolder, load_answers
-from timberguard.reviewing.filled_sheet import read_answers, sheet_prompt
+from timberguard.reviewing.filled_sheet import read_answers, replace_sheet, sheet_prompt
 from timberguard.reviewing.prompt import Prompt, Word
-from timberguard.reviewing.sheet import replace_sheet
 
 CLASSES = [
     ["OK", "NOK"],

@@ -161,3 +161,10 @@ def test_bad_input_is_refused(change, message):
 def test_the_search_comes_within_a_twentieth_of_the_fewest_rows(needed):
     found = _fewest(lambda count: 3 * (count >= needed), 5000, 3)
     assert needed <= found <= (needed if needed < 40 else needed / 0.95)
+
+
+def test_a_column_of_reporters_is_guessed_unless_it_is_kept():
+    who = pd.Categorical(np.where(FLIPPED, "mallory", np.resize(["ann", "bo", "cy"], len(X))))
+    arguments = FOREST, X.assign(annotator=who), Y, WRONG.assign(annotator="ann"), "spam"
+    assert trace(*arguments, confirm=False).attrs["reporters"][0]["reporter"] == "mallory"
+    assert trace(*arguments, confirm=False, keep=["annotator"]).attrs["reporters"] is None

@@ -1,104 +1,48 @@
 """`timberguard attack`: how far can a few flipped labels hurt this model?"""
 
-from dataclasses import dataclass
 from itertools import accumulate
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Any
 
 import typer
 
+from timberguard.attacks import ChosenRows, ClassF1, ClassRecall, OverallError, Slice
+from timberguard.attacks.base import Attack
+from timberguard.attacks.names import attack_named
+from timberguard.cli.attack_report import AttackReport
 from timberguard.cli.budgets import budget_or_default, parse_budgets
+from timberguard.cli.commands import AttackOptions
 from timberguard.cli.experiment import load_experiment
-from timberguard.cli.options import WORTH_WORKERS, Budget, ExperimentOptions, Jobs, OutputOptions, in_panel
+from timberguard.cli.options import WORTH_WORKERS
 from timberguard.cli.outputs import output_folder
 from timberguard.cli.terminal import progress_bar
 from timberguard.errors import InputError
-
-if TYPE_CHECKING:
-    from timberguard.attacks.base import Attack
-    from timberguard.evaluation.damage import DamageStudy
-    from timberguard.evaluation.experiment import Experiment
-    from timberguard.evaluation.trials import Trials
+from timberguard.evaluation.damage import DamageStudy
+from timberguard.evaluation.experiment import Experiment
+from timberguard.evaluation.trials import Trials
+from timberguard.models.cost import fit_seconds
+from timberguard.runner import Runner
 
 INTERRUPTED = 130
 
-_option = in_panel("Attack")
 
-
-@dataclass(frozen=True)
-class AttackOptions:
-    """Which attacks run, and what they aim at."""
-
-    attack: Annotated[
-        str,
-        _option(
-            "strongest, or some of leaf-kernel, timber, tes, greedy, ges, random, entropy, k-medoids, "
-            "boundary, clustering, region, extremes, whole-classes and backdoor, with commas.",
-            metavar="NAME",
-        ),
-    ] = "strongest"
-    goal: Annotated[
-        Literal["error", "recall", "f1"] | None,
-        _option("Overall error, or a metric of --source. Default: error; f1 for strongest with --source."),
-    ] = None
-    chosen: Annotated[
-        Path | None,
-        _option("Instead, change the answer for these rows with the fewest flips.", metavar="FILE"),
-    ] = None
-    slice: Annotated[
-        str | None, _option("Instead, aim at the rows of --source that meet this rule.", metavar="RULE")
-    ] = None
-    budgets: Annotated[
-        str | None, _option("The points of the curve, such as 1%,5%,400. Replaces --budget.", metavar="LIST")
-    ] = None
-    loss_on: Annotated[
-        Literal["blended", "train"] | None,
-        _option("Where Timber and Greedy count errors. Default: blended. The paper uses train."),
-    ] = None
-    validation: Annotated[Path | None, _option("Count errors on these rows instead.", metavar="FILE")] = None
-    time_limit: Annotated[
-        float | None, _option("Stop Timber or Greedy after this long.", min=0, metavar="SECONDS")
-    ] = None
-    memory_limit: Annotated[float, _option("The most memory that Timber uses.", min=0.01, metavar="GB")] = 2.0
-    refits: Annotated[int, _option("Seeds under which damage is measured.", min=1)] = 3
-    effort: Annotated[
-        float, _option("Estimated CPU time within which strongest adds attacks.", min=0, metavar="SECONDS")
-    ] = 120.0
-    save_poisoned: Annotated[bool, _option("Also write the poisoned training rows.", "--save-poisoned")] = (
-        False
-    )
-
-
-def attack(
-    shared: ExperimentOptions,
-    options: AttackOptions,
-    output: OutputOptions,
-    budget: Budget = None,
-    jobs: Jobs = -1,
-) -> None:
-    """Find the label flips that hurt a model most, and measure the damage."""
-    from timberguard.cli.attack_report import Report
-    from timberguard.evaluation.damage import DamageStudy
-    from timberguard.evaluation.trials import Trials
-    from timberguard.models.cost import fit_seconds
-    from timberguard.runner import Runner
-
-    loaded = load_experiment(shared, budget_or_default(budget, shared.threat.compromised), options.validation)
-    experiment, chosen, attacks = loaded.experiment, loaded.pair(options.chosen), _attacks(options)
+def attack(options: AttackOptions) -> None:
+    budget = budget_or_default(options.budget, options.threat.compromised)
+    loaded = load_experiment(options, budget, options.validation)
+    experiment = loaded.experiment
+    chosen = loaded.pair(options.chosen)
+    attacks = _attacks(options)
     goal = _goal(options, experiment.threat.source, chosen)
     budgets = _budgets(options, attacks, experiment)
     study = DamageStudy.planned(
         experiment, budgets, attacks, loaded.metric, goal, refits=options.refits, effort=options.effort
     )
-    _configure([series.attack for series in study.series], options, jobs)
+    _configure([series.attack for series in study.series], options)
     refits = sum(len(series.budgets) for series in study.series) * options.refits
     is_long = refits * fit_seconds(experiment.model, experiment.size) > WORTH_WORKERS
-    trials = Trials(study.experiment, Runner(jobs if is_long else 1))
-    with (
-        output_folder(output, "attack", Report.files(loaded.table), shared.data.file) as folder,
-        trials.runner,
-    ):
-        report = Report(folder, loaded, study, options.save_poisoned)
+    trials = Trials(study.experiment, Runner(options.jobs if is_long else 1))
+    files = AttackReport.files(loaded.table)
+    with output_folder(options.output, "attack", files, options.data.file) as folder, trials.runner:
+        report = AttackReport(folder, loaded, study, options.save_poisoned)
         try:
             _attack_here(study, trials)
             if chosen is None:
@@ -113,7 +57,7 @@ def attack(
             raise typer.Exit(INTERRUPTED) from None
 
 
-def _attack_here(study: "DamageStudy", trials: "Trials") -> None:
+def _attack_here(study: DamageStudy, trials: Trials) -> None:
     """One attack after another in this process, so that Ctrl-C loses no flip."""
     costs = [series.cost(study.experiment) for series in study.series]
     with progress_bar("Attacking") as progress:
@@ -131,8 +75,6 @@ def _attack_here(study: "DamageStudy", trials: "Trials") -> None:
 
 
 def _goal(options: AttackOptions, source: Any, chosen: tuple[Any, Any] | None) -> Any:
-    from timberguard.attacks import ChosenRows, ClassF1, ClassRecall, OverallError, Slice
-
     if sum(each is not None for each in (options.goal, options.slice, chosen)) > 1:
         raise InputError("Give only one of --goal, --slice and --chosen.")
     if chosen is not None:
@@ -148,9 +90,7 @@ def _goal(options: AttackOptions, source: Any, chosen: tuple[Any, Any] | None) -
     return ClassRecall(source) if options.goal == "recall" else ClassF1(source)
 
 
-def _attacks(options: AttackOptions) -> "str | list[Attack]":
-    from timberguard.attacks.names import attack_named
-
+def _attacks(options: AttackOptions) -> str | list[Attack]:
     if options.attack == "strongest":
         return options.attack if options.chosen is None else [attack_named("leaf-kernel")]
     names = dict.fromkeys(name.strip() for name in options.attack.split(","))
@@ -160,10 +100,11 @@ def _attacks(options: AttackOptions) -> "str | list[Attack]":
 
 
 def _budgets(
-    options: AttackOptions, attacks: "str | list[Attack]", experiment: "Experiment"
+    options: AttackOptions, attacks: str | list[Attack], experiment: Experiment
 ) -> list[float] | None:
     """One named attack runs once: its curve has more points only if its prefixes give them."""
-    most, asked = experiment.threat.budget_on(experiment.train), options.budgets
+    most = experiment.threat.budget_on(experiment.train)
+    asked = options.budgets
     if options.chosen is not None:
         return [most] if asked is None else parse_budgets(asked)[-1:]
     if asked is not None:
@@ -173,13 +114,14 @@ def _budgets(
     return [most // 10, most // 4, most // 2, 3 * most // 4, most] if attacks[0].nested else [most]
 
 
-def _configure(attacks: "list[Attack]", options: AttackOptions, jobs: int) -> None:
-    for name, value in {
+def _configure(attacks: list[Attack], options: AttackOptions) -> None:
+    settings = {
         "loss_on": options.loss_on,
         "time_limit": options.time_limit,
         "memory_limit": int(options.memory_limit * 1e9),
-        "n_jobs": jobs,
-    }.items():
+        "n_jobs": options.jobs,
+    }
+    for name, value in settings.items():
         for attack in attacks:
             if value is not None and name in attack.get_params():
                 attack.set_params(**{name: value})

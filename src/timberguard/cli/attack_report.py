@@ -9,18 +9,19 @@ import pandas as pd
 
 from timberguard.attacks.goals import goal_name
 from timberguard.cli.experiment import Loaded
-from timberguard.cli.outputs import write_file, write_result
+from timberguard.cli.outputs import remove_earlier, write_result
 from timberguard.cli.terminal import say, show_frame, show_table
 from timberguard.evaluation.damage import DamageStudy
 from timberguard.evaluation.damage_result import DamageCurves
 from timberguard.models.description import settings_of
 from timberguard.readers import Table
+from timberguard.storage import write_atomically
 from timberguard.threat import Poisoning
 from timberguard.writers import repaired_name, write_repaired, write_sheet
 
 
 @dataclass(frozen=True)
-class Report:
+class AttackReport:
     """A run ends in one of three ways: `damage`, `chosen` or `interrupted`."""
 
     folder: Path
@@ -46,7 +47,7 @@ class Report:
         }
         self._save(poisoning, measured | tables | {"skipped": damage.skipped, "failures": damage.failures})
         damage.plot(_metric_shown(damage)).savefig(image := io.BytesIO(), format="png", dpi=150)
-        write_file(image.getvalue(), self.folder / "damage.png")
+        write_atomically(self.folder / "damage.png", image.getvalue())
         _show_comparison(damage)
         _show_before_and_after(damage, self.study)
         say()
@@ -80,15 +81,14 @@ class Report:
         train, experiment = self.loaded.train, self.study.experiment
         flips = train.identify(poisoning.to_frame().drop(columns="row"), poisoning.rows)
         write_sheet(flips, self.folder / "flips.csv")
-        # With --overwrite, another run's files must not stay beside these flips.
-        *_, added, poisoned = later = [self.folder / name for name in self.files(train)[2:]]
-        for path in later:
-            if not (path.exists() and path.samefile(train.path)):
-                path.unlink(missing_ok=True)
+        poisoned = repaired_name(train, "poisoned")
+        remove_earlier(self.folder, ["damage.png", "added.csv", poisoned], inputs=[train.path])
         if poisoning.added and isinstance(poisoning.new_rows, pd.DataFrame):
-            write_sheet(poisoning.new_rows.assign(**{train.label: poisoning.targets}), added)
+            write_sheet(
+                poisoning.new_rows.assign(**{train.label: poisoning.targets}), self.folder / "added.csv"
+            )
         elif self.save_poisoned and not poisoning.added:
-            write_repaired(train, poisoning.labels, poisoned)
+            write_repaired(train, poisoning.labels, self.folder / poisoned)
         result = {
             "attack": poisoning.attack,
             "complete": poisoning.complete,
@@ -105,9 +105,7 @@ class Report:
         }
         held = self.loaded.table.y.index[experiment.split.held]
         test_rows = {"test_rows": held if experiment.given_test is None else None}
-        write_result(
-            result | self.loaded.describe() | findings | test_rows, "attack", self.folder / "result.json"
-        )
+        write_result(result | self.loaded.describe() | findings | test_rows, "attack", self.folder)
 
     def _close(self, poisoning: Poisoning) -> None:
         if poisoning.note:
@@ -139,13 +137,15 @@ def _metric_shown(damage: DamageCurves) -> str:
 
 
 def _show_before_and_after(damage: DamageCurves, study: DamageStudy) -> None:
-    after, seeds, metrics = damage.worst.iloc[-1], len(damage.refit_seeds), study.experiment.metrics
+    after = damage.worst.iloc[-1]
+    seeds = len(damage.refit_seeds)
+    metrics = study.experiment.metrics
 
     def line(title: str, scores: Any, end: str = "") -> list[Any]:
         return [title, *(float(scores[metric.name + end]) for metric in metrics)]
 
     lines = [
-        line(f"Before, {seeds} unseen seed{'s' * (seeds > 1)}", damage.clean),
+        line("Before, 1 unseen seed" if seeds == 1 else f"Before, {seeds} unseen seeds", damage.clean),
         line("After", after),
         line("  spread over the seeds", after, "_sd"),
         line("  standard error from the test rows", after, "_se"),
@@ -153,13 +153,15 @@ def _show_before_and_after(damage: DamageCurves, study: DamageStudy) -> None:
     for _, scores in damage.own_seed.iterrows():
         lines.append(line(f"{'After' if scores['budget'] else 'Before'}, the model's own seed", scores))
     how = ", the strongest on held-out training rows" if len(damage.held_out) else ""
-    title = f"{after['attack']}{how}: {_flips(after['flips'])}. Test scores {_of_class(damage)}"
+    of_class = "as a mean over the classes" if damage.positive is None else f"of class {damage.positive}"
+    title = f"{after['attack']}{how}: {_flips(after['flips'])}. Test scores {of_class}"
     show_table(["", *(metric.title for metric in metrics)], lines, title)
 
 
 def _mention_a_lower_score(damage: DamageCurves, study: DamageStudy) -> None:
     """The ranking on held-out rows is noisy, and the headline must not hide worse damage."""
-    after, metric, sign = damage.worst.iloc[-1], damage.metric, study.measure.metric.sign
+    after = damage.worst.iloc[-1]
+    metric, sign = damage.metric, study.measure.metric.sign
     rivals = damage.curves[damage.curves["budget"] == after["budget"]]
     lowest = rivals.loc[(sign * rivals[metric]).idxmin()]
     if sign * lowest[metric] < sign * after[metric]:
@@ -169,7 +171,3 @@ def _mention_a_lower_score(damage: DamageCurves, study: DamageStudy) -> None:
 
 def _flips(count: int) -> str:
     return "1 flip" if count == 1 else f"{count:,} flips"
-
-
-def _of_class(damage: DamageCurves) -> str:
-    return "as a mean over the classes" if damage.positive is None else f"of class {damage.positive}"

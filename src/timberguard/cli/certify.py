@@ -1,80 +1,51 @@
 """`timberguard certify`: what accuracy can be proven under flipped labels?"""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Any
 
+import pandas as pd
 from typer import Exit
 
 from timberguard.cli.budgets import parse_budgets
+from timberguard.cli.commands import CertifyOptions
 from timberguard.cli.experiment import Loaded, load_experiment
-from timberguard.cli.options import Budgets, ExperimentOptions, ModelOptions, OutputOptions, in_panel
-from timberguard.cli.outputs import output_folder, write_file, write_result
+from timberguard.cli.floors import why_no_floor
+from timberguard.cli.options import ModelOptions
+from timberguard.cli.outputs import output_folder, write_result
 from timberguard.cli.terminal import progress_bar, say, show_frame
+from timberguard.defenses import CertifiedForest, HashBagging
+from timberguard.defenses.certificates.proof import guarantee
 from timberguard.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from timberguard.scoring.measure import Measure
+from timberguard.evaluation.floor import floor_and_attack
+from timberguard.evaluation.trials import Trials
+from timberguard.plots.floor import floor
+from timberguard.plots.style import to_svg
+from timberguard.runner import Runner
+from timberguard.scoring.measure import Measure
+from timberguard.storage import write_atomically
+from timberguard.threat import budget_in_rows
+from timberguard.writers import write_sheet
 
 _FILES = ["result.json", "certificate.csv", "certificate.svg", "flips.csv"]
 _BUDGETS = "0.5%,1%,2%,5%,10%"
 _MOST_RECALL_COLUMNS = 4
 
-_option = in_panel("Certificate")
 
-
-@dataclass(frozen=True)
-class CertifyOptions:
-    """Which model is certified, and against whom."""
-
-    defense: Annotated[
-        Literal["certified-forest", "hash-bagging"] | None,
-        _option("Default: hash-bagging with --model, --param or --compromised; else certified-forest."),
-    ] = None
-    members: Annotated[
-        int | None, _option("Trees of the forest (default 1), or members of the ensemble (15).", min=1)
-    ] = None
-    leaves: Annotated[int | None, _option("certified-forest: leaves per tree.", min=1)] = None
-    trusted: Annotated[
-        Path | None, _option("certified-forest: rows with right labels, to guide it.", metavar="FILE")
-    ] = None
-    member_share: Annotated[
-        float | None, _option("hash-bagging: each member's share of the rows.", metavar="SHARE")
-    ] = None
-    time_limit: Annotated[float, _option("hash-bagging: the solver's time.", min=0, metavar="SECONDS")] = 10.0
-    labels: Annotated[
-        Literal["given", "clean"],
-        _option("Measure from the labels as given, or from unknown clean ones."),
-    ] = "given"
-    min_accuracy: Annotated[
-        float | None, _option("Exit with 1 if a floor is lower.", min=0, max=1, metavar="SHARE")
-    ] = None
-
-
-def certify(
-    shared: ExperimentOptions, options: CertifyOptions, output: OutputOptions, budgets: Budgets = None
-) -> None:
-    """Prove a floor on a certified model's accuracy. It does not hold for your undefended model."""
-    from timberguard.cli.floors import why_no_floor
-    from timberguard.evaluation.floor import floor_and_attack
-    from timberguard.threat import budget_in_rows
-
-    asked, compromised = parse_budgets(budgets or _BUDGETS), shared.threat.compromised
-    if compromised is not None and budgets is not None:
+def certify(options: CertifyOptions) -> None:
+    asked = parse_budgets(options.budgets or _BUDGETS)
+    compromised = options.threat.compromised
+    if compromised is not None and options.budgets is not None:
         raise InputError("A floor against --compromised reporters holds at any budget. Leave out --budgets.")
-    loaded = load_experiment(shared, None)
-    model, n_rows = _certified_model(options, loaded), len(loaded.experiment.train)
-    counts = (
-        range(compromised + 1)
-        if compromised
-        else sorted({0, *(budget_in_rows(each, n_rows) for each in asked)})
-    )
+    loaded = load_experiment(options, None)
+    model = _certified_model(options, loaded)
+    if compromised:
+        counts = list(range(compromised + 1))
+    else:
+        counts = sorted({0, *(budget_in_rows(each, len(loaded.experiment.train)) for each in asked)})
     if (cause := why_no_floor(loaded, max(counts))) is not None:
         raise InputError(f"No floor can be proved. {cause}")
     measure = loaded.experiment.measure(loaded.metric or "f1")
-    with output_folder(output, "certify", _FILES, shared.data.file) as folder:
+    with output_folder(options.output, "certify", _FILES, options.data.file) as folder:
         with progress_bar("Certifying and attacking") as progress:
             proof = floor_and_attack(
                 loaded.experiment,
@@ -85,12 +56,13 @@ def certify(
                 time_limit=options.time_limit,
                 progress=progress,
             )
-        notes, clean = _notes(proof, model, loaded), _undefended(loaded, measure)
+        clean = _undefended(loaded, measure)
+        notes = _notes(proof, model, loaded)
         notes.append(
             f"Your undefended model, on the given labels: accuracy {clean['accuracy']:.3f}, "
             f"{measure.title} {clean[measure.metric.name]:.3f}."
         )
-        settings = {"reachable": shared.threat.reachable, "labels": options.labels, "notes": notes}
+        settings = {"reachable": options.threat.reachable, "labels": options.labels, "notes": notes}
         _write(folder, proof, loaded, model, settings | {"positive": measure.label, "clean": clean})
     _show(proof, type(model).__name__, notes)
     say(f"Wrote {', '.join(_FILES)} to {folder}")
@@ -100,35 +72,27 @@ def certify(
 
 
 def _certified_model(options: CertifyOptions, loaded: Loaded) -> Any:
-    from timberguard.defenses import CertifiedForest, HashBagging
-
-    shared, size = loaded.options, {} if options.members is None else {"n_estimators": options.members}
-    has_members = (
-        shared.model != ModelOptions() or options.member_share is not None or shared.threat.compromised
-    )
+    size = {} if options.members is None else {"n_estimators": options.members}
+    has_model = options.model != ModelOptions()
+    has_members = has_model or options.member_share is not None or options.threat.compromised
     if options.defense == "hash-bagging" or (options.defense is None and has_members):
         if options.leaves or options.trusted:
             raise InputError("--leaves and --trusted are for certified-forest, not for hash-bagging.")
         return HashBagging(
-            loaded.experiment.model, max_samples=options.member_share, random_state=shared.seed, **size
+            loaded.experiment.model, max_samples=options.member_share, random_state=options.seed, **size
         )
     if has_members:
         raise InputError("--model, --param, --member-share and --compromised are for hash-bagging only.")
-    return CertifiedForest(n_leaves=options.leaves, random_state=shared.seed, **size)
+    return CertifiedForest(n_leaves=options.leaves, random_state=options.seed, **size)
 
 
-def _undefended(loaded: Loaded, measure: "Measure") -> dict[str, float]:
+def _undefended(loaded: Loaded, measure: Measure) -> dict[str, float]:
     """What the user has now, to set beside what the proof costs."""
-    from timberguard.evaluation.trials import Trials
-    from timberguard.runner import Runner
-
     trials = Trials(loaded.experiment.scored_by([measure.metric]), Runner())
     return trials.summary(trials.clean(), measure.label)
 
 
-def _notes(proof: "pd.DataFrame", model: Any, loaded: Loaded) -> list[str]:
-    from timberguard.defenses.certificates.proof import guarantee
-
+def _notes(proof: pd.DataFrame, model: Any, loaded: Loaded) -> list[str]:
     notes = [
         f"The floors hold for this {type(model).__name__}, on these test rows. They say nothing of your "
         "undefended model: to have them, ship the certified one.",
@@ -145,22 +109,14 @@ def _notes(proof: "pd.DataFrame", model: Any, loaded: Loaded) -> list[str]:
     return notes
 
 
-def _write(folder: Path, proof: "pd.DataFrame", loaded: Loaded, model: Any, settings: dict[str, Any]) -> None:
-    import pandas as pd
-
-    from timberguard.plots.floor import floor
-    from timberguard.plots.style import to_svg
-    from timberguard.writers import write_sheet
-
-    table, name, train = proof.drop(columns="flips"), type(model).__name__, loaded.train
+def _write(folder: Path, proof: pd.DataFrame, loaded: Loaded, model: Any, settings: dict[str, Any]) -> None:
+    table = proof.drop(columns="flips")
+    name = type(model).__name__
     described = {"name": name, "parameters": model.get_params(deep=False)}
-    write_result(
-        loaded.describe() | {"model": described, **settings, "floors": table},
-        "certify",
-        folder / "result.json",
-    )
+    write_result(loaded.describe() | {"model": described, **settings, "floors": table}, "certify", folder)
     write_sheet(table, folder / "certificate.csv")
-    write_file(to_svg(floor(table, name)), folder / "certificate.svg")
+    write_atomically(folder / "certificate.svg", to_svg(floor(table, name)))
+    train = loaded.train
     flips = pd.DataFrame(
         [
             (row, budget, train.y.iloc[row], label)
@@ -172,7 +128,7 @@ def _write(folder: Path, proof: "pd.DataFrame", loaded: Loaded, model: Any, sett
     write_sheet(train.identify(flips.drop(columns="position"), flips["position"]), folder / "flips.csv")
 
 
-def _show(proof: "pd.DataFrame", name: str, notes: list[str]) -> None:
+def _show(proof: pd.DataFrame, name: str, notes: list[str]) -> None:
     recalls = {column: column.replace("_", " of ", 1) for column in proof if column.startswith("recall_")}
     headings = {
         **({"budget": "flips", "share": "share"} if "budget" in proof else {"compromised": "reporters"}),
@@ -182,9 +138,9 @@ def _show(proof: "pd.DataFrame", name: str, notes: list[str]) -> None:
         "attacked_accuracy": "best attack",
         "method": "bound",
     }
-    shown = proof[list(headings)].apply(
-        lambda each: each.map("{:.1%}".format) if each.name == "share" else each
-    )
+    shown = proof[list(headings)]
+    if "share" in shown:
+        shown = shown.assign(share=shown["share"].map("{:.1%}".format))
     show_frame(shown.rename(columns=headings), f"Proven floors of {name}, and its accuracy under attack")
     constant = proof.iloc[0]
     say(

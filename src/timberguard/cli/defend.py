@@ -1,62 +1,31 @@
 """`timberguard defend`: which defense should I ship?"""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-from typer import Option
-
+from timberguard.auditing.progress import OverallProgress
 from timberguard.cli.budgets import budget_or_default
+from timberguard.cli.commands import DefendOptions
 from timberguard.cli.experiment import load_experiment
-from timberguard.cli.options import Budget, Defenses, ExperimentOptions, Jobs, OutputOptions
 from timberguard.cli.outputs import output_folder, write_result
 from timberguard.cli.terminal import progress_bar, say, show_frame
+from timberguard.evaluation.comparison import compare_on
+from timberguard.evaluation.comparison_result import DefenseComparison
+from timberguard.runner import Runner
+from timberguard.writers import write_sheet
 
-if TYPE_CHECKING:
-    from timberguard.evaluation.comparison_result import DefenseComparison
-
-FILES = ("defenses.csv", "result.json")
+_FILES = ("defenses.csv", "result.json")
 _USUAL_RUNS = 8
 
 
-@dataclass(frozen=True)
-class ComparisonOptions:
-    """Who is compared, under what, and by which measure."""
-
-    defenses: Defenses = None
-    attacks: Annotated[str, Option(metavar="LIST", help="Attacks to run beside leaf-kernel.")] = "random"
-    validation: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Trusted rows that choose. Default: a quarter of the training rows."),
-    ] = None
-    refits: Annotated[int, Option(min=1, help="Seeds under which each defense is fitted.")] = 3
-    tune: Annotated[bool, Option("--tune", help="Search the grids of knn-sanitizer and hash-bagging.")] = (
-        False
-    )
-
-
-def defend(
-    shared: ExperimentOptions,
-    options: ComparisonOptions,
-    output: OutputOptions,
-    budget: Budget = None,
-    jobs: Jobs = -1,
-) -> None:
-    """Compare the defenses against an attacker who knows them, and recommend one."""
-    from timberguard.auditing.progress import OverallProgress
-    from timberguard.evaluation.comparison import compare_on
-    from timberguard.runner import Runner
-    from timberguard.writers import write_sheet
-
-    flips = budget_or_default(budget, shared.threat.compromised)
-    loaded = load_experiment(shared, flips, options.validation)
+def defend(options: DefendOptions) -> None:
+    flips = budget_or_default(options.budget, options.threat.compromised)
+    loaded = load_experiment(options, flips, options.validation)
     defenses = None if options.defenses is None else options.defenses.split(",")
     attacks = [name.strip() for name in options.attacks.split(",")]
-    with output_folder(output, "defend", FILES, shared.data.file) as folder:
+    with output_folder(options.output, "defend", _FILES, options.data.file) as folder:
         with progress_bar("Searching through the defenses") as progress:
             overall = OverallProgress({"search": 1}, progress)
             overall.begin("search", runs=_USUAL_RUNS)
-            runner, metric = Runner(jobs, progress=overall), loaded.metric or "f1"
+            runner = Runner(options.jobs, progress=overall)
+            metric = loaded.metric or "f1"
             comparison = compare_on(
                 loaded.experiment, runner, defenses, attacks, {}, metric, options.refits, options.tune
             )
@@ -69,12 +38,12 @@ def defend(
             "refit_seeds": comparison.refit_seeds,
             "failures": comparison.failures,
         }
-        write_result(result, "defend", folder / "result.json")
+        write_result(result, "defend", folder)
     _show(comparison)
-    say(f"Wrote {' and '.join(FILES)} to {folder}")
+    say(f"Wrote {' and '.join(_FILES)} to {folder}")
 
 
-def _show(comparison: "DefenseComparison") -> None:
+def _show(comparison: DefenseComparison) -> None:
     scores = comparison.table.set_index("defense")
     summary = scores[["clean_cost", "worst", "benefit", "residual", "validation_worst"]]
     # Two tables, because one is wider than a terminal.

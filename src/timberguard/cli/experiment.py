@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from timberguard.cli.inputs import dataset_of, load_like, load_table
 from timberguard.cli.models import fit_arguments, import_object, load_model
-from timberguard.cli.options import DataOptions, ExperimentOptions, ThreatOptions
+from timberguard.cli.options import ExperimentOptions, ThreatOptions
 from timberguard.cli.terminal import say
 from timberguard.errors import InputError, unknown
 
@@ -33,7 +32,9 @@ class Loaded:
 
     def pair(self, file: Path | None) -> tuple[Any, Any] | None:
         """The rows and labels of a further file, if one is named."""
-        return _pair(file, self.options.data, self.table)
+        from timberguard.cli.inputs import load_pair
+
+        return load_pair(file, self.options.data, self.table)
 
     @property
     def metric(self) -> Any:
@@ -80,6 +81,7 @@ def load_experiment(
     options: ExperimentOptions, budget: float | None, validation: Path | None = None
 ) -> Loaded:
     """Read the files, split the rows, and print what was done."""
+    from timberguard.cli.inputs import load_pair, load_table
     from timberguard.evaluation.experiment import Experiment
 
     split = options.split
@@ -87,31 +89,28 @@ def load_experiment(
         raise InputError(f"--test-size is a share between 0 and 1, not {split.test_size}.")
     if options.threat.compromised is not None and options.roles.reporter is None:
         raise InputError("--compromised needs --reporter, the column that says who gave each label.")
-    model, table = load_model(options.model, options.seed), load_table(options.data, options.roles)
+    model = load_model(options.model, options.seed)
+    table = load_table(options.data, options.roles)
     splitter = None if split.splitter is None else import_object(split.splitter)
     splitter = splitter() if callable(splitter) else splitter
     experiment = Experiment.of(
         model,
-        replace(dataset_of(table), fit_params=fit_arguments(options.model.fit)),
+        replace(table.dataset, fit_params=fit_arguments(options.model.fit)),
         _threat(options.threat, budget, table),
-        _pair(split.test, options.data, table),
-        validation=_pair(validation, options.data, table),
+        load_pair(split.test, options.data, table),
+        validation=load_pair(validation, options.data, table),
         test_size=split.test_size,
         cv=splitter,
         random_state=options.seed,
     )
-    loaded, described = Loaded(table, experiment, options, splitter), experiment.describe_split()
+    loaded = Loaded(table, experiment, options, splitter)
+    described = experiment.describe_split()
     say(f"Split: {loaded.split_in_words}")
     if described["unused"]:
         say(f"  {described['unused']:,} rows are on neither side, to keep the two apart.")
     if described["thin"]:
         say(f"  Classes with too few rows for steady scores: {', '.join(map(str, described['thin']))}")
     return loaded
-
-
-def _pair(file: Path | None, data: DataOptions, table: "Table") -> tuple[Any, Any] | None:
-    other = load_like(file, data, table)
-    return None if other is None else (other.X, other.y)
 
 
 def _threat(options: ThreatOptions, budget: float | None, table: "Table") -> "Threat":

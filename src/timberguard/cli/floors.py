@@ -18,16 +18,15 @@ from timberguard.data.guessing import GIVES_AWAY, OF_THE_LABELLING
 from timberguard.data.split import split
 from timberguard.errors import InputError
 from timberguard.readers import Table
-from timberguard.readers.features import distinct_texts
+from timberguard.readers.features import cell_texts
 from timberguard.readers.spelling import match
 
 
 def why_no_floor(loaded: Loaded, most_flips: int) -> str | None:
     """What the attacker could change before the proof begins, and how to fix it. None if nothing."""
-    causes = _in_reach_of_labels(loaded, most_flips)
-    if loaded.options.threat.compromised is not None:
-        causes = _in_reach_of_reporters(loaded)
-    return next(causes, None)
+    if loaded.options.threat.compromised is None:
+        return next(_in_reach_of_labels(loaded, most_flips), None)
+    return next(_in_reach_of_reporters(loaded), None)
 
 
 def _in_reach_of_labels(loaded: Loaded, most_flips: int) -> Iterator[str]:
@@ -64,7 +63,7 @@ def _flips_can_reorder_classes(table: Table, most_flips: int) -> bool:
     """Classes are sorted by name, and a class is named by its commonest spelling."""
     if not pd.api.types.is_string_dtype(table.y):
         return False
-    by_class = _texts(table, table.label).groupby(table.y)
+    by_class = cell_texts(table.cells, table.label).loc[table.y.index].groupby(table.y)
     counts = (spellings.value_counts() for _, spellings in by_class)
     names = [count.index[count >= count.max() - most_flips] for count in counts]
     return any(max(first) > min(second) for first, second in pairwise(names))
@@ -128,7 +127,7 @@ def _cells_stand_alone(table: Table, name: str, test: Table) -> bool:
     if kind == "category":
         return _is_spelled_one_way(table, name, values)
 
-    texts = _texts(table, name)[values.notna()]
+    texts = cell_texts(table.cells, name).loc[values.dropna().index]
     if kind == "date":
         is_day_first = test.settings.dates == "day-first"
         alone = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
@@ -145,11 +144,6 @@ def _cells_stand_alone(table: Table, name: str, test: Table) -> bool:
 
 def _is_spelled_one_way(table: Table, name: str, values: pd.Series) -> bool:
     """NA is a value among short codes and a gap among words, so the other rows decide that too."""
-    texts = _texts(table, name)[values.notna()]
+    texts = cell_texts(table.cells, name).loc[values.dropna().index]
     is_declared = table.settings.format in ("parquet", "arff")
     return texts.nunique() == values.nunique() and (is_declared or not (texts == "NA").any())
-
-
-def _texts(table: Table, name: str) -> pd.Series:
-    texts, places = distinct_texts(table.cells, name)
-    return pd.Series(texts.array.take(places)).loc[table.y.index]

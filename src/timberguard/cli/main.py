@@ -1,25 +1,50 @@
 """The `timberguard` program: its commands, and how errors become exit codes."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from io import TextIOWrapper
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+import timberguard
+from timberguard.cli import commands
+from timberguard.cli.audit import audit
 from timberguard.cli.options import spread_groups
+from timberguard.cli.report import report
+from timberguard.cli.reproduce import reproduce
+from timberguard.cli.terminal import printable
 from timberguard.errors import InputError
 
-COMMANDS = ["audit", "attack", "scan", "review", "trace", "defend", "certify", "report", "reproduce"]
 BAD_INPUT = 2
+
+
+def _loaded_on_use(name: str, options_type: type) -> Callable[..., None]:
+    def run(options: Any) -> None:
+        getattr(import_module(f"timberguard.cli.{name}"), name)(options)
+
+    run.__doc__ = options_type.__doc__
+    run.__annotations__["options"] = options_type
+    return run
+
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "audit": audit,
+    "attack": _loaded_on_use("attack", commands.AttackOptions),
+    "scan": _loaded_on_use("scan", commands.ScanOptions),
+    "review": _loaded_on_use("review", commands.ReviewOptions),
+    "trace": _loaded_on_use("trace", commands.TraceOptions),
+    "defend": _loaded_on_use("defend", commands.DefendOptions),
+    "certify": _loaded_on_use("certify", commands.CertifyOptions),
+    "report": report,
+    "reproduce": reproduce,
+}
 
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"timberguard {version('timberguard')}")
+        print(f"timberguard {timberguard.__version__}")
         raise typer.Exit
 
 
@@ -33,8 +58,7 @@ def _program(
 
 def build_app() -> typer.Typer:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, callback=_program)
-    for name in COMMANDS:
-        command = getattr(import_module(f"timberguard.cli.{name}"), name)
+    for name, command in COMMANDS.items():
         app.command(name)(spread_groups(command))
     return app
 
@@ -55,7 +79,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _refuse(message: str) -> int:
-    from timberguard.cli.terminal import printable
-
     print(f"Error: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
     return BAD_INPUT

@@ -1,7 +1,6 @@
 """The options that commands share.
 
-A command takes a whole group by naming its dataclass as a parameter's type, as in
-`def scan(data: DataOptions, output: OutputOptions, source: Source = None, seed: Seed = 0)`.
+A command takes a whole group of them by naming its dataclass as the type of a field or a parameter.
 """
 
 import inspect
@@ -205,11 +204,10 @@ def as_arguments(group: Any) -> list[str]:
             arguments.append(str(value))
         elif value != each.default:
             # Inside Annotated, Typer takes an option's first argument for its name.
-            name = (
-                declared.default if isinstance(declared.default, str) else f"--{each.name.replace('_', '-')}"
-            )
-            values = value if isinstance(value, list) else [value]
-            arguments += [name] if value is True else [part for one in values for part in (name, str(one))]
+            is_named = isinstance(declared.default, str)
+            name = declared.default if is_named else f"--{each.name.replace('_', '-')}"
+            for one in value if isinstance(value, list) else [value]:
+                arguments += [name] if one is True else [name, str(one)]
     return arguments
 
 
@@ -219,12 +217,8 @@ def _options_of(function: Any) -> Iterator[inspect.Parameter]:
 
 
 def _called_with(function: Any, values: dict[str, Any]) -> Any:
-    kinds = {
-        name: each.annotation for name, each in inspect.signature(function, eval_str=True).parameters.items()
-    }
-    return function(
-        **{
-            name: _called_with(kind, values) if is_dataclass(kind) else values[name]
-            for name, kind in kinds.items()
-        }
-    )
+    arguments = {}
+    for name, parameter in inspect.signature(function, eval_str=True).parameters.items():
+        is_group = is_dataclass(parameter.annotation)
+        arguments[name] = _called_with(parameter.annotation, values) if is_group else values[name]
+    return function(**arguments)

@@ -2,15 +2,18 @@
 
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from timberguard.cli.options import OutputOptions
 from timberguard.cli.permissions import as_private_as
 from timberguard.errors import InputError
-from timberguard.storage import to_json
+from timberguard.storage import to_json, write_atomically
 
 
 @contextmanager
@@ -22,8 +25,6 @@ def output_folder(
     Without --out the folder is a new one, named after the command. What is `made_from` a private file
     is as private.
     """
-    from filelock import FileLock, Timeout
-
     is_new = output.out is None or not output.out.exists()
     folder = output.out or _new_folder(command)
     if folder.exists() and not folder.is_dir():
@@ -54,27 +55,29 @@ def default_folders(command: str) -> list[Path]:
 
 def _new_folder(command: str) -> Path:
     """Making the folder claims it, so that runs which start together get one each."""
-    number = 1
-    while True:
-        folder = Path(f"timberguard-{command}" + (f"-{number}" if number > 1 else ""))
-        try:
+    for number in count(1):
+        folder = Path(f"timberguard-{command}" if number == 1 else f"timberguard-{command}-{number}")
+        with suppress(FileExistsError):
             folder.mkdir()
-        except FileExistsError:
-            number += 1
-        else:
-            return folder
+            break
+    return folder
+
+
+def remove_earlier(folder: Path, names: Iterable[str], inputs: Sequence[Path | None]) -> None:
+    """An earlier run's files must not pass for this run's. One that this run read is spared."""
+    for path in (folder / name for name in names):
+        if path.exists() and not any(file and path.samefile(file) for file in inputs):
+            path.unlink()
 
 
 def write_json(value: object, path: Path) -> None:
-    write_file(to_json(value) + "\n", path)
+    write_atomically(path, to_json(value) + "\n")
 
 
-def write_result(result: Mapping[str, Any], command: str, path: Path) -> None:
+def write_result(result: Mapping[str, Any], command: str, folder: Path) -> None:
     """A command's result.json. Its version must rise when a key is removed or changes its meaning."""
-    write_json({"format_version": 1, "command": command, **result}, path)
+    write_json({"format_version": 1, "command": command, **result}, folder / "result.json")
 
 
 def write_file(content: str | bytes, path: Path) -> None:
-    from timberguard.storage import write_atomically
-
     write_atomically(path, content)

@@ -1,21 +1,22 @@
 """Reviewing row by row in the terminal."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING
+
+from rich.columns import Columns
+from rich.console import Console
+from rich.text import Text
 
 from timberguard.cli.terminal import printable, say
 from timberguard.errors import InputError
 from timberguard.reviewing import ReviewFolder
 from timberguard.reviewing.prompt import Meaning, Prompt, Word
-from timberguard.reviewing.shown import shown_values
-
-if TYPE_CHECKING:
-    from timberguard.reviewing.review import Review
+from timberguard.reviewing.review import Review
+from timberguard.reviewing.sheet import shown_values
 
 _BATCH = 10
 
 
-def ask_in_terminal(folder: ReviewFolder, review: "Review", at_random: bool) -> None:
+def ask_in_terminal(folder: ReviewFolder, review: Review, at_random: bool) -> None:
     """Ask until the user stops. Each answer is on disk before the next question."""
     prompt = Prompt(folder.classes, in_terminal=True)
     say()
@@ -68,10 +69,6 @@ def _ask(prompt: Prompt, label: str, can_go_back: bool) -> Meaning:
 
 
 def _show(values: dict[Hashable, str]) -> None:
-    from rich.columns import Columns
-    from rich.console import Console
-    from rich.text import Text
-
     cells = [
         Text.assemble((f"{printable(name)}: ", "dim"), printable(value)) for name, value in values.items()
     ]

@@ -2,91 +2,59 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Exit, Option
+import numpy as np
+import pandas as pd
+from typer import Exit
 
-from timberguard.cli.inputs import dataset_of, load_like, load_table
-from timberguard.cli.options import DataOptions, OutputOptions, RoleOptions, Seed, Source, Target, Trusted
-from timberguard.cli.outputs import output_folder, write_result
+from timberguard.cli.commands import ScanOptions
+from timberguard.cli.inputs import load_like, load_table
+from timberguard.cli.outputs import output_folder, remove_earlier, write_result
 from timberguard.cli.scan_findings import show_findings, with_file_rows
 from timberguard.cli.terminal import progress_bar, say
 from timberguard.errors import InputError, unknown
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from timberguard.labels.scan import ScanResult
-    from timberguard.readers import Table
+from timberguard.labels.scan import ScanResult, loss_changes, repair_actions, scan_dataset
+from timberguard.readers import Table
+from timberguard.reviewing import load_answers
+from timberguard.writers import repaired_name, write_scan_repair, write_sheet
 
 _SHEETS = ["suspects.csv", "reporters.csv", "conflicts.csv"]
 
-Reviewed = Annotated[Path | None, Option(metavar="DIR", help="A review, whose answers the scan takes.")]
-Probability = Annotated[
-    list[str] | None,
-    Option(metavar="CLASS=COLUMN", help="A column with your model's out-of-fold probability of a class."),
-]
-Repair = Annotated[bool, Option("--repair", help="Also write repaired.csv.")]
-Action = Annotated[
-    Literal["auto", "relabel", "drop"],
-    Option(help="What to do with flagged rows. auto relabels clear cases and drops doubtful ones."),
-]
-MaxFlagged = Annotated[int | None, Option(min=0, metavar="N", help="Exit with 1 if more rows are flagged.")]
 
-
-def scan(
-    data: DataOptions,
-    roles: RoleOptions,
-    output: OutputOptions,
-    source: Source = None,
-    target: Target = None,
-    trusted: Trusted = None,
-    reviewed: Reviewed = None,
-    probability: Probability = None,
-    repair: Repair = False,
-    action: Action = "auto",
-    max_flagged: MaxFlagged = None,
-    seed: Seed = 0,
-) -> None:
-    """Find the labels that look flipped, who gave them and since when, and repair them if asked."""
-    from timberguard.labels.scan import loss_changes, repair_actions, scan_dataset
-    from timberguard.reviewing import load_answers
-    from timberguard.writers import repaired_name, write_repaired
-
-    pairs = _classes_and_columns(probability or [])
-    keep = [*(data.keep or []), *pairs.values()]
-    table = load_table(replace(data, keep=keep or None), roles, for_a_model=False)
-    answers = None if reviewed is None else load_answers(reviewed, table)
-    table, probabilities = _take_probabilities(table, pairs)
-    rows, checked = dataset_of(table), load_like(trusted, data, table)
-    known = None if checked is None else rows.alike("--trusted", (checked.X, checked.y))
-    direction = {"source": table.class_named(source), "target": table.class_named(target)}
-    given = {"trusted": known, "reviewed": answers, "probabilities": probabilities}
+def scan(options: ScanOptions) -> None:
+    data = options.data
+    columns = _classes_and_columns(options.probability or [])
+    keep = [*(data.keep or []), *columns.values()]
+    table = load_table(replace(data, keep=keep), options.roles, for_a_model=False)
+    answers = None if options.reviewed is None else load_answers(options.reviewed, table)
+    table, probabilities = _take_probabilities(table, columns)
+    trusted = load_like(options.trusted, data, table)
+    direction = {"source": table.class_named(options.source), "target": table.class_named(options.target)}
+    known = {"trusted": trusted, "reviewed": answers, "probabilities": probabilities}
     repaired = repaired_name(table)
-    with output_folder(output, "scan", [*_SHEETS, "result.json", repaired], data.file) as folder:
+    with output_folder(options.output, "scan", [*_SHEETS, "result.json", repaired], data.file) as folder:
         with progress_bar("Scanning") as progress:
-            found = scan_dataset(rows, **direction, **given, seed=seed, progress=progress)
+            found = scan_dataset(table.dataset, **direction, **known, seed=options.seed, progress=progress)
         suspects = found.table()
         suspects.attrs = {}
-        suspects["action"] = repair_actions(suspects, action)
-        suspects = suspects.assign(**loss_changes(None, rows, known, seed))
+        suspects["action"] = repair_actions(suspects, options.action)
+        suspects = suspects.assign(**loss_changes(None, table.dataset, trusted, options.seed))
         counts = {name: int((suspects["action"] == name).sum()) for name in ("keep", "relabel", "drop")}
         written = [*_write_sheets(table, found, suspects, folder), "result.json"]
         findings = with_file_rows(found.to_plain(), table)
-        result = {"data": table.summary(), **direction, **findings, "actions": counts}
-        write_result(result, "scan", folder / "result.json")
+        write_result({"data": table.summary(), **direction, **findings, "actions": counts}, "scan", folder)
         show_findings(table, found, suspects)
         say()
-        if repair:
-            labels = suspects["likely_label"].where(suspects["action"] == "relabel", suspects["label"])
-            write_repaired(table, labels, folder / repaired, keep=suspects["action"] != "drop")
+        if options.repair:
+            write_scan_repair(table, suspects, folder / repaired)
             written.append(repaired)
             say(f"Repair: {counts['relabel']:,} rows relabelled, {counts['drop']:,} dropped.")
-        for name in {*_SHEETS, repaired, "repaired.csv"} - set(written):
-            _remove_stale(folder / name, output, inputs=[data.file, trusted])
+        if options.output.overwrite:
+            unwritten = {*_SHEETS, repaired, "repaired.csv"} - set(written)
+            remove_earlier(folder, unwritten, inputs=[data.file, options.trusted])
     say(f"Wrote {', '.join(written)} to {folder}")
-    if max_flagged is not None and (flagged := found.flagged.sum()) > max_flagged:
-        say(f"{flagged:,} rows are flagged, more than the {max_flagged:,} allowed.")
+    if options.max_flagged is not None and (flagged := found.flagged.sum()) > options.max_flagged:
+        say(f"{flagged:,} rows are flagged, more than the {options.max_flagged:,} allowed.")
         raise Exit(1)
 
 
@@ -97,10 +65,8 @@ def _classes_and_columns(texts: list[str]) -> dict[str, str]:
     return dict(text.rpartition("=")[::2] for text in texts)
 
 
-def _take_probabilities(table: "Table", pairs: dict[str, str]) -> "tuple[Table, pd.DataFrame | None]":
+def _take_probabilities(table: Table, pairs: dict[str, str]) -> tuple[Table, pd.DataFrame | None]:
     """The table without these columns, and a column per class. One class may be left to make up the rest."""
-    import pandas as pd
-
     if not pairs:
         return table, None
     numbers = [name for name, kind in table.kinds.items() if kind == "number"]
@@ -112,17 +78,10 @@ def _take_probabilities(table: "Table", pairs: dict[str, str]) -> "tuple[Table, 
         raise InputError(f"--probability needs a column for every class but one. {rest[0]!r} has none.")
     for label in rest:
         given[label] = (1 - given.sum(axis=1)).clip(lower=0)
-    left_out = dict.fromkeys(pairs.values(), "probability")
-    kinds = {name: kind for name, kind in table.kinds.items() if name not in left_out}
-    X = table.X.drop(columns=list(left_out))
-    return replace(table, X=X, kinds=kinds, left_out=table.left_out | left_out), given
+    return table.without(dict.fromkeys(pairs.values(), "probability")), given
 
 
-def _write_sheets(table: "Table", found: "ScanResult", suspects: "pd.DataFrame", folder: Path) -> list[str]:
-    import numpy as np
-
-    from timberguard.writers import write_sheet
-
+def _write_sheets(table: Table, found: ScanResult, suspects: pd.DataFrame, folder: Path) -> list[str]:
     sheets = {"suspects.csv": table.identify(suspects)}
     if "reporters" in found.evidence and (ratings := found.evidence["reporters"].table) is not None:
         sheets["reporters.csv"] = ratings.reset_index()
@@ -133,9 +92,3 @@ def _write_sheets(table: "Table", found: "ScanResult", suspects: "pd.DataFrame",
     for name, sheet in sheets.items():
         write_sheet(sheet, folder / name)
     return list(sheets)
-
-
-def _remove_stale(path: Path, output: OutputOptions, inputs: list[Path | None]) -> None:
-    """An earlier run's file must not pass for this run's, unless this run read it."""
-    if output.overwrite and path.exists() and not any(file and path.samefile(file) for file in inputs):
-        path.unlink()

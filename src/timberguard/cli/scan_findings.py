@@ -41,7 +41,8 @@ def show_findings(table: "Table", found: "ScanResult", suspects: "pd.DataFrame")
         _show_reporters(ratings)
     if found.regions:
         regions = [
-            (len(r.rows), r.label, r.likely_label, r.kind, r.rule) for r in found.regions[:_ROWS_SHOWN]
+            (len(region.rows), region.label, region.likely_label, region.kind, region.rule)
+            for region in found.regions[:_ROWS_SHOWN]
         ]
         show_table(["rows", "label", "could be", "evidence", "mostly where"], regions, "Disputed")
         say("These could be an attack or the truth. timberguard review asks about them first.")

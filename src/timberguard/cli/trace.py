@@ -2,75 +2,40 @@
 
 import shlex
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+import pandas as pd
 
 from timberguard.cli.budgets import parse_budget
-from timberguard.cli.inputs import dataset_of, load_like, load_table
+from timberguard.cli.commands import TraceOptions
+from timberguard.cli.inputs import load_like, load_table
 from timberguard.cli.models import fit_arguments, load_model
-from timberguard.cli.options import DataOptions, ModelOptions, OutputOptions, RoleOptions, Seed
 from timberguard.cli.outputs import output_folder, write_result
 from timberguard.cli.terminal import say, show_frame
-
-if TYPE_CHECKING:
-    import pandas as pd
+from timberguard.tracing import trace_dataset
+from timberguard.writers import write_sheet
 
 _FILES = ["blame.csv", "top.csv", "result.json"]
-_ROWS_SHOWN, _FEWEST_TO_REVIEW = 10, 20
-
-Wrong = Annotated[
-    Path, Option(metavar="FILE", help="Rows that the model gets wrong, with their right labels.")
-]
-Validation = Annotated[
-    Path | None, Option(metavar="FILE", help="Trusted rows, on which the correction's effect is counted.")
-]
-Confirm = Annotated[bool, Option(help="Refit, to find the fewest top rows whose correction mends them.")]
-MaxRows = Annotated[str | None, Option(metavar="N|N%", help="The most corrections to try. Default: 5%.")]
+_ROWS_SHOWN = 10
+_FEWEST_TO_REVIEW = 20
 
 
-def trace(
-    data: DataOptions,
-    roles: RoleOptions,
-    model: ModelOptions,
-    output: OutputOptions,
-    wrong: Wrong,
-    validation: Validation = None,
-    confirm: Confirm = True,
-    max_rows: MaxRows = None,
-    seed: Seed = 0,
-) -> None:
-    """Find the training rows behind predictions that you know to be wrong."""
-    from timberguard.tracing import trace_dataset
-    from timberguard.writers import write_sheet
-
-    most_rows = None if max_rows is None else parse_budget(max_rows)
-    estimator, table = load_model(model, seed), load_table(data, roles)
-    rows = replace(dataset_of(table), fit_params=fit_arguments(model.fit))
-    examples, trusted = (
-        None if (read := load_like(file, data, table)) is None else rows.alike(name, (read.X, read.y))
-        for name, file in [("--wrong", wrong), ("--validation", validation)]
-    )
+def trace(options: TraceOptions) -> None:
+    max_rows = None if options.max_rows is None else parse_budget(options.max_rows)
+    model = load_model(options.model, options.seed)
+    table = load_table(options.data, options.roles)
+    train = replace(table.dataset, fit_params=fit_arguments(options.model.fit))
+    examples = load_like(options.wrong, options.data, table)
+    validation = load_like(options.validation, options.data, table)
     assert examples is not None
-    with output_folder(output, "trace", _FILES, data.file) as folder:
+    with output_folder(options.output, "trace", _FILES, options.data.file) as folder:
         traced = trace_dataset(
-            estimator, rows, examples, trusted, confirm=confirm, max_rows=most_rows, seed=seed
+            model, train, examples, validation, confirm=options.confirm, max_rows=max_rows, seed=options.seed
         )
         report = table.identify(traced)
         ranked = report[report["blame"] > 0].sort_values("rank")
         write_sheet(report, folder / "blame.csv")
         write_sheet(ranked.head(max(_FEWEST_TO_REVIEW, traced["corrected"].sum())), folder / "top.csv")
-        write_result({"data": table.summary(), **traced.attrs}, "trace", folder / "result.json")
-    _show(ranked, traced)
-    say()
-    say(f"Wrote {', '.join(_FILES)} to {folder}")
-    first = shlex.join(["--first", str(folder / "top.csv")])
-    say(f"To check the top rows' labels, run timberguard review on the same file with {first}")
-
-
-def _show(ranked: "pd.DataFrame", traced: "pd.DataFrame") -> None:
-    import pandas as pd
+        write_result({"data": table.summary(), **traced.attrs}, "trace", folder)
 
     say()
     say(traced.attrs["summary"], style="bold")
@@ -78,3 +43,7 @@ def _show(ranked: "pd.DataFrame", traced: "pd.DataFrame") -> None:
     for key, title in [("reporters", "Blame by reporter"), ("periods", "Blame by period")]:
         if traced.attrs[key]:
             show_frame(pd.DataFrame(traced.attrs[key]).head(_ROWS_SHOWN), title)
+    say()
+    say(f"Wrote {', '.join(_FILES)} to {folder}")
+    first = shlex.join(["--first", str(folder / "top.csv")])
+    say(f"To check the top rows' labels, run timberguard review on the same file with {first}")

@@ -19,6 +19,7 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _JAVA_DATE = {"y": "%Y", "yy": "%y", "M": "%m", "MMMM": "%B", "MMM": "%b", "d": "%d", "D": "%j", "E": "%a"}
 _JAVA_DATE |= {"EEEE": "%A", "H": "%H", "k": "%H", "h": "%I", "K": "%I", "m": "%M", "s": "%S", "S": "%f"}
 _JAVA_DATE |= {"a": "%p", "z": "%Z", "Z": "%z", "X": "%z", "Y": "%Y", "%": "%%"}
+_JAVA_DATE_PART = re.compile(r"'((?:[^']|'')*+)'|([A-Za-z])\2*+|%")
 
 
 def read_arff(text: bytes, settings: ReadSettings) -> Cells:
@@ -27,7 +28,8 @@ def read_arff(text: bytes, settings: ReadSettings) -> Cells:
     for _, tokens in lines:
         if tokens[0].lower() == "@data":
             break
-        attributes += [tokens[1:]] if tokens[0].lower() == "@attribute" else []
+        if tokens[0].lower() == "@attribute":
+            attributes.append(tokens[1:])
     check_shape(text.count(b"\n") - len(attributes), len(attributes))
     columns: list[dict[int, str]] = [{} for _ in range(len(attributes) + 1)]  # the last holds the weights
     numbers: list[int] = []
@@ -77,9 +79,7 @@ def _column(attribute: list[str], given: dict[int, str], lines: list[int]) -> pa
     if kind == "{":
         values = texts.where(texts.isin(details[:-1])).astype("category")
     elif kind.lower() == "date":
-        pattern = (
-            re.sub(r"'((?:[^']|'')*+)'|([A-Za-z])\2*+|%", _directive, details[0]) if details else "ISO8601"
-        )
+        pattern = _JAVA_DATE_PART.sub(_directive, details[0]) if details else "ISO8601"
         values = pd.to_datetime(texts, format=pattern, errors="coerce", utc=True).dt.tz_localize(None)
     elif kind.lower() == "string":
         values = texts

@@ -52,11 +52,9 @@ class Cells:
 
     def labelled(self) -> Self:
         """The rows from which a table is read, so that the others sway no type and no spelling."""
-        return (
-            self.take(np.delete(np.arange(len(self.lines)), self.unlabelled))
-            if len(self.unlabelled)
-            else self
-        )
+        if not len(self.unlabelled):
+            return self
+        return self.take(np.delete(np.arange(len(self.lines)), self.unlabelled))
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(
@@ -79,7 +77,8 @@ def gather(
 ) -> Cells:
     """Name the columns. A sheet loses the rows that are empty, repeat the header or total the others."""
     check_shape(len(lines), len(arrays))
-    cells, header, repeats = Cells({}, lines, notes, names is not None), {}, Counter[str]()
+    cells = Cells({}, lines, notes, has_header=names is not None)
+    header, repeats = {}, Counter[str]()
     for place, (text, array) in enumerate(zip(chain(names or [], repeat("")), arrays, strict=False), 1):
         name = stem = text.strip() or f"column_{place}"
         while name in header:

@@ -53,8 +53,10 @@ def read_csv(text: bytes, settings: ReadSettings) -> Cells:
 
 def _first_rows(text: bytes, separator: str, quoted: bool, count: int) -> tuple[list[list[str]], list[int]]:
     """The cells of the first rows, and where each row ends. The csv module refuses cells over 128 KiB."""
-    mark, rows, ends = re.escape(separator).encode(), list[list[str]]([[]]), []
-    for cell in re.finditer(rb" *+(%b)?([^%b\n]*+)(\n|%b|$)" % (QUOTED * quoted, mark, mark), text):
+    mark = re.escape(separator).encode()
+    rows: list[list[str]] = [[]]
+    ends = []
+    for cell in re.finditer(rb" *+(%b)?([^%b\n]*+)(\n|%b|$)" % (QUOTED if quoted else b"", mark, mark), text):
         rows[-1].append(((cell[1] or b"")[1:-1].replace(b'""', b'"') + cell[2]).decode())
         if cell[3] != separator.encode() or len(rows[-1]) > LIMITS["columns"]:
             ends.append(cell.end())

@@ -42,9 +42,11 @@ def read_feature(cells: Cells, name: str, settings: ReadSettings, kind: str | No
     # A date that has lost its format in a spreadsheet is a number, and only its column's name tells.
     may_be_serials = wanted == "date" or (wanted is None and names.is_named(name, names.DATE))
     if may_be_serials and settings.format in ("csv", "excel") and feature and feature[0] == "number":
-        feature = feature if (dates := serial_dates(feature[1])) is None else ("date", dates)
-        note = f"The numbers in {name} were read as a spreadsheet's dates."
-        cells.notes += [note] if dates is not None and note not in cells.notes else []
+        dates = serial_dates(feature[1])
+        if dates is not None:
+            feature = "date", dates
+            if (note := f"The numbers in {name} were read as a spreadsheet's dates.") not in cells.notes:
+                cells.notes.append(note)
     if feature is None or wanted not in (None, feature[0]):
         feature = _parsed(cells, name, settings, wanted)
     kind, values = feature
@@ -77,6 +79,12 @@ def read_categories(cells: Cells, name: str, settings: ReadSettings, like: Any =
     new = texts[~texts.isin(known)].dropna().drop_duplicates()
     categories = pd.Index(known, dtype="str").append(pd.Index(new if ordered else new.sort_values()))
     return pd.Categorical.from_codes(categories.get_indexer(pd.Index(texts))[places], categories, ordered)
+
+
+def cell_texts(cells: Cells, name: str) -> pd.Series:
+    """Each row's cell as text."""
+    texts, places = distinct_texts(cells, name)
+    return pd.Series(texts.array.take(places), cells.positions)
 
 
 def distinct_texts(cells: Cells, name: str) -> tuple[pd.Series, np.ndarray]:

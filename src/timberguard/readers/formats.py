@@ -50,7 +50,8 @@ def read_cells(path: Path, settings: ReadSettings, like: Cells | None = None) ->
     if settings.decimal is None:
         written = [column for column in cells.columns.values() if column.type == WRITTEN]
         settings.decimal = decimal_mark(written, settings.separator)
-        cells.notes += ["The decimal mark is a comma."] if settings.decimal == "," else []
+        if settings.decimal == ",":
+            cells.notes.append("The decimal mark is a comma.")
     return cells
 
 

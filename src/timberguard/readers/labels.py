@@ -29,13 +29,9 @@ def set_aside_unlabelled(
     if len(rows) == len(places):
         raise InputError(f"Column {name!r} has no label in any row.")
     if len(rows):
-        spelled = "".join(
-            f" {text!r} is no label." for text in texts[np.unique(places[rows])].dropna() if text
-        )
-        first = cells.where(rows[0])
-        cells.notes.append(
-            f"Set aside {len(rows):,} row(s) with no label yet, the first in {first}.{spelled}"
-        )
+        note = f"Set aside {len(rows):,} row(s) with no label yet, the first in {cells.where(rows[0])}."
+        spelled = [f"{text!r} is no label." for text in texts[np.unique(places[rows])].dropna() if text]
+        cells.notes.append(" ".join([note, *spelled]))
 
 
 def read_labels(cells: Cells, name: str, settings: ReadSettings, known: pd.Series | None = None) -> pd.Series:
@@ -85,7 +81,8 @@ def _respelled(texts: pd.Series, name: str, settings: ReadSettings, notes: list[
                 f"Column {name!r} has the labels {first!r} and {text!r}. "
                 "Add --case merge if they are one class, or --case keep if they are two."
             )
-        notes += [f"Read the label {text!r} as {first!r}."] if text != first else []
+        if text != first:
+            notes.append(f"Read the label {text!r} as {first!r}.")
     return usual
 
 

@@ -3,11 +3,13 @@
 import json
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow.parquet import ParquetFile, read_metadata
 
 from timberguard.errors import InputError
 from timberguard.readers.cells import Cells, gather
@@ -55,9 +57,14 @@ def _common_field(versions: list[pa.Field]) -> pa.Field:
         return pa.field(versions[0].name, pa.large_string()) if has_text else versions[0]
 
 
+def _index_columns(table: pa.Table) -> list[Any]:
+    """How pandas has stored its index: each part as a column's name, or as a dict for a range."""
+    return (table.schema.pandas_metadata or {}).get("index_columns", [])
+
+
 def _range_index(table: pa.Table) -> pd.RangeIndex | None:
     """pandas keeps evenly spaced ids in the metadata alone, and forgets them once a row is dropped."""
-    for about in (table.schema.pandas_metadata or {}).get("index_columns", []):
+    for about in _index_columns(table):
         if isinstance(about, dict):
             index = pd.RangeIndex(about["start"], about["stop"], about["step"], name=about["name"])
             return index if len(index) == len(table) else None
@@ -66,9 +73,7 @@ def _range_index(table: pa.Table) -> pd.RangeIndex | None:
 
 def _only_counts_rows(table: pa.Table, rows_before: int) -> bool:
     if (index := _range_index(table)) is None:
-        return not any(
-            isinstance(c, str) for c in (table.schema.pandas_metadata or {}).get("index_columns", [])
-        )
+        return not any(isinstance(part, str) for part in _index_columns(table))
     return index.name is None and index.step == 1 and index.start in (0, rows_before)
 
 
@@ -90,8 +95,8 @@ def read_parquet(path: Path) -> Cells:
     _check_size(parts_of(path))
     table = load_parquet(path)
     cells = gather(table.column_names, list(map(_declared, table.columns)), np.arange(len(table)) + 1, [])
+    cells.index = _index_columns(table)
     by_pandas = table.schema.pandas_metadata or {}
-    cells.index = by_pandas.get("index_columns", [])
     for about in by_pandas.get("columns", []):  # Only this tells that numbers are unordered categories.
         name, is_category = about.get("field_name"), about["pandas_type"] == "categorical"
         if is_category and name in cells.columns and not (about["metadata"] or {}).get("ordered"):
@@ -101,8 +106,6 @@ def read_parquet(path: Path) -> Cells:
 
 def _check_size(parts: list[Path]) -> None:
     """Refuse what would unpack beyond the limits. A text that many rows repeat is stored only once."""
-    from pyarrow.parquet import ParquetFile, read_metadata
-
     rows = size = 0
     columns: set[str] = set()
     for part in parts:

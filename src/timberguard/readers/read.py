@@ -40,7 +40,7 @@ def read_table(
         table = _training_table(path, settings) if like is None else _test_table(path, settings, like)
         for role in ROLES:
             if (wanted := getattr(settings, role)) and (name := match(wanted, table.cells.columns)):
-                table = table.with_role(role, name, keep=True)
+                table = table.with_role(role, name)
     except InputError as error:
         if like is None:
             raise
@@ -95,8 +95,12 @@ def _is_id(cells: Cells, name: str) -> bool:
 def _stated_uses(cells: Cells, settings: ReadSettings) -> dict[str, str]:
     """What the user said each column is for. A column with a role may also be a feature or an id."""
     uses: dict[str, str] = {}
-    kept, label = [*settings.keep, *settings.category, *settings.parse], filter(None, [settings.label])
-    stated = [("the label", [*label]), ("id", settings.ids), ("dropped", settings.drop), ("a feature", kept)]
+    stated = [
+        ("the label", [settings.label] if settings.label else []),
+        ("id", settings.ids),
+        ("dropped", settings.drop),
+        ("a feature", [*settings.keep, *settings.category, *settings.parse]),
+    ]
     stated += [(role, [name]) for role in ROLES if (name := getattr(settings, role)) is not None]
     for use, names in stated:
         for name in (find("column", name, cells.columns) for name in names):
@@ -121,7 +125,8 @@ def _labels(cells: Cells, settings: ReadSettings, uses: dict[str, str]) -> pd.Se
     free = (name for name in reversed(columns) if name not in uses and name not in cells.index)
     last = next((name for name in free if not (name in cells.unnamed and blank(columns[name]).all())), "")
     label = find("column", last if settings.label is None else settings.label, columns)
-    uses[label], twin = "the label", label.removesuffix(" (2)") if label.endswith(" (2)") else f"{label} (2)"
+    uses[label] = "the label"
+    twin = label.removesuffix(" (2)") if label.endswith(" (2)") else f"{label} (2)"
     if twin in columns and uses.get(twin) != "dropped":
         raise InputError(f"Two columns are named {min(label, twin)!r}. Rename one, or add --drop {twin!r}.")
     if settings.label is None:

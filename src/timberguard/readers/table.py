@@ -1,6 +1,6 @@
 """A file after reading: its features, labels and ids, and how it was read."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from timberguard.data.dataset import Guesses
+from timberguard.data.dataset import Dataset, Guesses
 from timberguard.errors import InputError
 from timberguard.readers.cells import WRITTEN, Cells
 from timberguard.readers.features import distinct_texts, read_feature
@@ -44,7 +44,7 @@ class Table:
     cells: Cells
     """The whole file's."""
     guesses: Guesses | None = None
-    """What a command has guessed about the other columns."""
+    """Set by `guesses.with_guesses`."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -67,8 +67,8 @@ class Table:
     def original(self) -> pd.DataFrame:
         """Every column as written, in the file's order."""
         columns = {
-            name: c
-            for name, c in self.cells.columns.items()
+            name: column
+            for name, column in self.cells.columns.items()
             if name == self.label or name in self.kinds or name in self.left_out
         }
         text = dict.fromkeys([WRITTEN, pa.string()], pd.StringDtype(na_value=np.nan))
@@ -80,14 +80,24 @@ class Table:
         ids = self.original[[name for name, reason in self.left_out.items() if reason == "id"]]
         return ids.apply(lambda column: column.str.strip() if column.dtype == "str" else column)
 
+    @cached_property
+    def dataset(self) -> Dataset:
+        return replace(Dataset.of(self.X, self.y, **self.roles), guesses=self.guesses)
+
+    def without(self, features: Mapping[Any, str]) -> Self:
+        """The table with these features left out, each for its reason."""
+        kinds = {name: kind for name, kind in self.kinds.items() if name not in features}
+        X = self.X.drop(columns=list(features))
+        return replace(self, X=X, kinds=kinds, left_out={**self.left_out, **features})
+
     def take(self, positions: ArrayLike) -> Self:
         """The rows at these positions. They keep their place in the file as their index."""
         rows = np.asarray(positions, dtype=np.intp)
         roles = {role: values.iloc[rows] for role, values in self.roles.items()}
         return replace(self, X=getattr(self.X, "iloc", self.X)[rows], y=self.y.iloc[rows], roles=roles)
 
-    def with_role(self, role: str, name: str, *, keep: bool = False) -> Self:
-        """The table with this column as its group, time, reporter or weight: no feature, unless kept."""
+    def with_role(self, role: str, name: str) -> Self:
+        """The table with this column as its group, time, reporter or weight. A feature stays one."""
         cells = self.cells.labelled()
         if role in ("group", "reporter"):  # as written, so that 007 and 7 are two
             texts, places = distinct_texts(cells, name)
@@ -99,11 +109,7 @@ class Table:
             if kind not in ("number", "date"):
                 raise InputError(f"--time needs a column of dates or numbers, and {name!r} is not one.")
         roles = self.roles | {ROLES[role]: pd.Series(values, cells.positions, name=name).loc[self.y.index]}
-        table = replace(self, roles=roles, settings=replace(self.settings, **{role: name}))  # type: ignore[arg-type]
-        if keep or name not in self.kinds:
-            return table
-        kinds = {feature: kind for feature, kind in self.kinds.items() if feature != name}
-        return replace(table, X=self.X.drop(columns=name), kinds=kinds, left_out=self.left_out | {name: role})
+        return replace(self, roles=roles, settings=replace(self.settings, **{role: name}))  # type: ignore[arg-type]
 
     def class_named(self, text: str | None) -> Hashable | None:
         """The class that a user means by this text, in y's own type. None stays None."""

@@ -97,6 +97,7 @@ def _year_first(texts: pd.Series, settings: ReadSettings) -> pd.Series:
             f"Column {texts.name!r} holds dates such as {texts[first != second].iloc[0]!r}, which can be "
             "read in two ways. Add --dates day-first or --dates month-first."
         )
-    day, month = (parts[name].str.zfill(2) for name in ("first", "second")[:: 1 if day_first else -1])
+    day = parts["first" if day_first else "second"].str.zfill(2)
+    month = parts["second" if day_first else "first"].str.zfill(2)
     century = parts["year"].map(lambda year: "" if len(year) == 4 else "19" if year > "68" else "20")
     return (century + parts["year"] + "-" + month + "-" + day + parts["time"]).where(month <= "12")

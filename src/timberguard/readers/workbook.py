@@ -70,9 +70,8 @@ def _only_table(sheets: list[Any], label: str | None) -> Any:
         raise InputError("The workbook is empty: no sheet that was read has any cells.")
     tables = [sheet for sheet in filled if sheet.height > 2 and sheet.width > 1] or filled[:1]
     if len(tables) > 1 and label is not None:
-        tables = [
-            s for s in tables if match(label, set(map(text_of, chain(*s.to_python(nrows=10)))))
-        ] or tables
+        tops = [set(map(text_of, chain(*sheet.to_python(nrows=10)))) for sheet in tables]
+        tables = [sheet for sheet, top in zip(tables, tops, strict=True) if match(label, top)] or tables
     if len(tables) > 1:
         names = ", ".join(sheet.name for sheet in tables)
         raise InputError(f"The workbook has several tables. Choose one with --sheet: {names}.")

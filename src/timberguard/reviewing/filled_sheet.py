@@ -1,6 +1,7 @@
-"""Reading a sheet back as a spreadsheet may have saved it."""
+"""Taking the answers from a sheet, as a spreadsheet may have saved it, and replacing it by the next."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +10,59 @@ from python_calamine import CalamineWorkbook
 
 from timberguard.errors import InputError
 from timberguard.readers import Table
-from timberguard.readers.features import distinct_texts
+from timberguard.readers.features import cell_texts
 from timberguard.readers.formats import read_cells
 from timberguard.readers.settings import ReadSettings
 from timberguard.readers.spelling import match
 from timberguard.reviewing.folder import ReviewFolder
 from timberguard.reviewing.prompt import Prompt, Word
 from timberguard.reviewing.respelling import fits, is_edited, same_value
-from timberguard.reviewing.shown import OWN_COLUMNS, heading, saved_values, shown_values
+from timberguard.reviewing.sheet import (
+    OWN_COLUMNS,
+    SHEET_NAME,
+    heading,
+    saved_values,
+    sheet_of,
+    sheets_in,
+    shown_values,
+)
+from timberguard.storage import write_atomically
 
 _MOST_FIRST = 1_000
+
+
+def take_answers(review: ReviewFolder, sheets: Iterable[Path], *, amend: bool = False) -> int:
+    """Save each sheet's new answers before the next is read, and count them."""
+    taken = 0
+    for sheet in sheets:
+        if answers := read_answers(review, sheet, amend=amend):
+            for key, label in answers.items():
+                review.record(key, label)
+            review.save()
+            taken += len(answers)
+    return taken
+
+
+def replace_sheet(review: ReviewFolder, rows: Sequence[int]) -> None:
+    """Ask about these rows. Earlier sheets are put away, and never deleted: they may hold notes."""
+    path = review.path.with_name(SHEET_NAME)
+    content = sheet_of(review, rows) if rows else None
+    review.save()  # first, so that every key on a sheet is on record
+    for sheet in sheets_in(path.parent):
+        if sheet.read_bytes() != content:
+            for key, answer in read_answers(review, sheet, amend=True).items():
+                if key not in review.saved.answers:  # saved while this run was at work
+                    review.record(key, answer)
+                    review.save()
+            _put_away(sheet)
+    if content is not None and not path.exists():
+        write_atomically(path, content)
+
+
+def _put_away(sheet: Path) -> None:
+    (folder := sheet.parent / "sheets").mkdir(exist_ok=True)
+    names = (folder / f"review-{number:03}{sheet.suffix}" for number in count(1))
+    sheet.rename(next(name for name in names if not name.exists()))
 
 
 def sheet_prompt(review: ReviewFolder) -> Prompt:
@@ -29,7 +73,9 @@ def sheet_prompt(review: ReviewFolder) -> Prompt:
 
 def read_answers(review: ReviewFolder, path: Path, *, amend: bool = False) -> dict[str, str | None]:
     """The sheet's new answers by question, in the order of asking. One bad line stops them all."""
-    sheet, saved, prompt = _read(path, ["answer", "key"]), review.saved, sheet_prompt(review)
+    saved = review.saved
+    prompt = sheet_prompt(review)
+    sheet = _read(path, ["answer", "key"])
     sheet["key"] = sheet["key"].str.lower()
     written = _as_written(review, sheet[sheet["key"].isin(saved.shown)])
     answered = sheet[sheet["answer"] != ""].to_dict("index")
@@ -50,7 +96,8 @@ def read_answers(review: ReviewFolder, path: Path, *, amend: bool = False) -> di
             meaning = prompt.read(cells["answer"], written[key]["label"], spelled_out)
             if meaning == "":
                 raise InputError("The row's label has changed since it was asked about. Write its class.")
-            question, answer = saved.shown[key].question, None if isinstance(meaning, Word) else meaning
+            question = saved.shown[key].question
+            answer = None if isinstance(meaning, Word) else meaning
             if given.setdefault(question, answer) != answer:
                 raise InputError("The same row has another answer further up.")
             if saved.answers.get(question, answer) != answer and not amend:
@@ -146,8 +193,7 @@ def _read(path: Path, needed: list[str]) -> pd.DataFrame:
         raw = pd.DataFrame(page.to_python(skip_empty_area=False), dtype=object)
         sheet = raw.iloc[cells.lines - 1].map(_as_text).rename(columns=dict(enumerate(cells.columns)))
     else:
-        coded = {name: distinct_texts(cells, name) for name in cells.columns}
-        sheet = pd.DataFrame({name: texts.array.take(places) for name, (texts, places) in coded.items()})
+        sheet = pd.DataFrame({name: cell_texts(cells, name) for name in cells.columns})
     sheet = sheet.set_axis(cells.lines).fillna("")
     sheet = sheet.apply(lambda column: column.str.strip().str.replace(r"^'([-=+@])", r"\1", regex=True))
     sheet = sheet.rename(columns={match(name, list(sheet)): name for name in OWN_COLUMNS})

@@ -40,7 +40,9 @@ class ReviewFolder:
             saved = SavedReview.load(path)
         else:
             saved = SavedReview(table.label, identifying_columns(table), secrets.randbelow(2**31))
-        saved.table, saved.seed = str(table.path), saved.seed if seed is None else seed
+        saved.table = str(table.path)
+        if seed is not None:
+            saved.seed = seed
         review = cls(path, saved, table)
         review._forget_dropped_columns()
         return review
@@ -67,7 +69,9 @@ class ReviewFolder:
         """The key of the row's question, which is made when it is first needed."""
         if (row := int(row)) not in self._keys:
             key = _key(self.saved.seed, len(self.saved.questions), int(self.contents.hashes[row]))
-            self.saved.questions[key], self.rows[key], self._keys[row] = self.contents.question(row), row, key
+            self.saved.questions[key] = self.contents.question(row)
+            self.rows[key] = row
+            self._keys[row] = key
         return self._keys[row]
 
     def show(self, row: int) -> str:
@@ -95,7 +99,8 @@ class ReviewFolder:
         saved = self.saved
         lost = [key for key in self.lost if key not in saved.set_aside and saved.answers[key] is not None]
         if changes := list(self.contents.changes({key: saved.questions[key] for key in lost}).values()):
-            (row, column), more = changes[0], f" So have {len(changes) - 1:,} more." * (len(changes) > 1)
+            row, column = changes[0]
+            more = f" So have {len(changes) - 1:,} more." if len(changes) > 1 else ""
             raise InputError(
                 f"Line {self.table.lines.iloc[row]} of {self.table.path.name} has changed since its review, "
                 f"in column {column!r}.{more} "
@@ -160,10 +165,8 @@ def _is_of_these_rows(saved: SavedReview, table: Table) -> bool:
     """Two tables may share a few rows, so while the earlier file exists, it takes half of the latest ones."""
     with suppress(InputError):  # It has other columns.
         contents = Contents(table, saved.columns)
-        rows, recent = (
-            contents.locate(saved.questions, saved.answers),
-            [*saved.questions][-_RECENT_QUESTIONS:],
-        )
+        rows = contents.locate(saved.questions, saved.answers)
+        recent = list(saved.questions)[-_RECENT_QUESTIONS:]
         now = [(contents.question(rows[key]), saved.questions[key]) for key in recent if key in rows]
         if sum(new == old for new, old in now) == len(recent) > 0:
             return True

@@ -10,7 +10,7 @@ import pandas as pd
 from timberguard.data.hashing import row_hashes
 from timberguard.errors import InputError
 from timberguard.readers import Table
-from timberguard.readers.features import distinct_texts, read_feature
+from timberguard.readers.features import cell_texts, distinct_texts, read_feature
 from timberguard.readers.spelling import match
 from timberguard.reviewing.store import Question
 from timberguard.storage import plain
@@ -49,7 +49,8 @@ class Contents:
         self._value_hashes = row_hashes(self._frame.drop(columns=self._counters))
 
     def question(self, row: int) -> Question:
-        y, values = self._table.y, plain(self._frame.iloc[[row]].astype(object).iloc[0].tolist())
+        y = self._table.y
+        values = plain(self._frame.iloc[[row]].astype(object).iloc[0].tolist())
         duplicates = np.count_nonzero(self._value_hashes == self._value_hashes[row]) - 1
         return Question(
             int(y.index[row]), int(self._table.lines.iloc[row]), str(y.iloc[row]), values, int(duplicates)
@@ -143,8 +144,7 @@ def _values(table: Table, wanted: str, kind: str) -> Any:
         )
     rows = table.y.index
     if kind in ("text", "id"):
-        texts, places = distinct_texts(table.cells, name)
-        return texts.fillna("").array.take(places[rows])
+        return cell_texts(table.cells, name).fillna("").array.take(rows.to_numpy())
     if table.kinds.get(name) == kind:
         values = table.X[name].to_numpy()
     else:

@@ -79,7 +79,7 @@ def _numbers(text: str) -> list[Reading]:
         whole = rf"[-+]?(?:[1-9]\d{{0,2}}(?:[{thousands}]\d{{3}})+|\d+|(?=[{point}]\d))"
         if parts := re.fullmatch(rf"({whole})(?:[{point}](\d*))?(?:[eE]([-+]?\d{{1,3}}))?", bare):
             digits, decimals = parts[1].replace(thousands, ""), parts[2] or ""
-            exponent = int(parts[3] or 0) - 2 * text.endswith("%") - len(decimals)
+            exponent = int(parts[3] or 0) - len(decimals) - (2 if text.endswith("%") else 0)
             rounding = float(f"0.51e{exponent}")
             readings.append(Reading(float(f"{digits}{decimals}e{exponent}"), rounding, rounding))
     return readings

@@ -1,43 +1,31 @@
-"""Writing the sheet of rows to check, and putting earlier ones away."""
+"""What a reviewer sees of the rows to check. The scan's opinion would sway them, so it is no part of it."""
 
 from collections.abc import Sequence
-from itertools import count
 from pathlib import Path
 
 import pandas as pd
 
-from timberguard.reviewing.filled_sheet import read_answers
+from timberguard.readers import Table
+from timberguard.readers.spelling import match
 from timberguard.reviewing.folder import ReviewFolder
-from timberguard.reviewing.shown import shown_values
-from timberguard.storage import write_atomically
+from timberguard.reviewing.store import Question, SavedReview
 from timberguard.writers.sheet import as_sheet
 
 SHEET_NAME = "review.csv"
+OWN_COLUMNS = ("row", "line", "label", "answer", "key")
+_LONGEST = 2_000
 
 
-def replace_sheet(review: ReviewFolder, rows: Sequence[int]) -> None:
-    """Ask about these rows. Earlier sheets are put away, and never deleted: they may hold notes."""
-    path, content = review.path.with_name(SHEET_NAME), _questions(review, rows) if rows else None
-    review.save()  # first, so that every key on a sheet is on record
-    for sheet in sheets_in(path.parent):
-        if sheet.read_bytes() != content:
-            for key, answer in read_answers(review, sheet, amend=True).items():
-                if key not in review.saved.answers:  # saved while this run was at work
-                    review.record(key, answer)
-                    review.save()
-            _put_away(sheet)
-    if content is not None and not path.exists():
-        write_atomically(path, content)
-
-
-def _questions(review: ReviewFolder, rows: Sequence[int]) -> bytes:
-    table, values = review.table, shown_values(review.table, rows)
-    ids, part = values.iloc[:, : table.ids.shape[1]], table.take(rows)
+def sheet_of(review: ReviewFolder, rows: Sequence[int]) -> bytes:
+    """The sheet that asks about the rows at these positions. The review records them as shown."""
+    part = review.table.take(rows)
+    values = shown_values(review.table, rows)
+    ids = values.iloc[:, : part.ids.shape[1]]
     where = pd.DataFrame({"row": part.y.index, "line": part.lines.array})
     asked = pd.DataFrame({"label": part.y.array, "answer": ""})
     keys = pd.DataFrame({"key": list(map(review.show, rows))})
     sheet = pd.concat([where, ids, asked, values.drop(columns=ids.columns), keys], axis=1)
-    return as_sheet(sheet).encode("utf-8-sig")  # Excel reads UTF-8 only after a byte-order mark
+    return as_sheet(sheet)
 
 
 def sheets_in(folder: Path) -> list[Path]:
@@ -46,7 +34,28 @@ def sheets_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.stem == "review" and path.suffix.lower() in saved)
 
 
-def _put_away(sheet: Path) -> None:
-    (folder := sheet.parent / "sheets").mkdir(exist_ok=True)
-    names = (folder / f"review-{number:03}{sheet.suffix}" for number in count(1))
-    sheet.rename(next(name for name in names if not name.exists()))
+def shown_values(table: Table, rows: Sequence[int]) -> pd.DataFrame:
+    """The rows at these positions as text, the ids first."""
+    part = table.take(rows)
+    if table.cells.sparse is not None:
+        pairs = (zip(row.indices + table.cells.first_feature, row.data, strict=True) for row in part.X)
+        values = pd.DataFrame({"features": [" ".join(f"{at}:{n:g}" for at, n in row) for row in pairs]})
+    else:
+        hidden = {table.label, *(name for name, why in table.left_out.items() if why in ("empty", "dropped"))}
+        names = dict.fromkeys([*part.ids, *(name for name in part.original if name not in hidden)])
+        values = part.original[list(names)].reset_index(drop=True).astype("str").fillna("")
+    values = values.rename(columns=heading)
+    return values.apply(lambda column: column.astype("str").str.strip().str[:_LONGEST])
+
+
+def saved_values(saved: SavedReview, question: Question) -> dict[str, str]:
+    """The same for a row that has left the table, as far as the review has kept it."""
+    texts = {}
+    for (name, kind), value in zip(saved.columns.items(), question.values, strict=True):
+        if value is not None and kind != "sparse":
+            texts[heading(name)] = str(pd.Timestamp(value, unit="s") if kind == "date" else value)[:_LONGEST]
+    return texts
+
+
+def heading(name: str) -> str:
+    return f"{name} (data)" if match(name, OWN_COLUMNS) else name

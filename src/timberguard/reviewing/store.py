@@ -68,9 +68,11 @@ class SavedReview:
             saved["questions"] = {key: Question(**asked) for key, asked in saved["questions"].items()}
             saved["shown"] = {key: Shown(*shown) for key, shown in saved["shown"].items()}
             review = cls(**saved)
+            # Every key must name a question, or the look-up raises KeyError.
             on_sheets = [shown.question for shown in review.shown.values()]
             for key in [*review.questions, *review.answers, *review.first, *dict(review.draws), *on_sheets]:
-                dict(zip(review.columns, review.questions[key].values, strict=True))
+                if len(review.questions[key].values) != len(review.columns):
+                    raise ValueError(f"question {key} does not fit the columns")
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:

@@ -1,5 +1,14 @@
-"""Each training row's share of the blame for some wrong answers."""
+"""Each training row's share of the blame for some wrong predictions.
 
+A forest predicts a weighted mean of its training labels (Lin and Jeon, "Random forests and adaptive nearest
+neighbors", 2006). The weight of row i at x is K(i, x) = sum over trees of w_i [i in leaf(x)] / w(leaf(x)).
+With c_i a row's closeness to the examples, and among the rows that carry the wrongly predicted class:
+
+    direct_i = sum over examples x of K(i, x)
+    blame_i  = c_i^0.3 * sum over rows j of K(i, x_j) * direct_j * c_j,  scaled to sum to 1
+"""
+
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,10 +28,10 @@ _SHARE_BY_CLOSENESS = 0.01  # orders the rows that share no leaf, as most do in 
 
 
 class Mistakes(NamedTuple):
-    """Rows with their right labels, the wrong class that each was given, and their leaves."""
+    """Rows with their right labels, the wrong class predicted for each, and their leaves."""
 
     rows: Dataset
-    given: NDArray[np.intp]
+    predicted: NDArray[np.intp]
     leaves: NDArray[np.int32]
 
 
@@ -31,7 +40,7 @@ def assign_blame(
 ) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """Each row's share, and the class that the mistakes it is most blamed for should have had.
 
-    Every mistake has an equal share to give, and gives it to rows that carry the class it was given.
+    Every mistake has an equal share to give, and gives it to rows that carry the class predicted for it.
     """
     weights = np.ones(len(data)) if data.weights is None else data.weights
     counted = np.flatnonzero(weights)
@@ -41,18 +50,19 @@ def assign_blame(
         leaves, points = leaves[:, counted], points[counted]
     codes, weights = data.codes[counted], weights[counted]
 
-    blame, largest, likely = np.zeros(len(data)), np.zeros(len(data)), data.codes.copy()
-    kinds, kind_of = np.unique(np.c_[mistakes.given, mistakes.rows.codes], axis=0, return_inverse=True)
-    for kind, (given, right) in enumerate(kinds.tolist()):
-        alike, suspects = np.flatnonzero(kind_of == kind), np.flatnonzero(codes == given)
+    blame, largest = np.zeros(len(data)), np.zeros(len(data))
+    likely = data.codes.copy()
+    kinds, kind_of = np.unique(np.c_[mistakes.predicted, mistakes.rows.codes], axis=0, return_inverse=True)
+    for kind, (predicted, right) in enumerate(kinds.tolist()):
+        alike, suspects = np.flatnonzero(kind_of == kind), np.flatnonzero(codes == predicted)
         if not len(suspects):
             continue
-        direct = _credit(leaves, mistakes.leaves[:, alike], weights, np.ones(len(alike)))[suspects]
-        compared = alike[:: -(-len(alike) // _MOST_COMPARED)]
-        closeness = _closeness(points, examples[compared], codes == given)
-        # Ten examples touch only a part of what was poisoned. Their leaf mates touch the rest.
-        mates = leaves[:, suspects]
-        spread = _credit(mates, mates, weights[suspects], direct * closeness) * closeness**_CLOSENESS_POWER
+        direct = _kernel_sum(leaves, mistakes.leaves[:, alike], weights, np.ones(len(alike)))[suspects]
+        compared = alike[:: math.ceil(len(alike) / _MOST_COMPARED)]
+        closeness = _closeness(points, examples[compared], codes == predicted)
+        # Ten examples touch only a part of what was poisoned. The rows in their leaves touch the rest.
+        own = leaves[:, suspects]
+        spread = _kernel_sum(own, own, weights[suspects], direct * closeness) * closeness**_CLOSENESS_POWER
         share = len(alike) * _shares(_shares(spread) + _SHARE_BY_CLOSENESS * _shares(closeness))
 
         rows = counted[suspects]
@@ -62,15 +72,15 @@ def assign_blame(
     return _shares(blame), likely
 
 
-def _credit(
-    mates: NDArray[np.int32], readers: NDArray[np.int32], weights: NDArray[Any], values: NDArray[Any]
+def _kernel_sum(
+    train: NDArray[np.int32], queries: NDArray[np.int32], weights: NDArray[Any], values: NDArray[Any]
 ) -> NDArray[np.float64]:
-    """What each mate gets when every tree shares out each reader's value within its leaf."""
-    at_once = 1 + _ENTRIES_AT_ONCE // mates.shape[1]
-    column, total = values[:, None].astype(np.float32), np.zeros(mates.shape[1])
-    for first in range(0, len(mates), at_once):
+    """For each training row i, the sum over the queries x of K(i, x) * value(x). Both come as leaves."""
+    at_once = 1 + _ENTRIES_AT_ONCE // train.shape[1]
+    column, total = values[:, None].astype(np.float32), np.zeros(train.shape[1])
+    for first in range(0, len(train), at_once):
         trees = slice(first, first + at_once)
-        total += LeafMap(mates[trees], readers[trees], weights).credit(column)[:, 0]
+        total += LeafMap(train[trees], queries[trees], weights).credit(column)[:, 0]
     return total
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from timberguard.data import Dataset
 from timberguard.data.split import split_by_unit
-from timberguard.tracing.subject import Subject
+from timberguard.tracing.traced_model import TracedModel
 
 _PRECISION = 0.05  # the search stops within this share of the fewest rows; below 40 rows, at the very row
 _HELD_SHARE = 0.25
@@ -41,7 +41,7 @@ class Confirmation:
 
 
 def confirm_by_refits(
-    subject: Subject,
+    model: TracedModel,
     data: Dataset,
     examples: Dataset,
     top: NDArray[np.intp],
@@ -55,16 +55,17 @@ def confirm_by_refits(
 
     @cache
     def right_after(count: int) -> int:
-        fitted = subject.refit(corrected(count)) if count or subject.was_fitted else subject.fitted
-        return int((fitted.predict_codes(examples.X) == examples.codes).sum())
+        if count == 0 and not model.was_fitted:  # That refit has been made already.
+            return int((model.fitted.predict_codes(examples.X) == examples.codes).sum())
+        return int(model.right_after_refit(corrected(count), examples).sum())
 
     count = _fewest(right_after, len(top), len(examples))
-    others = _effect(subject, data, corrected(count), validation) if count else None
+    others = _effect(model, data, corrected(count), validation) if count else None
     return Confirmation(len(examples), right_after(count), count, len(top), right_after(0), others)
 
 
 def _fewest(right_after: Callable[[int], int], most: int, n_examples: int) -> int:
-    """Bisect, by ratios, for the fewest rows that do as well as the best count tried.
+    """Bisect, at geometric means, for the fewest rows that do as well as the best count tried.
 
     More corrections nearly always mend more. Where they do not, a smaller count may be missed.
     """
@@ -73,22 +74,23 @@ def _fewest(right_after: Callable[[int], int], most: int, n_examples: int) -> in
     too_few, enough = 0, most
     while enough - too_few > max(1, _PRECISION * enough):
         middle = min(max(round(math.sqrt(max(too_few, 1) * enough)), too_few + 1), enough - 1)
-        is_enough = right_after(middle) >= right_after(enough)
-        too_few, enough = (too_few, middle) if is_enough else (middle, enough)
+        if right_after(middle) >= right_after(enough):
+            enough = middle
+        else:
+            too_few = middle
     return enough if right_after(enough) > right_after(0) else 0
 
 
-def _effect(subject: Subject, before: Dataset, after: Dataset, validation: Dataset | None) -> Effect | None:
+def _effect(model: TracedModel, before: Dataset, after: Dataset, validation: Dataset | None) -> Effect | None:
     others, on = validation, "validation"
     if others is None:
         # Trees memorise their training rows, on which a correction would always look harmless.
-        kept, held = split_by_unit(before, _HELD_SHARE, subject.seed)
+        kept, held = split_by_unit(before, _HELD_SHARE, model.seed)
         held = held[before.codes[held] == after.codes[held]]
         if not (len(kept) and len(held)):
             return None
         others, on = before.take(held), "held-out training"
         before, after = before.take(kept), after.take(kept)
-    was_right, is_right = (
-        subject.refit(rows).predict_codes(others.X) == others.codes for rows in (before, after)
-    )
+    was_right = model.right_after_refit(before, others)
+    is_right = model.right_after_refit(after, others)
     return Effect(len(others), int((is_right & ~was_right).sum()), int((was_right & ~is_right).sum()), on)

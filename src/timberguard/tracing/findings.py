@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from timberguard.storage import plain
 from timberguard.tracing.confirmation import Confirmation
 
-_MOST_REPORTERS, _PERIODS = 50, 10
+_MOST_REPORTERS = 50
+_PERIODS = 10
 
 
 def by_reporter(blame: NDArray[np.float64], reporters: NDArray[Any]) -> list[dict[str, Any]]:
     """The reporters with the most blame, the worst first. Rows without one count together, as None."""
     sums = _sums(blame, reporters).rename_axis("reporter").reset_index()
-    sums["reporter"] = sums["reporter"].astype(object).where(sums["reporter"].notna(), None)
     return plain(sums.nlargest(_MOST_REPORTERS, "blame"))
 
 
@@ -36,8 +36,9 @@ def verdict(found: Confirmation) -> tuple[str, str]:
     """The outcome, and a summary."""
     examples = _count(found.examples, "example")
     if found.right_without == found.examples:
+        all_examples = examples if found.examples == 1 else f"all {examples}"
         return "mended by a refit", (
-            f"A refit on these labels gets {'all ' * (found.examples > 1)}{examples} right with no "
+            f"A refit on these labels gets {all_examples} right with no "
             "correction. The mistakes come from the model's seed, or from other rows than these."
         )
     top = f"the top {_count(found.rows, 'row')}"
@@ -61,4 +62,4 @@ def verdict(found: Confirmation) -> tuple[str, str]:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

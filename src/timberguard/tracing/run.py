@@ -1,6 +1,6 @@
 """`trace`: rank the training rows behind some wrong predictions, and confirm by refitting."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from timberguard.data import Dataset
+from timberguard.data.guessing import with_guessed_roles
 from timberguard.errors import InputError
 from timberguard.models.fitted import FittedModel
 from timberguard.models.seeds import seed_following
@@ -16,9 +17,10 @@ from timberguard.threat import budget_in_rows
 from timberguard.tracing.blame import Mistakes, assign_blame
 from timberguard.tracing.confirmation import confirm_by_refits
 from timberguard.tracing.findings import by_period, by_reporter, verdict
-from timberguard.tracing.subject import Subject
+from timberguard.tracing.traced_model import TracedModel
 
-_SMALL_SHARE, _SMALL_COUNT = 0.05, 20
+_DEFAULT_MAX_SHARE = 0.05
+_DEFAULT_MAX_ROWS = 20
 
 
 def trace(
@@ -33,6 +35,7 @@ def trace(
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     fit_params: Mapping[str, Any] | None = None,
+    keep: Collection[Hashable] = (),
     validation: tuple[Any, Any] | None = None,
     confirm: bool = True,
     max_rows: float | None = None,
@@ -52,6 +55,8 @@ def trace(
         Who gave each training label, and when. The blame is summed by each.
     groups, sample_weight, fit_params : optional
         How the model is trained.
+    keep : column names, optional
+        As in `scan`: columns that are features, though they look like an id, a reporter or a time.
     validation : (X_val, y_val), optional
         Trusted rows, on which the correction's side effects are counted. By default they are counted on
         training rows that are held out of two refits.
@@ -70,7 +75,7 @@ def trace(
         the sums by `reporters` and `periods`.
     """
     roles = {"reporters": reporters, "times": times, "groups": groups, "sample_weight": sample_weight}
-    data = Dataset.of(X, y, **roles, fit_params=fit_params)
+    data = with_guessed_roles(Dataset.of(X, y, **roles, fit_params=fit_params), keep)
     if isinstance(X_wrong, pd.Series) and isinstance(data.X, pd.DataFrame):  # one row of a frame
         X_wrong = X_wrong.to_frame().T.infer_objects()
     if np.ndim(y_right) == 0:
@@ -94,18 +99,20 @@ def trace_dataset(
     """`trace`, on rows that are already checked."""
     if len(data.classes) < 2:
         raise InputError(f"All labels are {data.classes.tolist()[0]!r}, so no row stands out as the cause.")
-    small = max(_SMALL_COUNT, int(_SMALL_SHARE * len(data)))
-    most_rows = small if max_rows is None else budget_in_rows(max_rows, len(data))
-    subject = Subject.of(model, data, seed)
-    given = subject.fitted.predict_codes(examples.X)
-    n_given, is_wrong = len(examples), given != examples.codes
+    by_default = max(_DEFAULT_MAX_ROWS, int(_DEFAULT_MAX_SHARE * len(data)))
+    most_rows = by_default if max_rows is None else budget_in_rows(max_rows, len(data))
+    traced = TracedModel.of(model, data, seed)
+    predicted = traced.fitted.predict_codes(examples.X)
+    n_given = len(examples)
+    is_wrong = predicted != examples.codes
     if is_wrong.any():
-        examples, given = examples.take(is_wrong), given[is_wrong]
+        examples, predicted = examples.take(is_wrong), predicted[is_wrong]
     else:
-        given = _runners_up(subject.fitted, examples)
-    leaves, example_leaves, note = subject.leaves(data, examples.X)
-    blame, likely = assign_blame(data, leaves, Mistakes(examples, given, example_leaves))
-    order, corrected = np.argsort(-blame, kind="stable"), np.zeros(len(data), dtype=bool)
+        predicted = _runners_up(traced.fitted, examples)
+    leaves, example_leaves, note = traced.leaves(data, examples.X)
+    blame, likely = assign_blame(data, leaves, Mistakes(examples, predicted, example_leaves))
+    order = np.argsort(-blame, kind="stable")
+    corrected = np.zeros(len(data), dtype=bool)
 
     confirmation = None
     if not is_wrong.any():
@@ -113,9 +120,10 @@ def trace_dataset(
         summary = "The model gets every example right. The blame is for its next best answers."
     elif confirm:
         top = _correctable(order[blame[order] > 0], data)[:most_rows]
-        found = confirm_by_refits(subject, data, examples, top, likely, validation)
+        found = confirm_by_refits(traced, data, examples, top, likely, validation)
         corrected[top[: found.rows]] = True
-        (outcome, summary), confirmation = verdict(found), asdict(found)
+        outcome, summary = verdict(found)
+        confirmation = asdict(found)
     else:
         outcome, summary = "unconfirmed", "The rows are ranked, and no refit has confirmed them."
     if n_right := n_given - len(examples):

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike
+from pyarrow.parquet import read_metadata, write_table
 
 from timberguard.errors import InputError
 from timberguard.readers import Table
@@ -35,18 +37,22 @@ def repaired_name(table: Table, stem: str = "repaired") -> str:
 
 def write_repaired(table: Table, labels: ArrayLike, path: Path, *, keep: ArrayLike | None = None) -> None:
     """Write the table's file again with these labels, and only the table's rows under the mask `keep`."""
-    edits, now = Edits.of(table, labels, keep), table.path.stat()
+    edits = Edits.of(table, labels, keep)
+    now = table.path.stat()
     if (now.st_size, now.st_mtime_ns) != table.cells.stamp or table.path.is_fifo():
         raise InputError(f"{table.path} has changed since it was read, or is a pipe. Run again on a file.")
-    edited = {"parquet": _edited_parquet, "excel": edited_workbook}.get(
-        str(table.settings.format), edited_text
-    )
+    binary_formats = {"parquet": _edited_parquet, "excel": edited_workbook}
+    edited = binary_formats.get(str(table.settings.format), edited_text)
     write_atomically(path, edited(table, edits))
 
 
-def _edited_parquet(table: Table, edits: Edits) -> bytes:
-    from pyarrow.parquet import read_metadata, write_table
+def write_scan_repair(table: Table, suspects: pd.DataFrame, path: Path) -> None:
+    """`write_repaired`, by the `action` that a scan's table gives each row."""
+    labels = suspects["likely_label"].where(suspects["action"] == "relabel", suspects["label"])
+    write_repaired(table, labels, path, keep=suspects["action"] != "drop")
 
+
+def _edited_parquet(table: Table, edits: Edits) -> bytes:
     stored = load_parquet(table.path, store_index=table.path.is_dir() or len(edits.dropped) > 0)
     rows, sources = edits.applied_to(len(stored))
     place = list(table.cells.columns).index(table.label)

@@ -12,16 +12,16 @@ _NUMBER = r"\s*[+-]?(\d[\d.,]*|[.,]\d+)?([eE][+-]?\d+)?%?\s*"
 
 
 def write_sheet(frame: pd.DataFrame, path: Path) -> None:
-    write_atomically(path, as_sheet(frame).encode("utf-8-sig"))  # Excel reads UTF-8 only after the mark
+    write_atomically(path, as_sheet(frame))
 
 
-def as_sheet(frame: pd.DataFrame) -> str:
+def as_sheet(frame: pd.DataFrame) -> bytes:
     """A table without its index. Text that a spreadsheet would run gets a leading apostrophe."""
     safe = frame.copy()
     for name in frame.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
         safe[name] = _inert(frame[name])
     safe.columns = _inert(frame.columns.to_series())
-    return safe.to_csv(index=False, lineterminator="\r\n")
+    return safe.to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig")  # Excel needs the mark
 
 
 def _inert(cells: pd.Series) -> pd.Series:

@@ -29,7 +29,7 @@ def edited_text(table: Table, edits: Edits) -> bytes:
 
 def _edited_lines(text: bytes, table: Table, edits: Edits) -> bytes:
     offsets = np.cumsum([0, *map(len, text.splitlines(keepends=True))])
-    offsets[0] = len(codecs.BOM_UTF8) * text.startswith(codecs.BOM_UTF8)
+    offsets[0] = len(codecs.BOM_UTF8) if text.startswith(codecs.BOM_UTF8) else 0
     starts = offsets[table.cells.lines - 1]
     place = list(table.cells.columns).index(table.label)
     cells_at, pieces = _cell_finder(table), []

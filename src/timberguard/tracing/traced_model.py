@@ -1,7 +1,7 @@
 """The model whose mistakes are traced."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,12 +20,15 @@ from timberguard.models.leaves import read_leaves
 from timberguard.models.native import TrainedBooster, native_library
 from timberguard.models.parts import final_step
 from timberguard.models.seeds import own_seed
+from timberguard.scoring.refit import refit
 
-_STAND_IN_TREES, _STAND_IN_LEAF_ROWS, _STAND_IN_SAMPLE = 50, 4, 20_000
+_STAND_IN_TREES = 50
+_STAND_IN_LEAF_ROWS = 4
+_STAND_IN_SAMPLE = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class TracedModel:
     """The user's model as it answers today, and the way to refit it."""
 
     model: Any
@@ -34,7 +37,7 @@ class Subject:
     seed: int
 
     @classmethod
-    def of(cls, model: Any, data: Dataset, seed: int) -> "Subject":
+    def of(cls, model: Any, data: Dataset, seed: int) -> Self:
         """A fitted model is used as it is. Any other is fitted on the rows."""
         while isinstance(model, FrozenEstimator):  # It would ignore a refit.
             model = model.estimator
@@ -43,11 +46,12 @@ class Subject:
         if isinstance(model, type) or classes is None or not np.size(classes):
             if isinstance(model, BaseEstimator) and is_regressor(model):
                 check_model(model, data)  # names the cause
-            return cls(model, _fit(model, data, seed), False, seed)
-        return cls(model, _adopted(trained, np.asarray(classes), data), True, seed)
+            return cls(model, fit_model(model, data, seed=_fit_seed(model, seed)), False, seed)
+        return cls(model, _checked_fitted(trained, np.asarray(classes), data), True, seed)
 
-    def refit(self, data: Dataset) -> FittedModel:
-        return _fit(self.model, data, self.seed)
+    def right_after_refit(self, train: Dataset, test: Dataset) -> NDArray[np.bool_]:
+        """Which test rows the model gets right when it is fitted on `train`."""
+        return refit(self.model, train, test, seed=_fit_seed(self.model, self.seed)).predicted == test.codes
 
     def leaves(self, data: Dataset, X: Any) -> tuple[NDArray[np.int32], NDArray[np.int32], str | None]:
         """The leaves of the training rows and of the rows X, and a note if they are a stand-in's."""
@@ -73,11 +77,12 @@ def _has_readable_trees(fitted: FittedModel, X: Any) -> bool:
         return False
 
 
-def _fit(model: Any, data: Dataset, seed: int) -> FittedModel:
-    return fit_model(model, data, seed=seed if own_seed(model) is None else None)
+def _fit_seed(model: Any, seed: int) -> int | None:
+    """A model with seeds of its own keeps them, as they made the mistakes."""
+    return seed if own_seed(model) is None else None
 
 
-def _adopted(model: Any, classes: NDArray[Any], data: Dataset) -> FittedModel:
+def _checked_fitted(model: Any, classes: NDArray[Any], data: Dataset) -> FittedModel:
     """The fitted model, once it is clear that it speaks of these columns and classes."""
     if (known := set(classes.tolist())) <= set(data.classes.tolist()):
         absent = tuple(code for code, label in enumerate(data.classes.tolist()) if label not in known)
