@@ -204,8 +204,9 @@ def as_arguments(group: Any) -> list[str]:
             arguments.append(str(value))
         elif value != each.default:
             # Inside Annotated, Typer takes an option's first argument for its name.
-            is_named = isinstance(declared.default, str)
-            name = declared.default if is_named else f"--{each.name.replace('_', '-')}"
+            name = f"--{each.name.replace('_', '-')}"
+            if isinstance(declared.default, str):
+                name = declared.default
             for one in value if isinstance(value, list) else [value]:
                 arguments += [name] if one is True else [name, str(one)]
     return arguments
