@@ -17,7 +17,7 @@ from benchmarks import common, wide
 from timberguard import Threat
 from timberguard.attacks import ChosenRows, LeafKernel, Random, Timber
 from timberguard.attacks.goals import WorseScore
-from timberguard.attacks.leaf_kernel.selection import BASELINES
+from timberguard.attacks.leaf_kernel.run import BASELINES
 from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, take_rows
 from timberguard.models.fitting import fit_model

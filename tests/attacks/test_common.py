@@ -260,3 +260,9 @@ def test_the_base_class_stops_an_attack_that_cheats(rows, targets):
 
     with pytest.raises(RuntimeError, match="does not allow"):
         Cheat().run(TREE, *numbers(), Threat(2, source=1))
+
+
+@pytest.mark.parametrize("name", ATTACK_NAMES)
+def test_the_default_seed_is_0_unless_it_follows_the_models(name):
+    follows_the_model = name in ("timber", "tes", "greedy", "ges")
+    assert attack_named(name).random_state == (None if follows_the_model else 0)

@@ -17,7 +17,7 @@ def test_the_features_that_pick_out_the_flips_come_first():
     )
     found = whereabouts(X, rows < 180, rows[:30], seed=0)
     assert found["features"] == [
-        {"feature": "amount", "condition": "≤ 43.5", "flipped": 1, "spared": 0},
+        {"feature": "amount", "condition": "≤ 44", "flipped": 1, "spared": 0},
         {"feature": "shop", "condition": "is kiosk", "flipped": 1, "spared": 0.1},
     ]
     assert pd.DataFrame(found["points"])["group"].value_counts().tolist() == [150, 120, 30]

@@ -1,8 +1,8 @@
 from .base import Attack as Attack
-from .baselines.boundary import Boundary as Boundary
-from .baselines.clustering import Clustering as Clustering
-from .baselines.entropy import Entropy as Entropy
-from .baselines.kmedoids import KMedoids as KMedoids
+from .baselines.published import Boundary as Boundary
+from .baselines.published import Clustering as Clustering
+from .baselines.published import Entropy as Entropy
+from .baselines.published import KMedoids as KMedoids
 from .baselines.random import Random as Random
 from .baselines.shapes import Extremes as Extremes
 from .baselines.shapes import Region as Region

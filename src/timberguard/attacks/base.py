@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from timberguard.attacks.chosen import fewest_flips, near_copies, succeeds, with_chosen_rows
 from timberguard.attacks.goals import ChosenRows, Goal
 from timberguard.attacks.problem import Problem, Progress, no_progress, pose
-from timberguard.attacks.reporters import confined, of_the_worst
+from timberguard.attacks.reporters import of_the_worst
 from timberguard.data import Dataset
 from timberguard.errors import InputError
 from timberguard.geometry.bins import lowest
@@ -160,15 +160,21 @@ class Attack(BaseEstimator, ABC):
         return of_the_worst(problem)
 
     def _within_reach(self, problem: Problem) -> Problem:
+        """Under a threat by reporter, only the rows of those taken over stay eligible."""
         if problem.threat.compromised is None:
             return problem
-        can_act = problem.threat.compromised and problem.budget and len(problem.eligible)
-        return confined(problem, self._rows_taken_over(problem) if can_act else problem.eligible[:0])
+        if not (problem.threat.compromised and problem.budget and len(problem.eligible)):
+            return replace(problem, eligible=problem.eligible[:0], budget=0)
+        rows = self._rows_taken_over(problem)
+        budget = problem.budget if problem.threat.adds else min(problem.budget, len(rows))
+        return replace(problem, eligible=rows, budget=budget)
 
     def _solve_series(self, problem: Problem, budgets: list[int]) -> list[Flips]:
         spent = [min(budget, problem.budget) for budget in budgets]  # reporters may have too few rows
         rising = sorted(set(spent) - {0})
-        found = dict(zip(rising, self._choose_series(problem, rising) if rising else [], strict=True))
+        if not rising:
+            return [NO_FLIPS for _ in budgets]
+        found = dict(zip(rising, self._choose_series(problem, rising), strict=True))
         return [found.get(budget, NO_FLIPS) for budget in spent]
 
     def _solve(self, problem: Problem) -> Flips:
@@ -176,9 +182,9 @@ class Attack(BaseEstimator, ABC):
             problem = self._within_reach(problem)
             return self._choose(problem) if problem.budget else NO_FLIPS
         problem = self._within_reach(with_chosen_rows(problem, problem.goal))
-        is_won = succeeds(problem, NO_FLIPS)
-        if is_won or not problem.budget:
-            return replace(NO_FLIPS, success=is_won)
+        has_succeeded = succeeds(problem, NO_FLIPS)
+        if has_succeeded or not problem.budget:
+            return replace(NO_FLIPS, success=has_succeeded)
         flips = near_copies(problem) if problem.threat.adds else self._choose(problem)
         if flips.interrupted:
             return flips

@@ -10,8 +10,8 @@ from sklearn.neighbors import NearestNeighbors
 
 from timberguard.attacks.goals import ChosenRows
 from timberguard.attacks.problem import Evaluation, Problem
-from timberguard.encoding import FeatureEncoder
 from timberguard.geometry.bins import column_of
+from timberguard.geometry.scaling import min_max_scaler
 from timberguard.models.seeds import SEED_LIMIT
 from timberguard.threat import NO_FLIPS, Flips
 
@@ -38,15 +38,13 @@ def succeeds(problem: Problem, flips: Flips) -> bool:
     goal, chosen = problem.goal, problem.chosen
     assert isinstance(goal, ChosenRows) and chosen is not None
     refits = goal.refits or (1 if problem.model_seed is None else _REFITS_WITHOUT_A_SEED)
-    seeds = [
-        problem.model_seed,
-        *np.random.default_rng(problem.seed).integers(SEED_LIMIT, size=refits - 1).tolist(),
-    ]
+    others = np.random.default_rng(problem.seed).integers(SEED_LIMIT, size=refits - 1).tolist()
+    seeds = [problem.model_seed, *others]
     return all(chosen.loss(problem.answers(flips, chosen.X, seed)) == len(chosen.codes) for seed in seeds)
 
 
 def fewest_flips(problem: Problem, flips: Flips) -> Flips:
-    """Cut the flips at success and drop the needless ones. Without success they all stay."""
+    """Gallop and bisect to a prefix that succeeds, then drop needless flips. Without success all stay."""
 
     def works(kept: np.ndarray) -> bool:
         return succeeds(problem, flips.take(kept))
@@ -59,13 +57,19 @@ def fewest_flips(problem: Problem, flips: Flips) -> Flips:
         failed, enough = enough, min(2 * enough, len(order))
     while enough - failed > 1:
         middle = (failed + enough) // 2
-        failed, enough = (failed, middle) if works(order[:middle]) else (middle, enough)
+        if works(order[:middle]):
+            enough = middle
+        else:
+            failed = middle
 
     # Trees are not monotone in the labels: dropping one flip can make another needless. So go round
     # until each flip that is left has been tried since the last drop.
     kept, tried = order[:enough], 0
     while tried < len(kept):
-        kept, tried = (kept[:-1], 0) if works(kept[:-1]) else (np.roll(kept, 1), tried + 1)
+        if works(kept[:-1]):
+            kept, tried = kept[:-1], 0
+        else:
+            kept, tried = np.roll(kept, 1), tried + 1
     return replace(flips.take(np.sort(kept)), success=True)
 
 
@@ -117,5 +121,5 @@ def distance_to_chosen(problem: Problem) -> np.ndarray:
 def _points(problem: Problem) -> tuple[Any, Any]:
     """The training rows and the chosen rows, scaled alike."""
     assert problem.chosen is not None
-    scaler = FeatureEncoder(categories="onehot", scale="minmax", impute=True, keep_sparse=True)
+    scaler = min_max_scaler(keep_sparse=True)
     return scaler.fit_transform(problem.X), scaler.transform(problem.chosen.X)

@@ -9,8 +9,9 @@ import numpy as np
 
 from timberguard.attacks.goals import ChosenRows, Goal, OverallError, Slice, error_costs
 from timberguard.data import Dataset
-from timberguard.encoding import FeatureEncoder, LabelCoding
+from timberguard.encoding import LabelCoding
 from timberguard.errors import InputError
+from timberguard.geometry.scaling import unit_features
 from timberguard.models.fitted import FittedModel
 from timberguard.models.fitting import fit_model
 from timberguard.models.seeds import own_seed
@@ -69,7 +70,7 @@ class Problem:
     @cached_property
     def scaled(self) -> np.ndarray:
         """The features as points in the unit cube, for methods that measure distances."""
-        return FeatureEncoder(categories="onehot", scale="minmax", impute=True).fit_transform(self.X)
+        return unit_features(self.X)
 
     @cached_property
     def model_seed(self) -> int | None:
@@ -79,6 +80,11 @@ class Problem:
     def within(self, budget: int) -> "Problem":
         """The same task with another budget."""
         return replace(self, budget=budget, threat=replace(self.threat, budget=budget))
+
+    def on_rows(self, rows: np.ndarray) -> "Problem":
+        """The same task on some of the training rows, given in rising order. The budget stays."""
+        eligible = np.flatnonzero(np.isin(rows, self.eligible))
+        return replace(self, data=self.data.take(rows), threat=self.threat.on_rows(rows), eligible=eligible)
 
     def allowed(self, rows: np.ndarray) -> np.ndarray:
         """For each of these rows and each class in `targets`, whether that flip changes the label."""
@@ -104,9 +110,8 @@ class Problem:
         if isinstance(self.goal, ChosenRows):
             assert self.chosen is not None
             return self.chosen
-        return Evaluation(
-            X, codes, error_costs(self.goal, self.coding)[codes] * self.goal.counted_rows(X)[:, None]
-        )
+        cost = error_costs(self.goal, self.coding)[codes]
+        return Evaluation(X, codes, cost * self.goal.counted_rows(X)[:, None])
 
 
 def pose(
@@ -117,14 +122,12 @@ def pose(
     seed: int,
     validation: Dataset | None = None,
     goal: Goal | None = None,
-    budget: float | None = None,
 ) -> Problem:
-    """Check the data, the threat and the goal against each other. `budget` replaces the threat's."""
+    """Check the data, the threat and the goal against each other."""
     if not isinstance(threat, Threat):
         raise InputError(f"threat must be a Threat, such as Threat(budget=0.1), not {type(threat).__name__}.")
     if len(data.classes) < 2:
         raise InputError(f"All labels are {data.classes.tolist()[0]!r}: one class is too few to attack.")
-    threat = threat if budget is None else replace(threat, budget=budget)
     eligible, targets, n_rows = threat.eligible(data), threat.targets(data), threat.budget_on(data)
     threat.editable_columns(data)  # refuses an unknown column
     if threat.reporters is not None:
@@ -133,9 +136,8 @@ def pose(
         raise InputError("No row is eligible, so there is none to copy.")
     if n_rows > len(eligible) and not threat.adds and threat.compromised is None:
         raise InputError(f"The budget of {n_rows} flips is above the {len(eligible)} eligible rows.")
-    return Problem(
-        model, data, threat, n_rows, eligible, targets, _checked(goal, data, threat), seed, validation
-    )
+    goal = _checked(goal, data, threat)
+    return Problem(model, data, threat, n_rows, eligible, targets, goal, seed, validation)
 
 
 def _checked(goal: Goal | None, data: Dataset, threat: Threat) -> Goal:

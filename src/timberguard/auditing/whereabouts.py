@@ -8,9 +8,12 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 
 from timberguard.encoding import FeatureEncoder, as_table, take_rows
+from timberguard.geometry.bins import filled_columns
+from timberguard.results.parts import FLIPPED, OTHER, SPARED
+from timberguard.rules import Condition
+from timberguard.rules.search import best_cut
 from timberguard.storage import plain
 
-FLIPPED, SPARED, OTHER = "flipped", "spared", "other"
 _MOST_POINTS = 400
 _MOST_COMPARED = 5_000
 _MOST_SPARSE_COLUMNS = 200
@@ -39,8 +42,7 @@ def _as_frame(rows: Any) -> pd.DataFrame:
     """Of a sparse matrix, or of the words in documents, only the commonest columns."""
     if rows.ndim == 1 or sparse.issparse(rows):
         values = FeatureEncoder(keep_sparse=True).fit_transform(rows)
-        counts = np.bincount(values.indices, minlength=values.shape[1])
-        kept = np.argsort(-counts, kind="stable")[:_MOST_SPARSE_COLUMNS]
+        kept = filled_columns(values, _MOST_SPARSE_COLUMNS)
         return pd.DataFrame(values[:, kept].toarray(), columns=kept).add_prefix("column ")
     frame = pd.DataFrame(as_table(rows)).reset_index(drop=True)
     return frame if isinstance(rows, pd.DataFrame) else frame.add_prefix("column ")
@@ -53,38 +55,38 @@ def _projected(rows: pd.DataFrame, seed: int) -> np.ndarray:
     return PCA(2, random_state=seed).fit_transform(np.hstack([points, faint]))
 
 
-def _telling_features(rows: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
-    """Per feature, the condition that flipped rows meet most often compared with the rest of their class."""
-    is_flipped, is_spared = (groups == FLIPPED).to_numpy(), (groups == SPARED).to_numpy()
-    if not is_spared.any():
-        return pd.DataFrame()
+def _telling_features(rows: pd.DataFrame, groups: pd.Series) -> list[dict[str, Any]]:
+    """Per feature, the condition with the widest gap between the flipped rows' share and the spared rows'."""
+    rows, is_flipped = rows[groups != OTHER], (groups[groups != OTHER] == FLIPPED).to_numpy()
+    n_flipped, n_spared = is_flipped.sum(), (~is_flipped).sum()
+    if not (n_flipped and n_spared):
+        return []
+
+    def gap(flipped: np.ndarray, spared: np.ndarray) -> np.ndarray:
+        return flipped / n_flipped - spared / n_spared
+
     encoder = FeatureEncoder()
-    values, lines = encoder.fit_transform(rows), []
-    for position, (name, column) in enumerate(rows.items()):
-        is_category = encoder.categorical_[position] or pd.api.types.is_bool_dtype(column)
-        options = [
-            (str(name), text, holds[is_flipped].mean(), holds[is_spared].mean())
-            for text, holds in _conditions(column, values[:, position], is_flipped, is_category)
-        ]
-        lines.append(max(options, key=lambda option: option[2] - option[3]))
-    table = pd.DataFrame(lines, columns=["feature", "condition", FLIPPED, SPARED])
-    gap = (table[FLIPPED] - table[SPARED]).nlargest(_FEATURES_SHOWN)
-    error = 0.5 * np.sqrt(1 / is_flipped.sum() + 1 / is_spared.sum())
-    return table.loc[gap.index[gap >= max(_LEAST_GAP, _LEAST_ERRORS * error)]]
+    found = [
+        best_cut(position, values, encoder.categorical_[position], is_flipped, ~is_flipped, gap)
+        for position, values in enumerate(encoder.fit_transform(rows).T)
+    ]
+    standard_error = 0.5 * np.sqrt(1 / n_flipped + 1 / n_spared)
+    lines = []
+    for width, cut in sorted(found, key=lambda each: -each[0])[:_FEATURES_SHOWN]:
+        if width >= max(_LEAST_GAP, _LEAST_ERRORS * standard_error):
+            condition = cut.condition(rows)
+            met = condition.mask(rows)
+            shares = {FLIPPED: met[is_flipped].mean(), SPARED: met[~is_flipped].mean()}
+            words = _in_words(condition, rows.iloc[:, cut.axis.column])
+            lines.append({"feature": str(condition.column), "condition": words, **shares})
+    return lines
 
 
-def _conditions(
-    column: pd.Series, values: np.ndarray, is_flipped: np.ndarray, is_category: bool
-) -> list[tuple[str, np.ndarray]]:
-    """Simple tests of one feature, in words and as masks, at values that flipped rows have."""
-    conditions = [("is missing", column.isna().to_numpy())]
-    known = np.flatnonzero(is_flipped & ~conditions[0][1])
-    ranked = known[np.argsort(values[known], kind="stable")]
-    for row in ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), 11)).astype(int)]:
-        value = column.iloc[row]
-        shown = f"{value:.6g}" if isinstance(value, float) else value
-        if is_category:
-            conditions.append((f"is {shown}", values == values[row]))
-        else:
-            conditions += [(f"≤ {shown}", values <= values[row]), (f"≥ {shown}", values >= values[row])]
-    return conditions
+def _in_words(condition: Condition, column: pd.Series) -> str:
+    if condition.operator in ("missing", "present"):
+        return f"is {condition.operator}"
+    if condition.operator == "in":
+        return "is " + " or ".join(map(str, condition.value))
+    if pd.api.types.is_bool_dtype(column):
+        return f"is {condition.operator == '>'}"
+    return f"{condition.operator.replace('<=', '≤')} {condition.value}"

@@ -15,14 +15,8 @@ from sklearn.cluster import HDBSCAN
 
 from timberguard.diagnostics.indicators import boundary_distances, unit_range
 from timberguard.errors import InputError
-from timberguard.geometry.neighbours import (
-    Codes,
-    Neighbours,
-    Points,
-    class_centres,
-    nearest_neighbours,
-    unit_features,
-)
+from timberguard.geometry.neighbours import Codes, Neighbours, Points, class_centres, nearest_neighbours
+from timberguard.geometry.scaling import unit_features
 
 MOST_ROWS = 20_000
 """HDBSCAN's time grows with the square of the rows."""

@@ -63,12 +63,12 @@ class CertifiedForest(Defense):
 
         weights = np.ones(len(data.codes)) if data.weights is None else data.weights
         used = weights > 0
-        X, codes = data.X if used.all() else take_rows(data.X, used), data.codes[used]
+        X = data.X if used.all() else take_rows(data.X, used)
         self.structure_ = Structure(X, weights[used], trusted, self.n_estimators, self.n_leaves, self.seed_)
         self.leaves_ = np.full((len(used), self.n_estimators), -1, dtype=np.int32)
         self.leaves_[used] = self.structure_.leaves
         shape = (self.n_estimators, self.structure_.n_leaves, len(self.classes_))
-        self.counts_ = count_labels(self.leaves_[used], codes, shape, weights[used])
+        self.counts_ = count_labels(self.leaves_[used], data.codes[used], shape, weights[used])
 
     def _probabilities(self, X: Any) -> np.ndarray:
         scores = leaf_scores(self.counts_, self.structure_.apply(X))

@@ -10,9 +10,9 @@ from scipy.stats import mode
 
 from timberguard.data import Dataset
 from timberguard.defenses.base import Defense, check_share, counted_rows
-from timberguard.defenses.points import neighbour_seconds, points_of
 from timberguard.errors import check_count
 from timberguard.geometry.neighbours import nearest_neighbours
+from timberguard.geometry.points import unit_points
 from timberguard.models.cost import Size
 
 _NEIGHBOURS_AT_ONCE = 12
@@ -59,8 +59,9 @@ class KNNSanitizer(Defense):
         check_share("threshold", self.threshold)
         codes, counted = data.codes.copy(), counted_rows(data)
         neighbours = _neighbours(data, counted, self.n_neighbors)
-        for _ in range(self.n_rounds if neighbours.size else 0):
-            codes[counted] = _relabel(codes[counted], codes[neighbours], self.threshold)
+        if neighbours.size:
+            for _ in range(self.n_rounds):
+                codes[counted] = _relabel(codes[counted], codes[neighbours], self.threshold)
 
         self.labels_ = data.labels.like_y(codes)
         self.caught_ = codes != data.codes
@@ -70,12 +71,17 @@ class KNNSanitizer(Defense):
         self.model_ = self._fit_model(data.relabelled(codes))
 
 
+def neighbour_seconds(size: Size) -> float:
+    return size.rows * min(size.rows, 10_000) * (3e-9 + 6e-11 * size.features)
+
+
 def _neighbours(data: Dataset, rows: NDArray[np.intp], k: int) -> NDArray[np.intp]:
     """For each of these rows, the positions of the `k` nearest others. One search serves a whole grid."""
-    searches, searched = _SEARCHES.setdefault(data.encoder, {}), max(k, _NEIGHBOURS_AT_ONCE)
+    searches = _SEARCHES.setdefault(data.encoder, {})
+    searched = max(k, _NEIGHBOURS_AT_ONCE)
     key = searched, rows.tobytes()
     if key not in searches:
-        searches[key] = rows[nearest_neighbours(points_of(data)[rows], searched).rows]
+        searches[key] = rows[nearest_neighbours(unit_points(data)[rows], searched).rows]
     return searches[key][:, :k]
 
 

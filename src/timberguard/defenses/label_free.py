@@ -1,4 +1,8 @@
-"""The structure of a `CertifiedForest`. Nothing in this file is ever handed a suspect label."""
+"""The structure of a `CertifiedForest`: k-means clusters of the rows' principal components.
+
+Nothing in this file is ever handed a suspect label. If there are trusted rows, the class probabilities of
+a forest fitted on them, the guide, are further coordinates to cluster.
+"""
 
 from dataclasses import dataclass, replace
 from math import ceil, log2
@@ -9,17 +13,17 @@ from scipy import sparse
 from sklearn.cluster import KMeans
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.utils.extmath import randomized_svd, row_norms
-from threadpoolctl import threadpool_limits
 
 from timberguard.encoding import LabelCoding, take_rows
 from timberguard.errors import InputError
 from timberguard.geometry.blocks import hashes_of, in_blocks
-from timberguard.geometry.even_scale import EvenScale
+from timberguard.geometry.one_thread import one_thread
+from timberguard.geometry.scaling import TableScaler
 
 _SAMPLE_ROWS = 20_000
 _SAMPLE_ROWS_PER_LEAF = 20
 _FEATURE_SHARE = 0.7  # of each tree after the first, so that the trees differ
-_GUIDE_WEIGHT = 4.0  # of the trusted rows' opinion, beside projections of length 1
+_GUIDE_WEIGHT = 4.0  # of the guide's probabilities, beside projections of length 1
 _GRID = 2.0**16
 _DISTANCES_AT_ONCE = 2**17
 _CORE = 0.25  # of the spread: rows this near the middle keep their distance from it
@@ -65,10 +69,12 @@ class CentroidTree:
     projection: Projection
     centres: np.ndarray
 
-    def apply(self, features: Any, opinion: np.ndarray) -> np.ndarray:
-        points = _on_grid(np.hstack([self.projection.apply(features), opinion]))
+    def apply(self, features: Any, guidance: np.ndarray) -> np.ndarray:
+        points = _on_grid(np.hstack([self.projection.apply(features), guidance]))
         centres = _on_grid(self.centres)
-        halves, step = row_norms(centres, squared=True) / 2, max(1, _DISTANCES_AT_ONCE // len(centres))
+        # The nearest centre c is the one with the largest x.c - |c|^2 / 2.
+        halves = row_norms(centres, squared=True) / 2
+        step = max(1, _DISTANCES_AT_ONCE // len(centres))
         nearest = np.empty(len(points), dtype=np.int32)
         for start in range(0, len(points), step):
             closeness = points[start : start + step] @ centres.T
@@ -95,16 +101,17 @@ class Structure:
         most_rows = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_LEAF * (n_leaves or 0))
         rows, n_distinct = _sample(hashes_of(X), weights, most_rows)
         sample = take_rows(X, rows)
-        self._scale = EvenScale(sample)
-        features = self._scale.transform(sample)
+        self._scaler = TableScaler(sample)
+        features = self._scaler.transform(sample)
         self._guide = None if trusted is None else self._fit_guide(trusted, seed)
-        opinion, rng = self._opinion(features), np.random.default_rng(seed)
+        guidance = self._guidance(features)
+        rng = np.random.default_rng(seed)
 
         # With more threads, sums run in another order and k-means can end elsewhere.
-        with threadpool_limits(1):
+        with one_thread():
             self.n_leaves = min(n_leaves or _default_leaves(features, n_distinct, seed), n_distinct)
             self.trees = [
-                _grow(features, opinion, self.n_leaves, _FEATURE_SHARE if position else 1.0, rng)
+                _grow(features, guidance, self.n_leaves, _FEATURE_SHARE if position else 1.0, rng)
                 for position in range(n_trees)
             ]
         self.leaves = self.apply(X)
@@ -116,20 +123,20 @@ class Structure:
     def apply(self, X: Any) -> np.ndarray:
         """Rows by trees: the leaf that each row falls in."""
         leaves = []
-        for features in map(self._scale.transform, in_blocks(X)):
-            opinion = self._opinion(features)
-            leaves.append(np.column_stack([tree.apply(features, opinion) for tree in self.trees]))
+        for features in map(self._scaler.transform, in_blocks(X)):
+            guidance = self._guidance(features)
+            leaves.append(np.column_stack([tree.apply(features, guidance) for tree in self.trees]))
         return np.concatenate(leaves)
 
     def _fit_guide(self, trusted: tuple[Any, Any], seed: int) -> ExtraTreesClassifier:
         if not isinstance(trusted, tuple | list) or len(trusted) != 2:
             raise InputError("trusted must be a pair (X, y) of rows and their right labels.")
-        features, codes = self._scale.transform(trusted[0]), LabelCoding(trusted[1]).codes
+        features, codes = self._scaler.transform(trusted[0]), LabelCoding(trusted[1]).codes
         if features.shape[0] != len(codes):
             raise InputError(f"There are {features.shape[0]} trusted rows, but {len(codes)} trusted labels.")
         return ExtraTreesClassifier(50, min_samples_leaf=2, random_state=seed).fit(features, codes)
 
-    def _opinion(self, features: Any) -> np.ndarray:
+    def _guidance(self, features: Any) -> np.ndarray:
         if self._guide is None:
             return np.empty((features.shape[0], 0))
         return _GUIDE_WEIGHT * self._guide.predict_proba(features)
@@ -161,12 +168,12 @@ def _default_leaves(features: Any, n_rows: int, seed: int) -> int:
 
 
 def _grow(
-    features: Any, opinion: np.ndarray, n_leaves: int, share: float, rng: np.random.Generator
+    features: Any, guidance: np.ndarray, n_leaves: int, share: float, rng: np.random.Generator
 ) -> CentroidTree:
     seed, n_features = int(rng.integers(2**32)), features.shape[1]
     kept = rng.permutation(n_features) < max(3, share * n_features)
     projection = Projection.of(features, n_leaves, kept, seed)
-    points = np.hstack([projection.apply(features), opinion])
+    points = np.hstack([projection.apply(features), guidance])
     n_clusters = min(n_leaves, len(np.unique(_on_grid(points), axis=0)))
     # Where the first centres fall matters only if there are few.
     restarts = int(np.clip(100 // n_clusters, 1, 10)) if share == 1 else 1

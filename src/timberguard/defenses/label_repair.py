@@ -46,7 +46,7 @@ class LabelRepair(Defense):
         source: Any = None,
         target: Any = None,
         action: str = "auto",
-        random_state: Any = None,
+        random_state: Any = 0,
         keep: Collection[Hashable] = (),
     ) -> None:
         self.estimator = estimator
@@ -64,11 +64,7 @@ class LabelRepair(Defense):
     ) -> None:
         check_action(self.action)
         data = with_guessed_roles(data, self.keep)
-        evidence = {
-            "reviewed": reviewed,
-            "trusted": trusted,
-            "probabilities": probabilities,
-        }
+        evidence = {"reviewed": reviewed, "trusted": trusted, "probabilities": probabilities}
         found = scan_dataset(data, source=self.source, target=self.target, seed=self.seed_, **evidence)
         suspects = found.table()
         actions = repair_actions(suspects, self.action).to_numpy()

@@ -13,12 +13,13 @@ from timberguard.data.hashing import hash_parts, row_hashes
 from timberguard.defenses import routing as routes
 from timberguard.defenses.band_rules import BandRules
 from timberguard.defenses.base import check_share
-from timberguard.defenses.points import neighbour_seconds, points_of
+from timberguard.defenses.knn_sanitizer import neighbour_seconds
 from timberguard.defenses.voting import VotingDefense, rows_by_part
 from timberguard.diagnostics.indicators import Risks, boundary, neighborhood, position
 from timberguard.encoding import as_table
 from timberguard.errors import InputError, check_count, unknown
 from timberguard.geometry.neighbours import Points
+from timberguard.geometry.points import unit_points
 from timberguard.labels.scan import scan
 from timberguard.models.cost import Size, fit_seconds
 
@@ -84,7 +85,7 @@ class RiskEnsemble(VotingDefense):
         sink_share: float = SINK_SHARE,
         source: Any = None,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.n_estimators = n_estimators
@@ -105,8 +106,9 @@ class RiskEnsemble(VotingDefense):
 
     def _fit(self, data: Dataset) -> None:
         self._check_parameters()
+        findings: dict[str, Any] = {}
         if self.routing == "hash":
-            findings, self.caught_ = {}, np.zeros(len(data), dtype=bool)
+            self.caught_ = np.zeros(len(data), dtype=bool)
             part = hash_parts(row_hashes(data.X), self.n_estimators)
         else:
             values, flags = self._assess(data)
@@ -118,9 +120,8 @@ class RiskEnsemble(VotingDefense):
 
         is_rare = (np.bincount(data.codes) < self.n_estimators)[data.codes]
         self.caught_ &= ~is_rare
-        self.routes_ = pd.DataFrame({**findings, "part": np.where(is_rare, EVERY_PART, part)}).set_axis(
-            data.index
-        )
+        findings["part"] = np.where(is_rare, EVERY_PART, part)
+        self.routes_ = pd.DataFrame(findings).set_axis(data.index)
         shared = np.flatnonzero(is_rare)
         self._fit_members(data, [np.union1d(rows, shared) for rows in rows_by_part(part, self.n_estimators)])
 
@@ -130,7 +131,7 @@ class RiskEnsemble(VotingDefense):
         if isinstance(self.cutoffs, str):
             flags = BandRules(as_table(data.X), seed=self.seed_).flags(data.codes)[list(indicators.values())]
             return flags.astype(np.float64), flags
-        points = cache(lambda: points_of(data))
+        points = cache(lambda: unit_points(data))
         values = pd.DataFrame(
             {name: self._measure(name, each, data, points) for name, each in indicators.items()}
         )
@@ -141,12 +142,11 @@ class RiskEnsemble(VotingDefense):
     def _measure(
         self, name: str, indicator: Indicator, data: Dataset, points: Callable[[], Points]
     ) -> NDArray[np.float64]:
-        y = data.y
         if indicator == "scan":
-            return scan(data.X, y, source=self.source, random_state=self.seed_)["risk"].to_numpy()
+            return scan(data.X, data.y, source=self.source, random_state=self.seed_)["risk"].to_numpy()
         if isinstance(indicator, str):
             return PAPER_INDICATORS[indicator](points(), data.codes)
-        values = np.asarray(indicator(data.X, y), dtype=np.float64)
+        values = np.asarray(indicator(data.X, data.y), dtype=np.float64)
         if values.shape != data.codes.shape or not ((values >= 0) & (values <= 1)).all():
             raise InputError(f"The indicator {name!r} must give one value from 0 to 1 for each row.")
         return values

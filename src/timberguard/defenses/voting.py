@@ -1,6 +1,6 @@
 """Ensembles whose members each see one part of the rows and have one vote."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -33,11 +33,7 @@ class VotingDefense(Defense):
     def member_votes(self, X: Any) -> NDArray[np.int32]:
         """Rows by members: the position in `classes_` that each member votes for, or -1 for no vote."""
         check_is_fitted(self)
-        X = self._check_features(X, reset=False)
-        votes = np.full((X.shape[0], len(self.members_)), -1, dtype=np.int32)
-        for position, codes in self._ballots(X):
-            votes[:, position] = codes
-        return votes
+        return self._votes(self._check_features(X, reset=False))
 
     def _fit_members(self, data: Dataset, parts: Sequence[NDArray[np.intp]], *, apart: bool = False) -> None:
         """Members that are kept `apart` learn nothing from other parts, not even which categories exist."""
@@ -62,17 +58,18 @@ class VotingDefense(Defense):
 
     def _probabilities(self, X: Any) -> NDArray[np.float64]:
         """Each class's share of the votes."""
-        counts = np.zeros((X.shape[0], len(self.classes_)))
-        for _, codes in self._ballots(X):
-            counts[np.arange(X.shape[0]), codes] += 1
+        votes = self._votes(X)
+        counts = np.column_stack([(votes == code).sum(axis=1) for code in range(len(self.classes_))])
         return counts / counts.sum(axis=1, keepdims=True)
 
-    def _ballots(self, X: Any) -> Iterator[tuple[int, NDArray[np.intp]]]:
-        """Each member's position, and the class codes that it votes for."""
+    def _votes(self, X: Any) -> NDArray[np.int32]:
+        is_shared = self._encoder is not None
         features = X if self._encoder is None else self._encoder.transform(X)
+        votes = np.full((X.shape[0], len(self.members_)), -1, dtype=np.int32)
         for position, member in enumerate(self.members_):
             if member is not None:
-                yield position, self._codes_of(member.predict(features, prepared=self._encoder is not None))
+                votes[:, position] = self._codes_of(member.predict(features, prepared=is_shared))
+        return votes
 
 
 def member_seeds(seed: int, n_members: int) -> list[int]:

@@ -46,9 +46,9 @@ def annotate(
     members = [np.sort(growth.rows[extent["start"] : extent["stop"]]) for extent in growth.extents]
     stable = stable_rows(learner, growth, members, _targets(coding, target))
     rows = _row_table(learner, members, stable, growth.nodes["left"] == NONE)
-    return Annotation(
-        _node_table(growth, members, stable), rows.set_axis(X.index) if isinstance(X, pd.DataFrame) else rows
-    )
+    if isinstance(X, pd.DataFrame):
+        rows = rows.set_axis(X.index)
+    return Annotation(_node_table(growth, members, stable), rows)
 
 
 def _targets(coding: LabelCoding, target: Any) -> np.ndarray:
@@ -81,8 +81,9 @@ def _row_table(
     nodes, scores = np.full(len(weights), NONE), np.zeros(len(weights))
     # Parents come before their children, so going backwards leaves each row with its highest node.
     for node in reversed(range(len(members))):
-        stopped = (
-            members[node] if is_leaf[node] else np.setdiff1d(members[node], stable[node], assume_unique=True)
-        )
-        nodes[stopped], scores[stopped] = node, weights[members[node]].sum()
+        stopped = members[node]
+        if not is_leaf[node]:
+            stopped = np.setdiff1d(stopped, stable[node], assume_unique=True)
+        nodes[stopped] = node
+        scores[stopped] = weights[members[node]].sum()
     return pd.DataFrame({"node": nodes, "score": scores / weights.sum()})

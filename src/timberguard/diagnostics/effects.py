@@ -70,16 +70,12 @@ def flip_effects(
 
 def prepare(model: Any, X: Any, y: Any, random_state: Any) -> tuple[LabelCoding, int, StandIn]:
     """Check the arguments, and settle the seed and the forest that the engine works on."""
-    coding = LabelCoding(y)
-    if len(coding.classes) < 2:
-        raise InputError(
-            f"All labels are {coding.classes.tolist()[0]!r}: there is no other class to flip to."
-        )
-    check_lengths(np.shape(X)[0], len(coding.codes))
     data = Dataset.of(X, y)
+    if len(data.classes) < 2:
+        raise InputError(f"All labels are {data.classes.tolist()[0]!r}: there is no other class to flip to.")
     check_model(model, data)
     seed = seed_following(model, random_state)
     stand_in = stand_in_for(model, data, seed)
     if stand_in.note is not None:
         warnings.warn(stand_in.note, stacklevel=3)
-    return coding, seed, stand_in
+    return data.labels, seed, stand_in

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.distance import cdist
 
 from timberguard.encoding import LabelCoding
-from timberguard.errors import InputError
-from timberguard.geometry.neighbours import Codes, Points, nearest_neighbours, svm_scores, unit_features
+from timberguard.errors import InputError, check_count
+from timberguard.geometry.neighbours import Codes, Points, nearest_neighbours, svm_scores
+from timberguard.geometry.scaling import unit_features
 
 Risks = NDArray[np.float64]
 
@@ -22,8 +23,7 @@ def boundary(X: Any, y: Any, *, C: float = 1.0) -> Risks:
 
 def neighborhood(X: Any, y: Any, *, n_neighbors: int = 10) -> Risks:
     """High if a row's nearest rows with its own label are far, and those with other labels are near."""
-    if n_neighbors < 1:
-        raise InputError(f"n_neighbors must be at least 1, not {n_neighbors!r}.")
+    check_count("n_neighbors", n_neighbors)
     return _measure(X, y, lambda points, codes: _neighbour_ratio(points, codes, n_neighbors))
 
 

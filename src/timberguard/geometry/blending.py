@@ -11,7 +11,8 @@ import pandas as pd
 from scipy import sparse
 
 from timberguard.encoding import as_table
-from timberguard.geometry.neighbours import nearest_neighbours, unit_features
+from timberguard.geometry.neighbours import nearest_neighbours
+from timberguard.geometry.scaling import unit_features
 
 _NEIGHBOURS = 10
 

@@ -5,9 +5,8 @@ Every function takes complete, scaled numbers, as `unit_features` gives them, an
 
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from functools import cache
-from typing import Any, NamedTuple
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +15,8 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import LinearSVC
-from threadpoolctl import ThreadpoolController
 
-from timberguard.encoding import FeatureEncoder
+from timberguard.geometry.one_thread import one_thread
 
 Points = NDArray[np.float64]
 Codes = NDArray[np.intp]
@@ -36,11 +34,6 @@ class Neighbours(NamedTuple):
 
     distances: NDArray[np.float64]
     rows: NDArray[np.intp]
-
-
-def unit_features(X: Any) -> Points:
-    """Any table as numbers in [0, 1], with gaps filled and a column per category."""
-    return FeatureEncoder(categories="onehot", scale="minmax", impute=True).fit_transform(X)
 
 
 def nearest_neighbours(points: Points, k: int, queries: Points | None = None) -> Neighbours:
@@ -99,7 +92,7 @@ def _search_exactly(points: Points, k: int, queries: Points) -> Neighbours:
 
 
 def _search_near_cells(points: Points, k: int, queries: Points) -> Neighbours:
-    """Cut the points into k-means cells, and compare each query with the points of its nearest cells."""
+    """An inverted file index: each query is compared with the points of its nearest k-means cells."""
     centres = _cell_centres(points)
     cell_of_point = _search_exactly(centres, 1, points).rows[:, 0]
     cells_of_query = _search_exactly(centres, min(_CELLS_SEARCHED, len(centres)), queries).rows
@@ -135,19 +128,5 @@ def _keep_nearest(best: Neighbours, queries: NDArray[np.intp], found: Neighbours
 @contextmanager
 def _repeatable() -> Iterator[None]:
     """One thread, as scikit-learn's ties and rounding depend on their number. Rough fits are good enough."""
-    with (
-        one_thread(),
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-    ):
+    with one_thread(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         yield
-
-
-def one_thread() -> AbstractContextManager[Any]:
-    """Sums are taken in one order, whatever the number of cores."""
-    return thread_pools().limit(limits=1)
-
-
-@cache
-def thread_pools() -> ThreadpoolController:
-    """Finding the pools takes longer than a small fit."""
-    return ThreadpoolController()

@@ -1,4 +1,4 @@
-"""Any table as points on one scale, without a look at the labels."""
+"""Any table, text included, as dense points among which distances can be measured. No label is read."""
 
 import re
 from typing import Any, NamedTuple
@@ -11,16 +11,17 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, as_table
 from timberguard.encoding.features import MOST_INDICATORS
 from timberguard.geometry.order import content_order
+from timberguard.geometry.scaling import ColumnScaler, unit_features
 
 Points = NDArray[np.float32]
 
 _TOPICS = 64
 """Text and wide sparse matrices are reduced to this many directions."""
 _WIDEST_DENSE = 256
-_QUANTILES = 256
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese characters: scripts that put no space between words.
 _UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f"
 _WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]{{1,3}}")
@@ -44,23 +45,30 @@ def place(X: Any) -> Placement:
     encoder = FeatureEncoder(copy=False)
     values = encoder.fit_transform(table)
     item, rows, columns = content_order(values)
-    blocks, texts = list[Points](), set[int]()
+    blocks: list[Points] = []
+    widths: list[int] = []  # of the points' columns, how many belong to each origin
     for position in columns:
         column = values[rows, position]
         if not encoder.categorical_[position]:
             blocks.append(_numbers(column))
         elif _is_prose(text := _column(table, position).iloc[rows]):
-            texts.add(len(blocks))
             blocks.append(_words(text))
+            widths += [1] * blocks[-1].shape[1]  # Each topic counts as a column of its own.
+            continue
         else:
             blocks.append(_indicators(column))
+        widths.append(blocks[-1].shape[1])
     del values
-    # Each topic of a text counts as a column of its own.
-    starts = [
-        np.arange(block.shape[1]) < (block.shape[1] if at in texts else 1) for at, block in enumerate(blocks)
-    ]
-    origins = np.concatenate(starts).cumsum() - 1
-    return Placement(np.hstack(blocks), item, origins)
+    return Placement(np.hstack(blocks), item, np.repeat(np.arange(len(widths)), widths))
+
+
+def unit_points(data: Dataset) -> NDArray[np.float64]:
+    """The rows in the unit cube. Texts and wide sparse rows get their main directions instead."""
+    is_sparse = sparse.issparse(data.X) or data.X.ndim == 1
+    if not is_sparse or data.features.shape[1] <= _WIDEST_DENSE:
+        return unit_features(data.X)
+    placement = place(data.features)
+    return placement.points[placement.item].astype(np.float64)
 
 
 def _place_sparse(X: Any) -> Placement:
@@ -77,19 +85,13 @@ def _column(table: Any, position: int) -> pd.Series:
 
 
 def _numbers(column: NDArray[np.float64]) -> Points:
-    """Halfway between ranks, which tame long tails, and clipped z-scores. Gaps get a column of their own."""
+    """A gap lies at the mean, and is marked in a column of its own."""
     gaps = np.isnan(column)
     known = column[~gaps]
     scaled = np.zeros(len(column), np.float32)
     if len(known) and known.min() < known.max():
-        marks = np.sort(known[:: max(1, len(known) // _QUANTILES)])  # The order of the rows is random.
-        ranks = marks.searchsorted(known, "left") + marks.searchsorted(known, "right")
-        scaled[~gaps] = (_standard(ranks) + _standard(known / np.abs(known).max()).clip(-3, 3)) / 2
+        scaled[~gaps] = ColumnScaler(known).transform(known)
     return np.column_stack([scaled, gaps]) if gaps.any() else scaled[:, None]
-
-
-def _standard(values: NDArray[Any]) -> NDArray[np.float64]:
-    return (values - values.mean()) / (values.std() or 1)
 
 
 def _indicators(column: NDArray[np.float64]) -> Points:

@@ -1,12 +1,16 @@
 """A forest's votes as a linear map of the training labels: the leaf kernel.
 
-Once the trees are grown, a row's vote is the mean label of its leaf mates: `votes = A B labels`, where B
-averages the labels in each leaf and A reads the leaves that a row falls in. Both are sparse. The transposed
-map tells which training rows a vote came from.
+Once the trees are grown, a forest is a weighted nearest-neighbour rule (Lin and Jeon, 2006). With one-hot
+labels Y, its votes are V = K Y, where K[i, j] is the mean, over the trees that vote on row i, of
+
+    weight[j] / (the weight of the leaf)    if training row j is in i's leaf, and else 0.
+
+So a loss L(V) has the gradient K' dL/dV in the labels. K is never formed: it is the product of two sparse
+matrices, one that averages the training rows (the mates) in each leaf, and one that looks up the leaf of
+each row that is voted on (the readers).
 """
 
 from collections import deque
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -31,7 +35,8 @@ class LeafMap:
         ones = np.ones(len(reader), np.float32)
         averaging = coo_array((shares, (mate_leaf, mate)), (sizes.sum(), mates.shape[1]))
         reading = coo_array((ones, (reader, reader_leaf)), (readers.shape[1], sizes.sum()))
-        self._forward, self._backward = (reading, averaging), (averaging.T, reading.T)
+        self._forward = reading, averaging
+        self._backward = averaging.T, reading.T
 
     def spread(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
         """From a line of values per mate, each reader's sum over the trees of its leaf's mean."""
@@ -42,8 +47,8 @@ class LeafMap:
         return _product(*self._backward, values)
 
 
-class Kernel:
-    """The mean map of the latest batches of trees. Arrays have a line per class and a column per row."""
+class ForestKernel:
+    """K for the latest batches of trees. Arrays have a line per class and a column per row."""
 
     def __init__(self, n_batches: int, n_classes: int) -> None:
         self.n_classes = n_classes
@@ -58,14 +63,14 @@ class Kernel:
         """Each class's share of each reader's vote."""
         # The shares sum to 1, so class 0 is left out of the products. That halves them for two classes.
         labels = (codes[:, None] == np.arange(1, self.n_classes)).astype(np.float32)
-        votes = _total(batch.spread(labels) for batch in self.batches) / self.trees_per_reader
+        votes = np.transpose(sum(batch.spread(labels) for batch in self.batches)) / self.trees_per_reader
         return np.vstack([1 - votes.sum(axis=0), votes])
 
     def gradient(self, slope: NDArray[np.floating]) -> NDArray[np.float32]:
         """From a loss's slope in the votes, its slope in each training row's label, relative to class 0."""
         lines = np.ascontiguousarray(((slope[1:] - slope[0]) / self.trees_per_reader).T, dtype=np.float32)
         # A row that more trees happened to draw matters no more to the victim.
-        gradient = _total(batch.credit(lines) for batch in self.batches) / self.trees_per_mate
+        gradient = np.transpose(sum(batch.credit(lines) for batch in self.batches)) / self.trees_per_mate
         return np.vstack([np.zeros_like(gradient[0]), gradient])
 
 
@@ -73,14 +78,11 @@ def _entries(leaves: NDArray[np.int32], firsts: NDArray[np.int32]) -> tuple[Any,
     """The row and the leaf of each entry, with the leaves numbered in one sequence; and each row's trees."""
     is_there = leaves != ABSENT
     rows = np.tile(np.arange(leaves.shape[1], dtype=np.int32), len(leaves))
-    row, leaf = (each.compress(is_there.ravel()) for each in (rows, (leaves + firsts[:, None]).ravel()))
-    return row, leaf, is_there.sum(axis=0, dtype=np.float32)
+    numbered = leaves + firsts[:, None]
+    entries = is_there.ravel()
+    return rows.compress(entries), numbered.compress(entries), is_there.sum(axis=0, dtype=np.float32)
 
 
 def _product(outer: coo_array, inner: coo_array, values: NDArray[np.float32]) -> NDArray[np.float32]:
     width = values.shape[1]
     return (outer @ (inner @ values).reshape(-1, width)).reshape(-1, width)
-
-
-def _total(products: Iterable[Any]) -> NDArray[np.float32]:
-    return np.transpose(sum(products))

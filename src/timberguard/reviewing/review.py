@@ -12,7 +12,7 @@ import pandas as pd
 from timberguard.data import Dataset
 from timberguard.data.guessing import with_guessed_roles
 from timberguard.errors import InputError
-from timberguard.geometry.neighbours import one_thread
+from timberguard.geometry.one_thread import one_thread
 from timberguard.labels.scan.answer_model import AnswerModel
 from timberguard.labels.scan.answers import CANNOT_TELL, answers_of, checked_rows, with_answers
 from timberguard.labels.scan.covariance import Rows

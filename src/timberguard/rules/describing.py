@@ -1,7 +1,6 @@
-"""A short rule for a set of rows."""
+"""A short rule for a set of rows, grown greedily: each condition is the one that raises its F1 most."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,20 +9,14 @@ from scipy import sparse
 
 from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, take_rows
-from timberguard.rules import Condition, Operator, Rule
+from timberguard.rules import Condition, Rule
+from timberguard.rules.search import best_cut
 
 _MOST_CONDITIONS = 3
 _LEAST_GAIN = 0.03
 """Of F1: what a further condition must add, to be worth reading."""
 _MOST_ROWS = 5_000
 _MOST_SPARSE_COLUMNS = 200
-
-
-class _Test(NamedTuple):
-    fit: float
-    position: int
-    operator: Operator
-    value: Any
 
 
 def describe(data: Dataset, rows: NDArray[np.bool_], among: NDArray[np.bool_] | None = None) -> Rule | None:
@@ -36,22 +29,24 @@ def describe(data: Dataset, rows: NDArray[np.bool_], among: NDArray[np.bool_] | 
     others = ~rows if among is None else among & ~rows
     sample, weights = _sample(rows, others)
     X = take_rows(data.X, sample)
-    wanted = rows[sample]
-    positions, values, categorical = _columns(X, wanted)
-    hits, misses = weights * wanted, weights * ~wanted
-    total, met = hits.sum(), np.ones(len(sample), dtype=bool)
-    fit, conditions = 2 * total / (total + weights.sum()), []
+    is_wanted = rows[sample]
+    positions, values, categorical = _columns(X, is_wanted)
+    hits, misses = weights * is_wanted, weights * ~is_wanted
+
+    def f1(true_positives: Any, false_positives: Any) -> Any:
+        return 2 * true_positives / (hits.sum() + true_positives + false_positives)
+
+    conditions: list[Condition] = []
+    met = np.ones(len(sample), dtype=bool)
     for _ in range(_MOST_CONDITIONS):
-        tests = (
-            _Test(2 * hit / (total + hit + miss), position, operator, value)
+        found = [
+            best_cut(position, column, is_category, hits[met], misses[met], f1)
             for position, column, is_category in zip(positions, values[met].T, categorical, strict=True)
-            for operator, value, hit, miss in _best_tests(column, is_category, hits[met], misses[met], total)
-        )
-        best = max(tests, key=lambda test: test.fit, default=None)
-        if best is None or best.fit < fit + _LEAST_GAIN:
+        ]
+        score, cut = max(found, key=lambda each: each[0])
+        if score < f1(hits[met].sum(), misses[met].sum()) + _LEAST_GAIN:
             break
-        fit = best.fit
-        conditions.append(Condition.of(X, *best[1:]))
+        conditions.append(cut.condition(X))
         met &= conditions[-1].mask(X)
     return Rule(tuple(conditions)) if conditions else None
 
@@ -73,26 +68,3 @@ def _columns(X: Any, wanted: NDArray[np.bool_]) -> tuple[list[int], np.ndarray, 
     values = encoder.fit_transform(X)
     order = np.argsort(X.columns.map(str) if isinstance(X, pd.DataFrame) else np.arange(X.shape[1]))
     return order.tolist(), values[:, order], encoder.categorical_[order]
-
-
-def _best_tests(
-    column: np.ndarray, is_category: bool, hits: np.ndarray, misses: np.ndarray, total: float
-) -> Iterator[tuple[Operator, Any, float, float]]:
-    """For each operator, its best value and the weight of wanted and of other rows that pass."""
-    gaps = np.isnan(column)
-    yield "missing", None, hits[gaps].sum(), misses[gaps].sum()
-    levels, codes = np.unique(column[~gaps], return_inverse=True)
-    if len(levels) == 0:
-        return
-    counts = np.array([np.bincount(codes, weights[~gaps]) for weights in (hits, misses)])
-    if is_category:
-        order = np.argsort(-counts[0] / (counts.sum(axis=0) + 1), kind="stable")[:_MOST_CONDITIONS]
-        hit, miss = counts[:, order].cumsum(axis=1)
-        best = np.argmax(hit / (total + hit + miss))
-        yield "in", levels[order[: best + 1]], hit[best], miss[best]
-        return
-    below = counts.cumsum(axis=1)
-    sides: dict[Operator, np.ndarray] = {"<=": below, ">": below[:, -1:] - below}
-    for operator, (hit, miss) in sides.items():
-        best = np.argmax(hit / (total + hit + miss))
-        yield operator, levels[best], hit[best], miss[best]

@@ -53,9 +53,8 @@ def copies(X: Any, rows: np.ndarray, edits: Edits) -> Any:
 def with_trigger(rows: Any, trigger_donors: Mapping[int, int], X: Any) -> Any:
     """A copy of `rows` in which each column of a trigger holds the value of its donor, a row of X."""
     donors = take_rows(X, list(trigger_donors.values()))
-    return edited(
-        rows, {column: np.full(rows.shape[0], at) for at, column in enumerate(trigger_donors)}, donors
-    )
+    edits = {column: np.full(rows.shape[0], at) for at, column in enumerate(trigger_donors)}
+    return edited(rows, edits, donors)
 
 
 def stacked(X: Any, below: Any) -> Any:

@@ -101,7 +101,7 @@ class Poisoning(Flips):
             return X, poisoned.y
         if (library := library_of(data.X)) is not None:
             return in_library(poisoned.X, library), poisoned.y
-        return poisoned.X.tolist() if isinstance(X, list) else poisoned.X, poisoned.y
+        return (poisoned.X.tolist() if isinstance(X, list) else poisoned.X), poisoned.y
 
     def labels_at(self, budget: float) -> Any:
         """The training labels with only the first `budget` changes (a count or a share) applied."""
@@ -155,5 +155,6 @@ class Poisoning(Flips):
         return cls.of(flips, data, attack=plain["attack"], budget=plain["budget"], seed=plain["seed"])
 
     def __repr__(self) -> str:
-        kind, state = "added rows" if self.added else "flips", "" if self.complete else ", incomplete"
+        kind = "added rows" if self.added else "flips"
+        state = "" if self.complete else ", incomplete"
         return f"<Poisoning by {self.attack}: {len(self)} of {self.budget} {kind}{state}>"

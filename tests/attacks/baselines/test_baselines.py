@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from timberguard import Threat
 from timberguard.attacks import Boundary, Clustering, Entropy, KMedoids, Random
-from timberguard.attacks.baselines.kmedoids import medoid
+from timberguard.attacks.baselines.published import medoid
 
 y = np.arange(60) % 2
 X = np.random.default_rng(0).gamma(2, size=(60, 3)) + 20 * y[:, None]

@@ -7,17 +7,17 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 from timberguard import Threat
-from timberguard.attacks.leaf_kernel.loss import LogLoss, Loss, RankLoss
-from timberguard.attacks.leaf_kernel.trees import Grower, View
+from timberguard.attacks.leaf_kernel.loss import ExpectedCost, LogLoss, RankLoss
+from timberguard.attacks.leaf_kernel.trees import FeatureView, TreeGrower
 from timberguard.attacks.problem import pose
 from timberguard.data import Dataset
-from timberguard.geometry.shared_leaves import Kernel
+from timberguard.geometry.shared_leaves import ForestKernel
 
 
 def kernel_of(model, X, y, others, n_trees, share):
     problem = pose(model, Dataset.of(X, y), Threat(1), seed=0)
-    view, kernel = View(problem), Kernel(1, problem.n_classes)
-    grower = Grower(problem, view.training, [view(each) for each in others], 0, map)
+    view, kernel = FeatureView(problem), ForestKernel(1, problem.n_classes)
+    grower = TreeGrower(problem, view.training, [view(each) for each in others], 0, map)
     kernel.add(grower.grow(problem.codes, n_trees, share))
     return kernel, problem
 
@@ -52,7 +52,7 @@ def numeric_slope(loss, votes, step=1e-6):
 
 def test_slopes_are_those_of_the_smooth_losses():
     votes, cost = np.array([[0.5], [0.3], [0.2]]), np.array([[0.0], [3.0], [2.0]])
-    for loss, factor in [(Loss(cost), 0.25), (LogLoss(cost == 0), 1)]:
+    for loss, factor in [(ExpectedCost(cost), 0.25), (LogLoss(cost == 0), 1)]:
         numeric = numeric_slope(lambda votes, loss=loss: loss.by_row(votes, 0.25).sum(), votes)
         np.testing.assert_allclose(loss.slope(votes, 0.25, margin=0), factor * numeric, rtol=1e-4)
 

@@ -16,7 +16,7 @@ from timberguard.attacks import ChosenRows, ClassRecall, LeafKernel, Random
 from timberguard.attacks.goals import WorseScore
 from timberguard.attacks.leaf_kernel import sample as kernel_sample
 from timberguard.attacks.leaf_kernel import trees as kernel
-from timberguard.attacks.leaf_kernel.selection import Contest
+from timberguard.attacks.leaf_kernel.selection import Selection
 from timberguard.attacks.problem import pose
 from timberguard.data import Dataset
 from timberguard.threat import Flips
@@ -105,9 +105,9 @@ def test_refits_choose_the_flips_that_harm_the_victim(validation):
     problem = pose(FOREST, Dataset.of(X, y), Threat(60, source=1), seed=0, validation=validation)
     by_size = problem.eligible[np.argsort(X[problem.eligible, 20])]
     weak, strong = (Flips(rows, np.zeros(len(rows), int)) for rows in (by_size[::40], by_size[-60:]))
-    contest = Contest(problem, 3)
-    assert contest.winner([weak, weak.first(2), strong], [weak.first(1)]) is strong
-    assert contest.winner([weak], [weak.first(1), strong]) is strong
+    selection = Selection(problem, 3)
+    assert selection.select([weak, weak.first(2), strong], [weak.first(1)]) is strong
+    assert selection.select([weak], [weak.first(1), strong]) is strong
 
 
 def test_added_rows_do_far_more_damage_than_random_ones():
@@ -157,7 +157,7 @@ def test_flips_to_a_heavily_weighted_class_are_spread_over_a_large_table(monkeyp
 def test_sparse_rows_are_attacked_through_their_telling_columns():
     noise = sparse.random_array((len(X) + len(X_TEST), 200_000), density=1e-4, rng=0)
     rows = sparse.hstack([noise, sparse.csr_array(np.r_[X, X_TEST] > np.median(X, axis=0))], format="csr")
-    view = kernel.View(pose(FOREST, Dataset.of(rows[: len(X)], y), Threat(1), seed=0))
+    view = kernel.FeatureView(pose(FOREST, Dataset.of(rows[: len(X)], y), Threat(1), seed=0))
     assert len(view.columns) <= kernel.MOST_SPARSE_COLUMNS and (view.columns >= 200_000).sum() == 30
     tree, errors = DecisionTreeClassifier(max_depth=3, random_state=0), []
     for kind in LeafKernel, Random:

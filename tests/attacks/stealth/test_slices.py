@@ -95,3 +95,10 @@ def test_a_table_with_no_rule_gives_no_slice():
 def test_a_budget_of_no_row_is_refused():
     with pytest.raises(InputError, match="allows no change"):
         weak_slices(TREE, X, y, Threat(0.0001))
+
+
+def test_test_size_sets_the_rows_held_out():
+    few, many = (
+        weak_slices(TREE, X, y, Threat(60), test_size=size, reporters=X["shop"]) for size in (0.1, 0.5)
+    )
+    assert many["test_rows"].sum() > 2 * few["test_rows"].sum()

@@ -98,7 +98,7 @@ def test_early_stopping_follows_the_scores_in_any_chunks(chunk):
     class Fixed(Scorer):
         """Odd rows raise the loss, most with the highest target. Later rows have lower scores."""
 
-        loss = 0
+        loss = clean_loss = 0
 
         def losses(self, rows, targets):
             return self.loss + rows % 2 * (1 + targets)
@@ -110,7 +110,7 @@ def test_early_stopping_follows_the_scores_in_any_chunks(chunk):
             return -rows / (1 + self.loss)
 
         def chunk_size(self, tried, early_stopping):
-            return chunk
+            return chunk or 1_000
 
     class Scripted(RoundAttack):
         record_scores = True

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from timberguard import certify
 from timberguard.defenses import CertifiedForest, HashBagging
-from timberguard.defenses.certificates import radii, takeover
+from timberguard.defenses.certificates import collective, radii
 
 BUDGETS = [0, 1, 2, 3]
 
@@ -151,7 +151,7 @@ def test_several_trees_are_sound(seed):
 @pytest.mark.parametrize("seed", range(30))
 def test_hash_bagging_is_sound(monkeypatch, seed):
     if seed % 3:
-        monkeypatch.setattr(takeover, "_MOST_CHOICES", 0)
+        monkeypatch.setattr(collective, "_MOST_CHOICES", 0)
     X, y, X_test, y_test, threat = random_problem(seed, 11)
     n_estimators, max_samples = [(7, None), (20, None), (9, 0.2), (4, 0.1), (8, 0.25)][seed % 5]
     model = HashBagging(None, n_estimators, max_samples, random_state=seed).fit(X, y)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import OptimizeResult
 
-from timberguard.defenses.certificates import takeover
+from timberguard.defenses.certificates import collective
 from timberguard.defenses.certificates.votes import VoteProver
 
 
@@ -35,7 +35,7 @@ def survivors(prover, budget):
 @pytest.mark.parametrize("most_choices", [0, 10_000], ids=["integer program", "enumeration"])
 @pytest.mark.parametrize("seed", range(18))
 def test_bounds_equal_the_worst_choice_of_members(monkeypatch, seed, most_choices):
-    monkeypatch.setattr(takeover, "_MOST_CHOICES", most_choices)
+    monkeypatch.setattr(collective, "_MOST_CHOICES", most_choices)
     prover, truth = random_vote(seed)
     floors = prover.floors(truth, np.ones(prover.n_classes), [0, 1, 2, 3], seconds=60)
     for budget, floor in enumerate(floors):
@@ -47,9 +47,9 @@ def test_bounds_equal_the_worst_choice_of_members(monkeypatch, seed, most_choice
 @pytest.mark.parametrize(("dual_bound", "lost"), [(-7.4, 7), (None, None), (-np.inf, None)])
 def test_a_time_out_uses_the_dual_bound_and_not_the_best_attack(monkeypatch, dual_bound, lost):
     prover, truth = random_vote(0, n_rows=100)
-    monkeypatch.setattr(takeover, "_MOST_CHOICES", 0)
+    monkeypatch.setattr(collective, "_MOST_CHOICES", 0)
     stopped = OptimizeResult(status=1, fun=-1.0, mip_dual_bound=dual_bound)
-    monkeypatch.setattr(takeover, "milp", lambda *_, **__: stopped)
+    monkeypatch.setattr(collective, "milp", lambda *_, **__: stopped)
     clean, attacked = prover.floors(truth, np.ones(2), [0, 2], seconds=1)
     row_by_row = prover.floors(truth, np.ones(2), [2], seconds=0)[0]
     assert row_by_row.method == "row by row"
@@ -59,6 +59,6 @@ def test_a_time_out_uses_the_dual_bound_and_not_the_best_attack(monkeypatch, dua
 def test_a_real_time_out_stays_below_the_optimum(monkeypatch):
     prover, truth = random_vote(0, n_rows=400, n_members=14)
     (optimum,) = prover.floors(truth, np.ones(2), [2], seconds=0)
-    monkeypatch.setattr(takeover, "_MOST_CHOICES", 0)
+    monkeypatch.setattr(collective, "_MOST_CHOICES", 0)
     for seconds in (1e-4, 0.01, 0.1):
         assert prover.floors(truth, np.ones(2), [2], seconds)[0].value <= optimum.value

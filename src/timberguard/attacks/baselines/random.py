@@ -1,7 +1,6 @@
 """Random flips: the yardstick for every other attack."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -17,9 +16,6 @@ class Random(RankingAttack):
     """
 
     can_add = True
-
-    def __init__(self, random_state: Any = None) -> None:
-        super().__init__(random_state)
 
     def _choose(self, problem: Problem) -> Flips:
         flips = super()._choose(problem)

@@ -37,7 +37,7 @@ class Region(Shape):
         The number of such regions. They grow in turn.
     """
 
-    def __init__(self, pockets: int = 1, *, random_state: Any = None) -> None:
+    def __init__(self, pockets: int = 1, *, random_state: Any = 0) -> None:
         self.pockets = pockets
         self.random_state = random_state
 
@@ -48,7 +48,8 @@ class Region(Shape):
         return 0.005 + n_features * (2e-4 + n_rows * (5e-8 + 3e-9 * self.pockets))
 
     def _choose(self, problem: Problem) -> Flips:
-        bins, rows, codes = bins_of(problem.data), [], []
+        bins = bins_of(problem.data)
+        rows, codes = [], []
         for centre in np.random.default_rng(problem.seed).choice(problem.eligible, self.pockets):
             distances = bins.distances(centre)
             nearest = np.full(problem.n_classes, np.inf, dtype=distances.dtype)
@@ -73,7 +74,7 @@ class Extremes(Shape):
         By default a random one. A column of categories has no sides: a random row's category is taken.
     """
 
-    def __init__(self, column: Any = None, side: str | None = None, *, random_state: Any = None) -> None:
+    def __init__(self, column: Any = None, side: str | None = None, *, random_state: Any = 0) -> None:
         self.column = column
         self.side = side
         self.random_state = random_state
@@ -110,7 +111,7 @@ class WholeClasses(Shape):
         How much of each class to flip before moving on. Most models lose a class at about 0.7.
     """
 
-    def __init__(self, share: float = 1.0, *, random_state: Any = None) -> None:
+    def __init__(self, share: float = 1.0, *, random_state: Any = 0) -> None:
         self.share = share
         self.random_state = random_state
 

@@ -5,23 +5,19 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
-import numpy as np
 from joblib import effective_n_jobs
 
 from timberguard.attacks.base import Attack, check_jobs
 from timberguard.attacks.chosen import succeeds
-from timberguard.attacks.leaf_kernel.loss import Loss
-from timberguard.attacks.leaf_kernel.run import LeafKernelRun, plan_steps
+from timberguard.attacks.leaf_kernel.run import BASELINES, LeafKernelRun, plan_steps
 from timberguard.attacks.leaf_kernel.sample import USUAL_ROWS, WORTH_SAMPLING
-from timberguard.attacks.leaf_kernel.search import count_blends, exchange
-from timberguard.attacks.leaf_kernel.selection import BASELINES, FEWEST_FOLDS, FINALISTS
-from timberguard.attacks.leaf_kernel.trees import MOST_SPARSE_COLUMNS, Grower, Map, View
+from timberguard.attacks.leaf_kernel.search import LocalSearch, count_blends, exchange
+from timberguard.attacks.leaf_kernel.selection import FEWEST_FOLDS, FINALISTS
+from timberguard.attacks.leaf_kernel.trees import MOST_SPARSE_COLUMNS, FeatureView, Map
 from timberguard.attacks.problem import Problem
-from timberguard.errors import InputError, check_count
-from timberguard.geometry.shared_leaves import Kernel
+from timberguard.errors import check_count
 from timberguard.threat import NO_FLIPS, Flips
 
 _CHOSEN_TREES, _CHOSEN_SHARE, _CHOSEN_WIDTH = 48, 0.8, 1.0
@@ -57,7 +53,7 @@ class LeafKernel(Attack):
         n_steps: int | None = None,
         refits: int = 3,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Any = 0,
     ) -> None:
         self.n_steps = n_steps
         self.refits = refits
@@ -68,11 +64,10 @@ class LeafKernel(Attack):
         check_jobs(self.n_jobs)
         if self.n_steps is not None:
             check_count("n_steps", self.n_steps)
-        if not isinstance(self.refits, Integral) or self.refits < 0:
-            raise InputError(f"refits must be a whole number, 0 or more, not {self.refits!r}.")
+        check_count("refits", self.refits, least=0)
 
     def cost(self, n_rows: int, n_features: int, n_classes: int, budget: int, fit_seconds: float) -> float:
-        """Of one budget. A series that ends at it costs about 1.8 times as much, and refits for each."""
+        """CPU seconds for one budget. A series of budgets that ends at it costs about 1.8 times as much."""
         searched = USUAL_ROWS if n_rows > WORTH_SAMPLING * USUAL_ROWS else n_rows
         n_searches, steps_each = plan_steps(self.n_steps, searched, budget / n_rows)
         growing = 2e-7 * searched * math.sqrt(min(n_features, MOST_SPARSE_COLUMNS))
@@ -84,7 +79,7 @@ class LeafKernel(Attack):
         fits = n_searches + 1 + len(BASELINES) + FINALISTS * (self.refits - 1)
         share_fitted = (1 - 1 / max(self.refits, FEWEST_FOLDS)) * searched / n_rows
         baselines = len(BASELINES) * super().cost(searched, n_features, n_classes, budget, fit_seconds)
-        fits_on_all = 2 * (n_rows > searched)
+        fits_on_all = 2 if n_rows > searched else 0
         return 1.15 * own + baselines + (fits * share_fitted + fits_on_all) * fit_seconds
 
     def _choose(self, problem: Problem) -> Flips:
@@ -93,7 +88,7 @@ class LeafKernel(Attack):
         flips = NO_FLIPS
         try:
             with self._threads() as map_:
-                for latest in _close_in(problem, map_):
+                for latest in _flips_for_chosen_rows(problem, map_):
                     flips = latest
         except KeyboardInterrupt:
             return replace(flips, complete=False, interrupted=True)
@@ -114,19 +109,18 @@ class LeafKernel(Attack):
             yield pool.map if n_threads > 1 else map
 
 
-def _close_in(problem: Problem, map_: Map) -> Iterator[Flips]:
+def _flips_for_chosen_rows(problem: Problem, map_: Map) -> Iterator[Flips]:
     """Add flips that sway the chosen rows, a few at a time, until a refit confirms success."""
     assert problem.chosen is not None
-    view = View(problem, aimed_at=problem.chosen.X)
-    grower = Grower(problem, view.training, [view(problem.chosen.X)], 0, map_)
-    loss = Loss(np.vstack([np.zeros((len(problem.codes), problem.n_classes)), problem.chosen.cost]).T)
-    kernel, flips = Kernel(1, problem.n_classes), NO_FLIPS
+    search = LocalSearch(problem, FeatureView(problem, aimed_at=problem.chosen.X), map_)
+    kernel, flips = search.kernel(n_batches=1), NO_FLIPS
     while len(flips) < problem.budget:
         codes = problem.coding.flipped(flips.rows, flips.codes)
-        kernel.add(grower.grow(codes, _CHOSEN_TREES, _CHOSEN_SHARE))
-        gradient = kernel.gradient(loss.slope(kernel.votes(codes), _CHOSEN_WIDTH, margin=0))
+        kernel.add(search.grower.grow(codes, _CHOSEN_TREES, _CHOSEN_SHARE))
+        gradient = kernel.gradient(search.loss.slope(kernel.votes(codes), _CHOSEN_WIDTH, margin=0))
         count = min(problem.budget, 1 + len(flips) * 9 // 8)
-        yield (flips := exchange(problem, flips, gradient, count, turnover=0))
+        flips = exchange(problem, flips, gradient, count, turnover=0)
+        yield flips
         problem.progress(count, problem.budget)
         if succeeds(problem, flips):
             return

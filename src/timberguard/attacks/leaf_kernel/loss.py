@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from timberguard.attacks.problem import Problem
 from timberguard.scoring.measure import Measure
@@ -11,21 +12,23 @@ _VOTE_BINS = 64
 _LEAST_VOTE = 0.05  # a victim is never as sure as a few trees are
 
 
-class Loss(NamedTuple):
-    """Answers are drawn by a softmax of the votes, and each has its cost."""
+class ExpectedCost(NamedTuple):
+    """L = sum_c p[c] cost[c], p = softmax(votes / width). So dL/dvotes[c] = p[c] (cost[c] - L) / width."""
 
     cost: np.ndarray
 
     def slope(self, votes: np.ndarray, width: float, margin: float) -> np.ndarray:
         """Up to a factor. A costly answer must win by `margin`."""
-        chances = _softmax((votes + np.float32(margin) * (self.cost == 0)) / np.float32(width))
-        return chances * (self.cost - (chances * self.cost).sum(axis=0))
+        probabilities = softmax((votes + np.float32(margin) * (self.cost == 0)) / np.float32(width), axis=0)
+        return probabilities * (self.cost - (probabilities * self.cost).sum(axis=0))
 
     def by_row(self, votes: np.ndarray, width: float) -> np.ndarray:
-        return (_softmax(votes / np.float32(width)) * self.cost).sum(axis=0)
+        return (softmax(votes / np.float32(width), axis=0) * self.cost).sum(axis=0)
 
 
 class LogLoss(NamedTuple):
+    """L = -log(the vote for the true class)."""
+
     is_true: np.ndarray
 
     def slope(self, votes: np.ndarray, width: float, margin: float) -> np.ndarray:
@@ -36,9 +39,9 @@ class LogLoss(NamedTuple):
 
 
 class RankLoss(NamedTuple):
-    """A smooth count of the other rows that outrank each row of a class, as its ROC-AUC has it.
+    """1 - ROC-AUC, with a sigmoid of the difference in votes in place of each pair's step.
 
-    With `at_top`, a row loses its precision instead, so that the first rows to outrank it count most.
+    With `at_top`, 1 - average precision, in which the first rows to outrank a row count most.
     """
 
     is_true: np.ndarray
@@ -46,20 +49,22 @@ class RankLoss(NamedTuple):
     at_top: bool
 
     def slope(self, votes: np.ndarray, width: float, margin: float) -> np.ndarray:
-        slope, (steps, bins) = np.zeros_like(votes), _steps_and_bins(votes, width)
+        slope = np.zeros_like(votes)
+        steps, bins = _steps_and_bins(votes, width)
         closeness = steps * (1 - steps)
         for code in self.classes:
             own, others = self._histograms(bins, code)
             # What a row of the class loses when one more of the others outranks it.
-            price = np.full(len(own), 1 / others.sum())
+            unit_loss = np.full(len(own), 1 / others.sum())
             if self.at_top:
-                price = (steps @ own) / (steps @ (own + others)) ** 2
-            falling, rising = price * (closeness @ others), closeness @ (price * own)
+                unit_loss = (steps @ own) / (steps @ (own + others)) ** 2
+            falling, rising = unit_loss * (closeness @ others), closeness @ (unit_loss * own)
             slope[code] = np.where(self.is_true[code], -falling[bins[code]], rising[bins[code]]) / own.sum()
         return slope * votes.shape[1]
 
     def by_row(self, votes: np.ndarray, width: float) -> np.ndarray:
-        losses, (steps, bins) = np.zeros(votes.shape[1]), _steps_and_bins(votes, width)
+        losses = np.zeros(votes.shape[1])
+        steps, bins = _steps_and_bins(votes, width)
         for code in self.classes:
             own, others = self._histograms(bins, code)
             lost = steps @ others / (steps @ (own + others) if self.at_top else others.sum())
@@ -71,10 +76,10 @@ class RankLoss(NamedTuple):
         return own, np.bincount(bins[code], minlength=_VOTE_BINS + 1) - own
 
 
-AnyLoss = Loss | LogLoss | RankLoss
+Loss = ExpectedCost | LogLoss | RankLoss
 
 
-def loss_for(problem: Problem, codes: np.ndarray, cost: np.ndarray) -> AnyLoss:
+def loss_for(problem: Problem, codes: np.ndarray, cost: np.ndarray) -> Loss:
     """The goal's loss on rows of these classes. `cost[row, class]` serves if the metric reads labels."""
     goal = problem.goal
     assert isinstance(goal, Measure)
@@ -85,12 +90,7 @@ def loss_for(problem: Problem, codes: np.ndarray, cost: np.ndarray) -> AnyLoss:
     classes = [code for code in ranked if 0 < is_true[code].sum() < len(codes)]
     if goal.metric.needs == "ranks" and classes:
         return RankLoss(is_true, classes, at_top=goal.metric.name != "roc_auc")
-    return Loss(cost.T.astype(np.float32, order="C"))
-
-
-def _softmax(values: np.ndarray) -> np.ndarray:
-    powers = np.exp(values - values.max(axis=0))
-    return powers / powers.sum(axis=0)
+    return ExpectedCost(cost.T.astype(np.float32, order="C"))
 
 
 def _steps_and_bins(votes: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""LeafKernel's work for a series of budgets: search, let the best result win, and extend it to all rows."""
+"""LeafKernel's work for a series of budgets: search, select the best result, and extend it to all rows."""
 
 import math
 from collections import defaultdict
@@ -6,17 +6,20 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
+from timberguard.attacks.baselines.published import Boundary, Clustering, Entropy, KMedoids
 from timberguard.attacks.baselines.random import Random
 from timberguard.attacks.leaf_kernel.sample import THIN, TIGHT, Sample
-from timberguard.attacks.leaf_kernel.search import POLISH, LocalSearch, is_forest, schedules_for
-from timberguard.attacks.leaf_kernel.selection import Contest, baseline_flips
-from timberguard.attacks.leaf_kernel.trees import Grower, Map, View
+from timberguard.attacks.leaf_kernel.search import POLISH, LocalSearch, count_blends, is_forest, schedules_for
+from timberguard.attacks.leaf_kernel.selection import Selection
+from timberguard.attacks.leaf_kernel.trees import FeatureView, Map, TreeGrower
 from timberguard.attacks.problem import Problem, no_progress
 from timberguard.data import Dataset
 from timberguard.data.hashing import row_hashes
 from timberguard.threat import NO_FLIPS, Flips
 
+BASELINES = (Random, Entropy, KMedoids, Boundary, Clustering)
 _MOST_STEPS, _ROWS_AT_MOST_STEPS = 150, 4_000
 _MOST_SEARCHES, _STEPS_PER_SEARCH = 3, 36  # a further search is made only if each gets this many
 _SHARE_AT_FULL_EFFORT, _LEAST_EFFORT = 0.1, 0.4
@@ -54,10 +57,14 @@ class LeafKernelRun:
     def __init__(self, whole: Problem, budgets: list[int], n_steps: int | None, n_refits: int) -> None:
         if whole.validation is not None and _are_the_same(whole.validation, whole.data):
             whole = replace(whole, validation=None)  # The trees that left a row out count it already.
-        self.sample, self.whole_budgets, self.n_refits = Sample(whole), budgets, n_refits
+        self.sample = Sample(whole)
+        self.whole_budgets = budgets
+        self.n_refits = n_refits
         self.problem = self.sample.problem
         self.budgets = [self.sample.budget(budget) for budget in budgets]
-        self.copies = _COPIES[: None if n_refits else 1] if whole.threat.adds else (1,)
+        self.copies: tuple[int, ...] = (1,)
+        if whole.threat.adds:
+            self.copies = _COPIES if n_refits else _COPIES[:1]
         counts = sorted({self._flips_for(budget, each) for budget in self.budgets for each in self.copies})
 
         n_rows = len(self.problem.codes)
@@ -69,8 +76,8 @@ class LeafKernelRun:
         self.n_to_do = n_searches * sum(self.stages.values()) + len(budgets)
 
     def run(self, map_: Map) -> list[Flips]:
-        view = View(self.problem, whole=self.sample.whole.data)
-        search = LocalSearch(self.problem, view, map_)
+        view = FeatureView(self.problem, whole=self.sample.whole.data)
+        search = LocalSearch(self.problem, view, map_, count_blends(len(self.problem.codes)))
         for schedule in self.schedules:
             kernel, self.latest = search.kernel(), NO_FLIPS
             for count, n_steps in self.stages.items():
@@ -78,7 +85,7 @@ class LeafKernelRun:
                     self.latest = flips
                     self._advance()
                 self.found[count].append(self.latest)
-        baselines = baseline_flips(self.problem, view) if self.n_refits else []
+        baselines = _baseline_flips(self.problem, view) if self.n_refits else []
         best = []
         for budget in self.budgets:
             best.append(self._best(search, budget, baselines))
@@ -93,31 +100,32 @@ class LeafKernelRun:
 
     def _best(self, search: LocalSearch, budget: int, baselines: list[Flips]) -> Flips:
         groups = [self.found[self._flips_for(budget, each)] for each in self.copies]
-        contest, theirs = Contest(self.problem, self.n_refits), [each.first(budget) for each in baselines]
+        selection = Selection(self.problem, self.n_refits)
+        theirs = [each.first(budget) for each in baselines]
         if theirs and not self.problem.threat.adds:
             schedule = POLISH._replace(leaf_rows=self.schedules[0].leaf_rows)
             n_steps = math.ceil(_POLISHING * self.steps_each)
-            *_, polished = search.steps(search.kernel(), contest.leader(theirs), budget, schedule, n_steps)
+            start = selection.most_harmful(theirs, n_rounds=1)
+            *_, polished = search.steps(search.kernel(), start, budget, schedule, n_steps)
             groups[0] = [*groups[0], polished]
         # For a forest, votes from outside the bag tell more than refits on parts of the rows, and cost less.
         if not theirs or is_forest(self.problem.model):
-            groups = [[max(group, key=search.harm)] if group[1:] else group for group in groups]
+            groups = [[max(group, key=search.harm)] if len(group) > 1 else group for group in groups]
         ours = [self._spending(flips, budget) for group in groups for flips in group]
-        return contest.winner(ours, theirs) if theirs else ours[0]
+        return selection.select(ours, theirs) if theirs else ours[0]
 
-    def _extended(self, best: list[Flips], view: View, grower: Grower) -> list[Flips]:
+    def _extended(self, best: list[Flips], view: FeatureView, grower: TreeGrower) -> list[Flips]:
         """The sample's flips, on the whole table. With refits, they meet random flips there once more."""
-        whole, extend = (
-            self.sample.whole,
-            partial(self.sample.extended, best, self.whole_budgets, view, grower),
-        )
+        whole = self.sample.whole
+        extend = partial(self.sample.extended, best, self.whole_budgets, view, grower)
         if not self.n_refits:
             weights, flips = grower.class_weights(self.problem.codes), best[-1]
             sources = self.problem.codes[flips.rows]
             return extend(THIN if weights[flips.codes].sum() > _HEAVY * weights[sources].sum() else TIGHT)
-        contest, random = Contest(whole, n_refits=1), Random()._choose(replace(whole, progress=no_progress))
+        selection = Selection(whole, n_refits=1)
+        random = Random()._choose(replace(whole, progress=no_progress))
         pairs = zip(extend(TIGHT), extend(THIN), strict=True)
-        return [contest.winner([tight, thin], [random.first(len(tight))]) for tight, thin in pairs]
+        return [selection.select([tight, thin], [random.first(len(tight))]) for tight, thin in pairs]
 
     def _flips_for(self, budget: int, copies: int) -> int:
         return min(math.ceil(budget / copies), len(self.problem.eligible))
@@ -131,6 +139,16 @@ class LeafKernelRun:
     def _advance(self) -> None:
         self.n_done += 1
         self.problem.progress(self.n_done, self.n_to_do)
+
+
+def _baseline_flips(problem: Problem, view: FeatureView) -> list[Flips]:
+    """Each baseline's flips, of which the first k serve a budget of k."""
+    problem = replace(problem, progress=no_progress)
+    if sparse.issparse(problem.data.features):
+        problem = replace(problem, data=Dataset(view.training, problem.coding))
+    # The others measure each class's place, so they need rows of every class.
+    kinds = BASELINES if problem.data.counts.all() and not problem.threat.adds else (Random,)
+    return [kind()._choose(problem) for kind in kinds]
 
 
 def _are_the_same(first: Dataset, second: Dataset) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from timberguard.attacks.leaf_kernel.trees import Grower, View
+from timberguard.attacks.leaf_kernel.trees import FeatureView, TreeGrower
 from timberguard.attacks.problem import Problem
 from timberguard.encoding import take_rows
 from timberguard.engine.growth import find_leaves
@@ -37,12 +37,11 @@ class Sample:
     """The rows to search, which are all of a small table, and the task on them."""
 
     def __init__(self, whole: Problem) -> None:
-        self.whole, self.rows = whole, _drawn(whole)
+        self.whole = self.problem = whole
+        self.rows = _drawn(whole)
         self.is_whole = len(self.rows) == len(whole.codes)
-        self.problem = whole
         if not self.is_whole:
-            eligible = np.flatnonzero(np.isin(self.rows, whole.eligible))
-            self.problem = replace(whole, data=whole.data.take(self.rows), eligible=eligible)
+            self.problem = whole.on_rows(self.rows)
             self.problem = replace(self.problem, budget=self.budget(whole.budget))
         if (held := whole.validation) is not None and len(held) > USUAL_ROWS:
             rows = np.random.default_rng(whole.seed).choice(len(held), USUAL_ROWS, replace=False)
@@ -53,24 +52,26 @@ class Sample:
         return math.ceil(whole_budget * len(self.problem.eligible) / len(self.whole.eligible))
 
     def extended(
-        self, series: list[Flips], budgets: list[int], view: View, grower: Grower, spread: Spread
+        self, series: list[Flips], budgets: list[int], view: FeatureView, grower: TreeGrower, spread: Spread
     ) -> list[Flips]:
         """For each set of flips in the sample, one that spends its budget alike on the whole table.
 
         The more of a row's eligible leaf mates were flipped, the likelier it is to be.
         """
-        whole, forests = self.whole, [_Densities(self.problem, grower, flips, spread) for flips in series]
-        parts = np.array_split(whole.eligible, -(-len(whole.eligible) // _ROWS_AT_ONCE))
-        found = [
-            [forest.at(rows) for forest in forests]
-            for rows in (view(take_rows(whole.X, part)) for part in parts)
-        ]
+        whole = self.whole
+        forests = [_Densities(self.problem, grower, flips, spread) for flips in series]
+        estimates: list[list[tuple[np.ndarray, np.ndarray]]] = [[] for _ in series]
+        for part in np.array_split(whole.eligible, math.ceil(len(whole.eligible) / _ROWS_AT_ONCE)):
+            rows = view(take_rows(whole.X, part))
+            for found, forest in zip(estimates, forests, strict=True):
+                found.append(forest.at(rows))
         return [
-            self._drawn_flips(flips, budget, *map(np.concatenate, zip(*lines, strict=True)))
-            for flips, budget, lines in zip(series, budgets, zip(*found, strict=True), strict=True)
+            self._drawn_flips(flips, budget, *map(np.concatenate, zip(*found, strict=True)))
+            for flips, budget, found in zip(series, budgets, estimates, strict=True)
         ]
 
     def _drawn_flips(self, like: Flips, budget: int, chances: np.ndarray, targets: np.ndarray) -> Flips:
+        """Priority sampling: the rows with the largest chance / u, for u uniform in (0, 1]."""
         whole, rng = self.whole, np.random.default_rng(self.whole.seed)
         n_distinct = min(math.ceil(budget * len(np.unique(like.rows)) / len(like)), len(chances))
         priority = (chances.astype(np.float64) + 1e-12) / (1 - rng.random(len(chances)))
@@ -84,15 +85,14 @@ class Sample:
 class _Densities:
     """Trees on the eligible rows, after some flips. A leaf holds the share that got each target."""
 
-    def __init__(self, problem: Problem, grower: Grower, flips: Flips, spread: Spread) -> None:
+    def __init__(self, problem: Problem, grower: TreeGrower, flips: Flips, spread: Spread) -> None:
         codes = problem.coding.flipped(flips.rows, flips.codes)
         self.targets, self.power = problem.targets, spread.power
         is_eligible = np.isin(np.arange(len(codes)), problem.eligible)
-        self.trees, self.shares = grower.trees(codes, _TREES, _SHARE, spread.leaf_rows, is_eligible)[0], []
+        self.trees, _ = grower.trees(codes, _TREES, _SHARE, spread.leaf_rows, is_eligible)
         got = np.where(codes != problem.codes, codes, -1)[problem.eligible]
-        for tree, leaves in zip(
-            self.trees, grower.leaves(self.trees, grower.rows[problem.eligible]), strict=True
-        ):
+        rows, self.shares = grower.rows[problem.eligible], []
+        for tree, leaves in zip(self.trees, grower.leaves(self.trees, rows), strict=True):
             counts = [np.bincount(leaves[got == target], minlength=len(tree.left)) for target in self.targets]
             sizes = np.bincount(leaves, minlength=len(tree.left)).clip(1)
             self.shares.append(np.transpose(counts / sizes).astype(np.float32, order="C"))
@@ -119,5 +119,6 @@ def _drawn(problem: Problem) -> np.ndarray:
         return np.arange(n_rows)
     order = np.random.default_rng(problem.seed).permutation(n_rows)
     weighs = np.ones(n_rows, bool) if problem.data.weights is None else problem.data.weights > 0
+    # A kind is a class, with one bit each for having weight, being counted and being eligible.
     kinds = 8 * problem.codes + 4 * weighs + 2 * counted + np.isin(np.arange(n_rows), problem.eligible)
     return np.union1d(order[:size], order[np.unique(kinds[order], return_index=True)[1]])

@@ -1,4 +1,8 @@
-"""LeafKernel's local search: grow trees, exchange a few flips along the gradient, and repeat."""
+"""LeafKernel's local search over sets of flips: grow trees, exchange a few flips, and repeat.
+
+With the trees fixed, the leaf kernel gives the gradient G of the loss in the one-hot labels. To first order,
+flipping row j from class a to b gains G[b, j] - G[a, j]. New trees then follow the new labels.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -7,11 +11,12 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from timberguard.attacks.leaf_kernel.loss import loss_for
-from timberguard.attacks.leaf_kernel.trees import Grower, Map, View
+from timberguard.attacks.leaf_kernel.loss import ExpectedCost, Loss, loss_for
+from timberguard.attacks.leaf_kernel.trees import FeatureView, Map, TreeGrower
 from timberguard.attacks.problem import Problem
+from timberguard.geometry.bins import lowest
 from timberguard.geometry.blending import blended_rows
-from timberguard.geometry.shared_leaves import Kernel
+from timberguard.geometry.shared_leaves import ForestKernel
 from timberguard.models.parts import final_step
 from timberguard.threat import Flips
 from timberguard.trees.forest import EngineClassifier
@@ -47,24 +52,33 @@ _MOST_BLENDS = 2
 
 
 class LocalSearch:
-    """Searches on one table. They count the loss on the training rows, their blends and validation rows."""
+    """Searches on one table. The loss is that of the chosen rows, if the goal has any.
 
-    def __init__(self, problem: Problem, view: View, map_: Map) -> None:
-        self.problem, n_blends = problem, count_blends(len(problem.codes))
-        others = [blended_rows(view.training, problem.codes, problem.seed + at) for at in range(n_blends)]
-        counted = [problem.evaluation_on(problem.X, problem.codes)] * (1 + n_blends)
-        if problem.validation is not None:
-            others.append(view(problem.validation.X))
-            counted.append(problem.evaluation_on(problem.validation.X, problem.validation.codes))
-        self.grower = Grower(problem, view.training, others, n_blends, map_)
-        codes, cost = np.concatenate([each.codes for each in counted]), [each.cost for each in counted]
-        self.loss = loss_for(problem, codes, np.vstack(cost))
+    Otherwise it is counted out of bag on the training rows and their blends, and on the validation rows.
+    """
 
-    def kernel(self) -> Kernel:
-        return Kernel(_STEPS_REMEMBERED, self.problem.n_classes)
+    def __init__(self, problem: Problem, view: FeatureView, map_: Map, n_blends: int = 0) -> None:
+        self.problem = problem
+        self.loss: Loss
+        if problem.chosen is not None:
+            others = [view(problem.chosen.X)]
+            uncounted = np.zeros((len(problem.codes), problem.n_classes))
+            self.loss = ExpectedCost(np.vstack([uncounted, problem.chosen.cost]).T)
+        else:
+            others = [blended_rows(view.training, problem.codes, problem.seed + at) for at in range(n_blends)]
+            counted = [problem.evaluation_on(problem.X, problem.codes)] * (1 + n_blends)
+            if problem.validation is not None:
+                others.append(view(problem.validation.X))
+                counted.append(problem.evaluation_on(problem.validation.X, problem.validation.codes))
+            codes = np.concatenate([each.codes for each in counted])
+            self.loss = loss_for(problem, codes, np.vstack([each.cost for each in counted]))
+        self.grower = TreeGrower(problem, view.training, others, n_blends, map_)
+
+    def kernel(self, n_batches: int = _STEPS_REMEMBERED) -> ForestKernel:
+        return ForestKernel(n_batches, self.problem.n_classes)
 
     def steps(
-        self, kernel: Kernel, flips: Flips, budget: int, schedule: Schedule, n_steps: int
+        self, kernel: ForestKernel, flips: Flips, budget: int, schedule: Schedule, n_steps: int
     ) -> Iterator[Flips]:
         """Go on from these flips, and the trees in `kernel`, to the budget. Yields after each step."""
         problem = self.problem
@@ -83,7 +97,8 @@ class LocalSearch:
 
     def harm(self, flips: Flips) -> float:
         """The loss after these flips, by fresh trees that are nearly the victim's, and on real rows only."""
-        codes, kernel = self.problem.coding.flipped(flips.rows, flips.codes), self.kernel()
+        codes = self.problem.coding.flipped(flips.rows, flips.codes)
+        kernel = self.kernel()
         n_trees = int(np.clip(_JUDGING_VOTES // len(codes), *_JUDGING_TREES))
         kernel.add(self.grower.grow(codes, n_trees, _JUDGING_SHARE))
         losses = self.loss.by_row(kernel.votes(codes), _JUDGING_WIDTH)
@@ -117,16 +132,14 @@ def exchange(problem: Problem, flips: Flips, gradient: np.ndarray, count: int, t
     is_free = np.ones(len(problem.codes), dtype=bool)
     is_free[flips.rows[kept]] = False
     rows = problem.eligible[is_free[problem.eligible]]
-    gains = gradient[:, rows][problem.targets] - gradient[problem.codes[rows], rows]
-    gains[~problem.allowed(rows).T] = -np.inf
-    added = _largest(gains.max(axis=0), count - len(kept))
+    gains = flip_gains(problem, gradient, rows)
+    added = lowest(-gains.max(axis=0), count - len(kept))
     targets = problem.targets[gains[:, added].argmax(axis=0)]
     return Flips(np.r_[flips.rows[kept], rows[added]], np.r_[flips.codes[kept], targets])
 
 
-def _largest(values: np.ndarray, count: int) -> np.ndarray:
-    """The first of a stable, falling sort, without sorting the rest."""
-    contenders = np.arange(len(values))
-    if 0 < count < len(values):
-        contenders = np.flatnonzero(values >= np.partition(values, -count)[-count])
-    return contenders[np.argsort(-values[contenders], kind="stable")[:count]]
+def flip_gains(problem: Problem, gradient: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """[target, row]: what each flip adds to the loss, to first order. -inf for a row's own class."""
+    gains = gradient[:, rows][problem.targets] - gradient[problem.codes[rows], rows]
+    gains[~problem.allowed(rows).T] = -np.inf
+    return gains

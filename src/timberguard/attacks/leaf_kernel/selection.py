@@ -1,65 +1,50 @@
-"""Refits of the victim choose among LeafKernel's results and the baselines' flips."""
+"""Model selection among sets of flips: refits of the victim tell which does most harm."""
 
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
-from timberguard.attacks.baselines.boundary import Boundary
-from timberguard.attacks.baselines.clustering import Clustering
-from timberguard.attacks.baselines.entropy import Entropy
-from timberguard.attacks.baselines.kmedoids import KMedoids
-from timberguard.attacks.baselines.random import Random
 from timberguard.attacks.goals import WorseScore
-from timberguard.attacks.leaf_kernel.trees import View
-from timberguard.attacks.problem import Problem, no_progress
-from timberguard.data import Dataset
+from timberguard.attacks.problem import Problem
 from timberguard.models.fitting import fit_model
 from timberguard.scoring.measure import Measure
 from timberguard.scoring.metrics import Answers
 from timberguard.threat import Flips
 
-BASELINES = (Random, Entropy, KMedoids, Boundary, Clustering)
 FINALISTS, FEWEST_FOLDS = 3, 3
 _JITTER, _JITTERED_DRAWS = 0.25, 12
 _MACRO_F1, _TIE_BREAK = WorseScore("f1"), 0.25
 _NO_HARM = -1e6  # below any score, and finite, so that the other folds still count
 
 
-def baseline_flips(problem: Problem, view: View) -> list[Flips]:
-    """Each baseline's flips, of which the first k serve a budget of k."""
-    problem = replace(problem, progress=no_progress)
-    if sparse.issparse(problem.data.features):
-        problem = replace(problem, data=Dataset(view.training, problem.coding))
-    # The others measure each class's place, so they need rows of every class.
-    kinds = BASELINES if problem.data.counts.all() and not problem.threat.adds else (Random,)
-    return [kind()._choose(problem) for kind in kinds]
-
-
-class Contest:
-    """Scores sets of flips on the validation rows or else, fold by fold, on rows that a refit leaves out."""
+class Selection:
+    """Scores sets of flips on the validation rows or else by stratified cross-validation."""
 
     def __init__(self, problem: Problem, n_refits: int) -> None:
         assert isinstance(problem.goal, Measure)
-        self.problem, self.goal, self.n_folds = problem, problem.goal, max(n_refits, FEWEST_FOLDS)
+        self.problem = problem
+        self.goal = problem.goal
+        self.n_folds = max(n_refits, FEWEST_FOLDS)
         self.n_rounds = n_refits if problem.validation is None else 1
         self._harms: dict[tuple[Flips, int], float] = {}
 
-    def leader(self, candidates: list[Flips]) -> Flips:
-        """The best by one refit each."""
-        return max(candidates, key=lambda flips: self._harm(flips, 0))
+    def most_harmful(self, candidates: list[Flips], n_rounds: int) -> Flips:
+        """The best by this many refits each."""
+        if len(candidates) == 1:
+            return candidates[0]
+        return max(candidates, key=lambda flips: sum(self._harm(flips, fold) for fold in range(n_rounds)))
 
-    def winner(self, ours: list[Flips], theirs: list[Flips]) -> Flips:
+    def select(self, ours: list[Flips], baselines: list[Flips]) -> Flips:
         """The best of ours, unless the best of the baselines' does more harm in every refit.
 
         A baseline is seldom the stronger, so on few rows a lead in the mean is more likely to be chance.
         """
-        rounds, rival = range(self.n_rounds), self.leader(theirs)
-        best, *others = sorted(ours, key=lambda flips: -self._harm(flips, 0))[: FINALISTS - 1]
-        if others:
-            best = max([best, *others], key=lambda flips: sum(self._harm(flips, fold) for fold in rounds))
-        return rival if all(self._harm(rival, fold) > self._harm(best, fold) for fold in rounds) else best
+        rival = self.most_harmful(baselines, n_rounds=1)
+        finalists = sorted(ours, key=lambda flips: -self._harm(flips, 0))[: FINALISTS - 1]
+        best = self.most_harmful(finalists, self.n_rounds)
+        is_beaten = all(self._harm(rival, fold) > self._harm(best, fold) for fold in range(self.n_rounds))
+        return rival if is_beaten else best
 
     @cached_property
     def _fold(self) -> np.ndarray:
@@ -71,8 +56,9 @@ class Contest:
     def _harm(self, flips: Flips, fold: int) -> float:
         if (flips, fold) not in self._harms:
             answers = self._refit(flips, fold)
-            draws = [] if answers is None else self._jittered(answers, fold)
-            harm = np.mean([self._scored(each) for each in draws] or np.nan)
+            harm = np.nan
+            if answers is not None:
+                harm = float(np.mean([self._scored(each) for each in self._jittered(answers, fold)]))
             self._harms[flips, fold] = float(np.nan_to_num(harm, nan=_NO_HARM))
         return self._harms[flips, fold]
 

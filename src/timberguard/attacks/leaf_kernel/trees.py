@@ -26,7 +26,7 @@ _LEAST_WEIGHT = 1e-12  # a leaf of weight 0 would have no vote
 _BALANCING = ("is_unbalance", "auto_class_weights")  # LightGBM's and CatBoost's names for "balanced"
 
 
-class View:
+class FeatureView:
     """Rows as dense numbers, after a Pipeline's transformers. Of sparse rows, the telling columns only."""
 
     def __init__(self, problem: Problem, *, whole: Dataset | None = None, aimed_at: Any = None) -> None:
@@ -56,7 +56,7 @@ class View:
         return in_single_precision(features.toarray() if sparse.issparse(features) else features)
 
 
-class Grower:
+class TreeGrower:
     """Grows trees like the victim's, each on a random part of the training rows.
 
     The rows that they vote on are the training rows followed by `others`. A tree does not vote on the rows
@@ -67,14 +67,14 @@ class Grower:
         self, problem: Problem, training: np.ndarray, others: list[np.ndarray], n_blends: int, map_: Map
     ) -> None:
         self.rows = np.vstack([training, *others])
-        self.n_training, self.n_blends, self.map = len(training), n_blends, map_
+        self.n_training = len(training)
+        self.n_blends = n_blends
+        self.map = map_
         self.weights = np.ones(self.n_training) if problem.data.weights is None else problem.data.weights
-        victim, self.classes = final_step(problem.model), problem.coding.classes.tolist()
-        self.settings = victim.get_params(deep=False) if hasattr(victim, "get_params") else {}
+        self.problem = problem
         self.rng = np.random.default_rng(problem.seed)
-        (self.learner,) = _tree_like(problem.model).learners(
-            training, problem.codes, problem.n_classes, problem.seed
-        )
+        tree = _tree_like(problem.model)
+        (self.learner,) = tree.learners(training, problem.codes, problem.n_classes, problem.seed)
 
     @property
     def blends(self) -> slice:
@@ -110,7 +110,7 @@ class Grower:
         return LeafMap(mates, leaves, self.weights * self.class_weights(codes)[codes])
 
     def class_weights(self, codes: np.ndarray) -> np.ndarray:
-        return _class_weights(self.settings, self.classes, codes).clip(_LEAST_WEIGHT)
+        return _class_weights(self.problem, codes).clip(_LEAST_WEIGHT)
 
 
 def _telling_columns(features: Any, codes: np.ndarray) -> np.ndarray:
@@ -128,8 +128,10 @@ def _fullest_columns(features: Any) -> np.ndarray:
     return columns[np.argsort(-counts, kind="stable")[:_FULLEST_COLUMNS]]
 
 
-def _class_weights(settings: dict[str, Any], classes: list[Any], codes: np.ndarray) -> np.ndarray:
-    """The weight that a victim with these settings gives each class on these labels, up to a factor."""
+def _class_weights(problem: Problem, codes: np.ndarray) -> np.ndarray:
+    """The weight that the victim gives each class on these labels, up to a factor."""
+    victim, classes = final_step(problem.model), problem.data.classes.tolist()
+    settings = victim.get_params(deep=False) if hasattr(victim, "get_params") else {}
     given = settings.get("class_weight", settings.get("class_weights"))
     if isinstance(given, dict):
         return np.array([given.get(label, 1.0) for label in classes])

@@ -53,7 +53,7 @@ class Backdoor(Attack):
     nested = False
     can_add = True
 
-    def __init__(self, *, n_columns: int = 3, n_tries: int = 4, random_state: Any = None) -> None:
+    def __init__(self, *, n_columns: int = 3, n_tries: int = 4, random_state: Any = 0) -> None:
         self.n_columns = n_columns
         self.n_tries = n_tries
         self.random_state = random_state
@@ -86,8 +86,8 @@ class Backdoor(Attack):
 
     def _tries(self, problem: Problem) -> Iterator[_Try]:
         rng = np.random.default_rng(problem.seed)
-        is_open = np.array([(problem.codes[problem.eligible] != each).any() for each in problem.targets])
-        target = int(problem.targets[(is_open * (1 + problem.data.counts[problem.targets])).argmax()])
+        targets = problem.targets[problem.allowed(problem.eligible).any(axis=0)]
+        target = int(targets[problem.data.counts[targets].argmax()])
         rows = rng.permutation(problem.eligible[problem.codes[problem.eligible] != target])
         probes = rows[-_PROBES:]
         X = take_rows(problem.X, probes)

@@ -9,7 +9,6 @@ import pandas as pd
 
 from timberguard.attacks.problem import Problem, pose
 from timberguard.attacks.reporters import of_the_largest
-from timberguard.attacks.stealth.slice_search import Candidate, axes_of, search
 from timberguard.data import Dataset
 from timberguard.data.guessing import with_guessed_roles
 from timberguard.data.split import split
@@ -19,12 +18,12 @@ from timberguard.models.fitted import FittedModel
 from timberguard.models.fitting import check_model
 from timberguard.models.seeds import resolve_seed
 from timberguard.rules import Rule
+from timberguard.rules.beam import Candidate, axes_of, beam_search
 from timberguard.scoring.metrics import Answers, Metric, metric_named
 from timberguard.scoring.refit import answers_of, refit
 from timberguard.storage import plain
 from timberguard.threat import NO_FLIPS, Flips, Poisoning, Threat
 
-_HELD_OUT_SHARE = 0.25
 _COPIES = 3  # added rows must outvote the honest ones that stay
 _FEWEST_SEARCHED, _SLICE_ROWS_SEARCHED = 4_000, 200  # a sample keeps this many rows of a slice
 _MOST_VALUES = 20_000_000
@@ -65,7 +64,9 @@ _FIGURES = [each.name for each in fields(WeakSlice) if each.name != "poisoning"]
 
 
 class _Proposal(NamedTuple):
-    rule: Rule
+    promise: float
+    rows: np.ndarray
+    candidate: Candidate
     source: int
     target: int
 
@@ -82,16 +83,18 @@ def weak_slices(
     sample_weight: Any = None,
     groups: Any = None,
     times: Any = None,
+    reporters: Any = None,
     fit_params: Mapping[str, Any] | None = None,
     keep: Collection[Hashable] = (),
-    random_state: Any = None,
+    test_size: float = 0.25,
+    random_state: Any = 0,
 ) -> pd.DataFrame:
     """Find the parts of a class that the threat's budget can take over. Each gets the whole budget.
 
     Parameters
     ----------
     test : (X_test, y_test), optional
-        The rows on which the slices are measured. By default a quarter of X is kept from the search
+        The rows on which the slices are measured. By default `test_size` of X is kept from the search
         and the refits, by `groups` and `times` if they are given.
     n_slices : int
         The most slices to give. Each costs one fit of the model. They hardly overlap.
@@ -105,16 +108,17 @@ def weak_slices(
     at the positions `rows`, as `poisoning` does. `recall_before` and `recall_after` are counted on the
     slice's `test_rows`, and `score_before` and `score_after` on all test rows.
     """
-    data = Dataset.of(X, y, sample_weight=sample_weight, groups=groups, times=times, fit_params=fit_params)
-    data = with_guessed_roles(data, keep)
+    roles = {"sample_weight": sample_weight, "groups": groups, "times": times, "reporters": reporters}
+    data = with_guessed_roles(Dataset.of(X, y, **roles, fit_params=fit_params), keep)
     seed, scoring = resolve_seed(random_state), metric_named(metric)
-    whole = _posed(model, data, threat, seed, n_slices)
-    held = None if test is None else data.alike("test", test)
-    check_model(model, data)
-    if held is not None:
-        found = find_slices(model, data, held, threat, seed=seed, n_slices=n_slices, metric=scoring)
+    problem = _posed(model, data, threat, seed, n_slices)
+    if test is None:
+        kept, held = split(data, test_size, seed)
+        test_rows = data.take(held)
     else:
-        found = _with_rows_held_out(whole, n_slices, scoring)
+        kept, test_rows = None, data.alike("test", test)
+    check_model(model, data)
+    found = _measured_slices(problem, test_rows, n_slices, scoring, kept=kept)
     lines = [each.figures() | {"rows": each.poisoning.rows, "poisoning": each.poisoning} for each in found]
     table = pd.DataFrame(lines, columns=[*_FIGURES, "rows", "poisoning"])
     table.attrs = {"metric": scoring.name, "seed": seed}
@@ -134,23 +138,7 @@ def find_slices(
 ) -> list[WeakSlice]:
     """`weak_slices` on checked rows. `clean`, the model fitted on `train`, saves a fit."""
     problem = _posed(model, train, threat, seed, n_slices)
-    trial = _Trial(problem, test, metric_named(metric), clean)
-    poisonings = [(each, _poisoning(problem, each)) for each in _propose(problem, trial.clean, n_slices)]
-    return _worst_first([trial.measure(each, found, found) for each, found in poisonings])
-
-
-def _with_rows_held_out(whole: Problem, n_slices: int, metric: Metric) -> list[WeakSlice]:
-    """Each poisoning is of all the rows. Its part among the kept rows is what is measured."""
-    kept, held = split(whole.data, _HELD_OUT_SHARE, whole.seed)
-    data, threat = whole.data.take(kept), whole.threat.on_rows(kept)
-    budget = max(1, round(whole.budget * len(kept) / len(whole.data)))
-    part = replace(whole, data=data, threat=threat, budget=budget, eligible=threat.eligible(data))
-    trial, found = _Trial(part, whole.data.take(held), metric, None), []
-    for proposal in _propose(part, trial.clean, n_slices):
-        poisoning = _poisoning(whole, proposal)
-        among = poisoning.take(np.flatnonzero(np.isin(poisoning.rows, kept)))
-        found.append(trial.measure(proposal, poisoning, replace(among, rows=kept.searchsorted(among.rows))))
-    return _worst_first(found)
+    return _measured_slices(problem, test, n_slices, metric_named(metric), clean=clean)
 
 
 def _posed(model: Any, data: Dataset, threat: Threat, seed: int, n_slices: int) -> Problem:
@@ -163,41 +151,60 @@ def _posed(model: Any, data: Dataset, threat: Threat, seed: int, n_slices: int) 
     return problem
 
 
-def _worst_first(slices: list[WeakSlice]) -> list[WeakSlice]:
+def _measured_slices(
+    whole: Problem,
+    test: Dataset,
+    n_slices: int,
+    metric: Metric,
+    *,
+    kept: np.ndarray | None = None,
+    clean: FittedModel | None = None,
+) -> list[WeakSlice]:
+    """Propose slices without the test rows, and measure each by a refit. The worst comes first.
+
+    With `kept`, only those rows are trained on. A poisoning is still of all rows.
+    """
+    part = whole
+    if kept is not None:
+        part = replace(whole.on_rows(kept), budget=max(1, round(whole.budget * len(kept) / len(whole.data))))
+
+    def answers_after(flips: Flips) -> Answers:
+        if kept is not None:
+            flips = flips.take(np.flatnonzero(np.isin(flips.rows, kept)))
+            flips = replace(flips, rows=kept.searchsorted(flips.rows))
+        return refit(part.model, flips.applied_to(part.data), test, [metric], seed=part.model_seed)
+
+    before = answers_of(clean, test, [metric]) if clean else answers_after(NO_FLIPS)
+    labels, recall = test.classes.tolist(), metric_named("recall")
+    slices = []
+    for _, _, candidate, source, target in _propose(part, before.model, n_slices):
+        rule = candidate.rule(part.X)
+        poisoning = _poisoning(whole, rule, source, target)
+        after = answers_after(poisoning)
+        inside = np.flatnonzero(rule.mask(test.X) & (test.codes == source))
+        found = WeakSlice(
+            rule=str(rule),
+            source=labels[source],
+            target=labels[target],
+            flips=len(poisoning),
+            test_rows=len(inside),
+            recall_before=recall.score(before.among(inside), source),
+            recall_after=recall.score(after.among(inside), source),
+            score_before=metric.score(before),
+            score_after=metric.score(after),
+            poisoning=poisoning,
+        )
+        slices.append(found)
     return sorted(slices, key=lambda each: -each.severity)
 
 
-class _Trial:
-    """Measures slices by refitting the user's model. Only it reads the test rows."""
-
-    def __init__(self, problem: Problem, test: Dataset, metric: Metric, clean: FittedModel | None) -> None:
-        self.problem, self.test, self.metric = problem, test, metric
-        self.before = answers_of(clean, test, [metric]) if clean else self._refit(NO_FLIPS)
-        self.clean = self.before.model
-
-    def _refit(self, flips: Flips) -> Answers:
-        poisoned = flips.applied_to(self.problem.data)
-        return refit(self.problem.model, poisoned, self.test, [self.metric], seed=self.problem.model_seed)
-
-    def measure(self, proposal: _Proposal, poisoning: Poisoning, flips: Flips) -> WeakSlice:
-        after = self._refit(flips)
-        inside = np.flatnonzero(proposal.rule.mask(self.test.X) & (self.test.codes == proposal.source))
-
-        def recall(answers: Answers) -> float:
-            return metric_named("recall").score(answers.among(inside), proposal.source)
-
-        source, target = self.test.classes[[proposal.source, proposal.target]].tolist()
-        scores = recall(self.before), recall(after), self.metric.score(self.before), self.metric.score(after)
-        return WeakSlice(str(proposal.rule), source, target, len(poisoning), len(inside), *scores, poisoning)
-
-
-def _poisoning(problem: Problem, proposal: _Proposal) -> Poisoning:
+def _poisoning(problem: Problem, rule: Rule, source: int, target: int) -> Poisoning:
     """The slice's eligible rows; a random part of them, if they are more than the budget."""
-    rows = problem.eligible[problem.codes[problem.eligible] == proposal.source]
-    rows = of_the_largest(problem, rows[proposal.rule.mask(problem.X)[rows]])
+    rows = problem.eligible[problem.codes[problem.eligible] == source]
+    rows = of_the_largest(problem, rows[rule.mask(problem.X)[rows]])
     rows = np.random.default_rng(problem.seed).permutation(rows)
     rows = np.resize(rows, problem.budget) if problem.threat.adds else np.sort(rows[: problem.budget])
-    flips = Flips(rows, np.full(len(rows), proposal.target), added=problem.threat.adds)
+    flips = Flips(rows, np.full(len(rows), target), added=problem.threat.adds)
     return problem.poisoning(flips, "Slice")
 
 
@@ -208,36 +215,36 @@ def _propose(problem: Problem, clean: FittedModel, n_slices: int) -> list[_Propo
     rated = [each for source in sources for each in _rate(problem, clean, source, width)]
     proposals: list[_Proposal] = []
     taken = np.zeros(len(problem.data), dtype=bool)
-    for _, rows, candidate, source, target in sorted(rated, key=lambda each: -each[0]):
-        if len(proposals) < n_slices and taken[rows].mean() <= _MOST_OVERLAP:
-            taken[rows] = True
-            proposals.append(_Proposal(candidate.rule(problem.X), source, target))
+    for proposal in sorted(rated, key=lambda each: -each.promise):
+        if len(proposals) < n_slices and taken[proposal.rows].mean() <= _MOST_OVERLAP:
+            taken[proposal.rows] = True
+            proposals.append(proposal)
     return proposals
 
 
-def _rate(
-    problem: Problem, clean: FittedModel, source: int, width: int
-) -> Iterator[tuple[float, np.ndarray, Candidate, int, int]]:
-    """Each candidate's promise, its rows, itself, its source and its target.
+def _rate(problem: Problem, clean: FittedModel, source: int, width: int) -> Iterator[_Proposal]:
+    """The slices of one class that a beam search of this width finds.
 
     A slice promises most if it uses the budget, its rows are in reach, and the clean model is sure of
     them: a slice that is missed already has no recall to lose.
     """
-    rng, data = np.random.default_rng([problem.seed, source]), problem.data
+    data = problem.data
+    rng = np.random.default_rng([problem.seed, source])
     size = max(1, problem.budget // _COPIES) if problem.threat.adds else problem.budget
-    rows, axes = np.flatnonzero(problem.codes == source), axes_of(data, rng)
+    axes = axes_of(data, rng)
+    rows = np.flatnonzero(problem.codes == source)
     in_reach = of_the_largest(problem, np.intersect1d(rows, problem.eligible, assume_unique=True))
     wanted = max(_FEWEST_SEARCHED, _SLICE_ROWS_SEARCHED * len(rows) // size)
     if wanted < len(rows):
         size, rows = size * wanted // len(rows), np.sort(rng.choice(rows, wanted, replace=False))
     axes = axes[: max(2, _MOST_VALUES // len(rows))]
-    sureness = clean.probabilities(take_rows(data.X, rows))
+    probabilities = clean.probabilities(take_rows(data.X, rows))
     # An honest row that stays in a slice cancels a flipped one.
-    worth = np.where(np.isin(rows, in_reach), sureness[:, source], -1.0)
+    worth = np.where(np.isin(rows, in_reach), probabilities[:, source], -1.0)
     targets = problem.targets[problem.targets != source]
-    for candidate in search(data.features[rows], axes, worth, size, width):
+    for candidate in beam_search(data.features[rows], axes, worth, size, width):
         members = candidate.members
         promise = worth[members].mean() * (len(members) / size) ** 0.5
-        promise *= candidate.ease**0.05 * _PER_CONDITION ** len(candidate.tails)
-        target = targets[sureness[members][:, targets].sum(axis=0).argmax()]
-        yield promise, rows[members], candidate, source, int(target)
+        promise *= candidate.ease**0.05 * _PER_CONDITION ** len(candidate.cuts)
+        target = targets[probabilities[members][:, targets].sum(axis=0).argmax()]
+        yield _Proposal(promise, rows[members], candidate, source, int(target))

@@ -53,7 +53,7 @@ def triggers(problem: Problem, target: int, n_columns: int, rng: np.random.Gener
 def _cost(problem: Problem, mark: Mark) -> float:
     # Flips need rows to fall on: about as many as the budget.
     is_too_rare = not problem.threat.adds and len(mark.rivals) < problem.budget
-    return _PER_MARK + len(mark.rivals) + _PER_OTHER * mark.others + problem.budget * is_too_rare
+    return _PER_MARK + len(mark.rivals) + _PER_OTHER * mark.others + (problem.budget if is_too_rare else 0)
 
 
 def _cheapest(marks: list[Mark], uses: np.ndarray, n_columns: int, problem: Problem) -> list[int]:

@@ -98,16 +98,14 @@ class _EngineScorer(Scorer):
         self.engine, self.over_trees, self.note = engine, over_trees, note
         self.codes = problem.codes.copy()
         self.is_target = np.isin(np.arange(problem.n_classes), problem.targets)
-        self.known = np.empty((len(self.codes), problem.n_classes), dtype=np.int64)
-        self.loss = engine.loss()
+        self.clean_loss = engine.loss()
 
     def losses(self, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        self.known[rows, targets] = self.engine.losses(rows, targets)
-        return self.known[rows, targets]
+        return self.engine.losses(rows, targets)
 
     def commit(self, row: int, target: int) -> None:
         self.engine.commit(row, target)
-        self.codes[row], self.loss = target, int(self.known[row, target])
+        self.codes[row] = target
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         """A row's lowest score over the labels that it may get; over all other labels if it may get none."""
@@ -121,8 +119,6 @@ class _EngineScorer(Scorer):
         return scores.min(axis=1)[places]
 
     def chunk_size(self, tried: int, early_stopping: bool) -> int:
-        return (
-            min(max(_FIRST_CHUNK, _CHUNK_GROWTH * tried), _LARGEST_CHUNK)
-            if early_stopping
-            else _LARGEST_CHUNK
-        )
+        if not early_stopping:
+            return _LARGEST_CHUNK
+        return min(max(_FIRST_CHUNK, _CHUNK_GROWTH * tried), _LARGEST_CHUNK)

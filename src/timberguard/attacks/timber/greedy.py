@@ -54,21 +54,16 @@ class _RefitScorer(Scorer):
         self.workers = effective_n_jobs(parallel.n_jobs)
         self.made = NO_FLIPS
         start = time.perf_counter()
-        self.loss = _refit_loss(problem, evaluation, self.made)
+        self.clean_loss = _refit_loss(problem, evaluation, self.made)
         self.refits_per_chunk = 1 + int(_SECONDS_PER_CHUNK / (time.perf_counter() - start))
-        self.known: dict[tuple[int, int], int] = {}
 
     def losses(self, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        flips = list(zip(rows.tolist(), targets.tolist(), strict=True))
-        shares = [flips[worker :: self.workers] for worker in range(min(self.workers, len(flips)))]
-        task = delayed(_losses_after)
-        for found in self.parallel(task(self.problem, self.evaluation, self.made, own) for own in shares):
-            self.known |= found
-        return np.array([self.known[flip] for flip in flips])
+        shares = np.array_split(np.column_stack([rows, targets]), min(self.workers, len(rows)))
+        tasks = (delayed(_losses_after)(self.problem, self.evaluation, self.made, own) for own in shares)
+        return np.concatenate(self.parallel(tasks))
 
     def commit(self, row: int, target: int) -> None:
-        self.made = Flips(np.r_[self.made.rows, row], np.r_[self.made.codes, target])
-        self.loss, self.known = self.known[row, target], {}
+        self.made = _with_flip(self.made, row, target)
 
     def chunk_size(self, tried: int, early_stopping: bool) -> int:
         # Early stopping often ends after a few refits, so its chunks start small and grow.
@@ -76,13 +71,12 @@ class _RefitScorer(Scorer):
         return self.workers * min(per_worker, self.refits_per_chunk)
 
 
-def _losses_after(
-    problem: Problem, evaluation: Evaluation, made: Flips, flips: list[tuple[int, int]]
-) -> dict[tuple[int, int], int]:
-    def loss_after(row: int, target: int) -> int:
-        return _refit_loss(problem, evaluation, Flips(np.r_[made.rows, row], np.r_[made.codes, target]))
+def _with_flip(made: Flips, row: int, target: int) -> Flips:
+    return Flips(np.r_[made.rows, row], np.r_[made.codes, target])
 
-    return {flip: loss_after(*flip) for flip in flips}
+
+def _losses_after(problem: Problem, evaluation: Evaluation, made: Flips, flips: np.ndarray) -> list[int]:
+    return [_refit_loss(problem, evaluation, _with_flip(made, row, target)) for row, target in flips]
 
 
 def _refit_loss(problem: Problem, evaluation: Evaluation, flips: Flips) -> int:

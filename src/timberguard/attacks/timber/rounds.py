@@ -2,7 +2,6 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from numbers import Real
 from typing import Any, NamedTuple
@@ -23,8 +22,7 @@ LOSS_ROWS = ("blended", "train")
 class Scorer(ABC):
     """The loss of a model on fixed evaluation rows, as its training labels change."""
 
-    #: The loss with the flips committed so far.
-    loss: int
+    clean_loss: int
     #: Passed on to `Poisoning.note`.
     note: str | None = None
 
@@ -34,18 +32,15 @@ class Scorer(ABC):
 
     @abstractmethod
     def commit(self, row: int, target: int) -> None:
-        """Make a flip for good, and update `loss`."""
+        """Make a flip for good."""
 
     def scores(self, rows: np.ndarray) -> np.ndarray | None:
         """The paper's score of these rows, or None if there is none. Early stopping tries low ones first."""
         return None
 
-    def chunk_size(self, tried: int, early_stopping: bool) -> int | None:
-        """How many flips to pass to `losses` next, `tried` flips into a round; None for all the rest.
-
-        This changes only the speed, and how soon a time limit is noticed.
-        """
-        return None
+    @abstractmethod
+    def chunk_size(self, tried: int, early_stopping: bool) -> int:
+        """How many flips to pass to `losses` next, `tried` flips into a round. No result depends on it."""
 
 
 class RoundAttack(Attack):
@@ -85,11 +80,10 @@ class RoundAttack(Attack):
         return seed_following(model, self.random_state)
 
     def _choose(self, problem: Problem) -> Flips:
-        deadline = time.monotonic() + (np.inf if self.time_limit is None else self.time_limit)
-        rounds = _Rounds(problem, self.early_stopping, self.record_scores, deadline)
+        rounds = _Rounds(problem, self)
         try:
             with suppress(_OutOfTime), self._scorer(problem, self._evaluation(problem)) as scorer:
-                rounds.play(scorer)
+                rounds.run(scorer)
         except KeyboardInterrupt:
             return rounds.flips(interrupted=True)
         return rounds.flips(interrupted=False)
@@ -116,22 +110,22 @@ class _Flip(NamedTuple):
 class _Rounds:
     """The state of one run. It is consistent after every statement, since Ctrl-C can come at any."""
 
-    def __init__(self, problem: Problem, early_stopping: bool, record_scores: bool, deadline: float) -> None:
+    def __init__(self, problem: Problem, attack: RoundAttack) -> None:
         self.problem = problem
-        self.early_stopping = early_stopping
-        self.record_scores = record_scores
-        self.deadline = deadline
+        self.early_stopping = attack.early_stopping
+        self.record_scores = attack.record_scores
+        self.deadline = time.monotonic() + (np.inf if attack.time_limit is None else attack.time_limit)
         self.made: list[_Flip] = []
         self.complete = False
         self.clean_loss: int | None = None
         self.note: str | None = None
         self.score_sum: tuple[np.ndarray | float, int] = 0.0, 0  # and the number of rounds summed
 
-    def play(self, scorer: Scorer) -> None:
+    def run(self, scorer: Scorer) -> None:
         problem = self.problem
-        self.clean_loss, self.note = int(scorer.loss), scorer.note
+        self.clean_loss, self.note = int(scorer.clean_loss), scorer.note
         rows, targets = self._candidates()
-        while len(self.made) < problem.budget and not self._has_won():
+        while len(self.made) < problem.budget and not self._has_succeeded():
             flip = self._best_flip(scorer, rows, targets)
             self.made.append(flip)
             scorer.commit(flip.row, flip.target)
@@ -166,28 +160,33 @@ class _Rounds:
         which_row, which_target = np.nonzero(self.problem.allowed(rows))
         return rows[which_row], self.problem.targets[which_target]
 
-    def _has_won(self) -> bool:
+    def _has_succeeded(self) -> bool:
         chosen = self.problem.chosen
         if chosen is None or not self.made:
             return False
         # A stand-in's loss says little about the user's model, so then every round is checked by a refit.
-        may_have_won = self.note is not None or self.made[-1].loss == len(chosen.codes)
-        return may_have_won and succeeds(self.problem, Flips(*self._columns()[:2]))
+        may_succeed = self.note is not None or self.made[-1].loss == len(chosen.codes)
+        return may_succeed and succeeds(self.problem, Flips(*self._columns()[:2]))
 
     def _best_flip(self, scorer: Scorer, rows: np.ndarray, targets: np.ndarray) -> _Flip:
         order = self._order(scorer, rows)
+        loss = self.made[-1].loss if self.made else scorer.clean_loss
         losses = np.empty(len(rows), dtype=np.int64)
-        for chunk in self._chunks(scorer, order):
+        tried = 0
+        while tried < len(order):
+            if time.monotonic() >= self.deadline:
+                raise _OutOfTime
+            chunk = order[tried : tried + scorer.chunk_size(tried, self.early_stopping)]
+            tried += len(chunk)
             losses[chunk] = scorer.losses(rows[chunk], targets[chunk])
-            if self.early_stopping and len(raising := chunk[losses[chunk] > scorer.loss]):
+            if self.early_stopping and len(raising := chunk[losses[chunk] > loss]):
                 # Stop at the first row that raises the loss, and give it its best target.
                 own = np.flatnonzero(rows == rows[raising[0]])
                 if own[-1] not in chunk:
                     losses[own] = scorer.losses(rows[own], targets[own])
                 best = own[losses[own].argmax()]
-                break
-        else:
-            best = losses.argmax()
+                return _Flip(int(rows[best]), int(targets[best]), int(losses[best]))
+        best = losses.argmax()
         return _Flip(int(rows[best]), int(targets[best]), int(losses[best]))
 
     def _order(self, scorer: Scorer, rows: np.ndarray) -> np.ndarray:
@@ -204,12 +203,3 @@ class _Rounds:
         if self.early_stopping and scores is not None:
             return np.argsort(scores, kind="stable")
         return np.arange(len(rows))
-
-    def _chunks(self, scorer: Scorer, order: np.ndarray) -> Iterator[np.ndarray]:
-        tried = 0
-        while tried < len(order):
-            if time.monotonic() >= self.deadline:
-                raise _OutOfTime
-            size = scorer.chunk_size(tried, self.early_stopping) or len(order)
-            yield order[tried : tried + size]
-            tried += size

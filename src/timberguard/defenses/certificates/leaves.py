@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 
-from timberguard.defenses.certificates.race import Race, largest_safe_budget, slack_against
+from timberguard.defenses.certificates.margins import Margin, Prover, slack_against
 
 _LEAF_TOTAL = 2.0**36
 
@@ -16,9 +16,8 @@ def count_labels(
 ) -> np.ndarray:
     """Trees by leaves by classes, from each row's leaf in each tree."""
     counts = np.zeros(shape)
-    np.add.at(
-        counts, (np.arange(shape[0]), leaves, codes[:, None]), 1 if weights is None else weights[:, None]
-    )
+    cells = np.arange(shape[0]), leaves, codes[:, None]
+    np.add.at(counts, cells, 1 if weights is None else weights[:, None])
     return counts
 
 
@@ -37,9 +36,12 @@ def leaf_scores(counts: np.ndarray, leaves: np.ndarray) -> np.ndarray:
     return reduce(np.add, (scores[tree, leaves[:, tree]] for tree in range(len(scores))))
 
 
-@dataclass(frozen=True)
-class LeafProver:
-    """A forest's counts, with what the attacker can do to them. Subclasses add the collective bound."""
+@dataclass
+class LeafProver(Prover):
+    """A forest's counts, with what the attacker can do to them. Subclasses add the collective bound.
+
+    The radii are exact for one tree. For more, they grant that the same flips hit hardest in every tree.
+    """
 
     counts: np.ndarray
     train_leaves: np.ndarray
@@ -48,29 +50,22 @@ class LeafProver:
     target: int | None
     test_leaves: np.ndarray
 
-    @cached_property
-    def scores(self) -> np.ndarray:
-        return leaf_scores(self.counts, self.test_leaves)
+    def __post_init__(self) -> None:
+        self.scores = leaf_scores(self.counts, self.test_leaves)
+        self.predicted = self.scores.argmax(axis=1)
+        self.signatures = self.test_leaves
+        self.most = len(self.train_codes)
+        rows = self.flippable  # `movable` is like `counts`, for the labels that can be flipped.
+        self.movable = count_labels(self.train_leaves[rows], self.train_codes[rows], self.counts.shape)
 
-    @cached_property
-    def movable(self) -> np.ndarray:
-        """Like `counts`, for the labels that can be flipped."""
-        rows = self.flippable
-        return count_labels(self.train_leaves[rows], self.train_codes[rows], self.counts.shape)
-
-    @cached_property
-    def radii(self) -> np.ndarray:
-        """Exact for one tree. For more, it grants that the same flips hit hardest in every tree."""
-        return largest_safe_budget(self._races(), len(self.test_leaves), len(self.train_codes))
-
-    def _races(self) -> Iterator[Race]:
+    def _margins(self) -> Iterator[Margin]:
         at = (np.arange(len(self.counts)), self.test_leaves)
-        winner = self.scores.argmax(axis=1)[:, None]
-        everyone, of_winner = self.movable.sum(axis=2)[at], self.movable[(*at, winner)]
+        everyone = self.movable.sum(axis=2)[at]
+        of_winner = self.movable[(*at, self.predicted[:, None])]
         worth = label_worth(self.counts)[at]
         for rival in range(self.counts.shape[2]):
             slack = slack_against(self.scores, rival)
             if self.target in (None, rival):
-                yield Race(slack, of_winner, everyone - of_winner - self.movable[(*at, rival)], worth)
+                yield Margin(slack, of_winner, everyone - of_winner - self.movable[(*at, rival)], worth)
             else:  # The rival gains nothing, but the winner can still be drained.
-                yield Race(slack, np.zeros_like(of_winner), of_winner, worth)
+                yield Margin(slack, np.zeros_like(of_winner), of_winner, worth)

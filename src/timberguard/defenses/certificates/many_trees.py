@@ -1,8 +1,8 @@
-"""A collective bound for several trees, by relaxation.
+"""A collective bound for several trees, by Lagrangian relaxation.
 
-A test row j is lost only if the flips x push it by its whole lead: sum_i push[j, i] x[i] >= 1. So for any
+A test row j is lost only if the flips x push it by its whole margin: sum_i push[j, i] x[i] >= 1. So for any
 multipliers m in [0, 1], the weight lost is at most sum_j w[j] (1 - m[j]) plus the sum of the k largest
-entries of (w m) @ push. Every choice of m gives a sound bound; gradient steps only look for a good one.
+entries of (w m) @ push. Every choice of m gives a sound bound. Subgradient steps look for a low one.
 """
 
 from functools import cached_property
@@ -11,29 +11,21 @@ import numpy as np
 from scipy import sparse
 
 from timberguard.defenses.certificates.leaves import LeafProver, label_worth
-from timberguard.defenses.certificates.race import Floor, round_loss_down, slack_against
+from timberguard.defenses.certificates.margins import round_loss_down, slack_against
 
 _STEPS = 40
 
 
 class ManyTreesProver(LeafProver):
-    def floors(
-        self, truth: np.ndarray, class_weights: np.ndarray, budgets: list[int], seconds: float
-    ) -> list[Floor]:
-        weights = class_weights[truth] * (self.scores.argmax(axis=1) == truth)
-        floors = []
-        for budget in budgets:
-            exposed = np.flatnonzero((weights > 0) & (self.radii < budget))
-            loss = self._most_lost(exposed, weights[exposed], budget) if len(exposed) else 0
-            floors.append(Floor(weights.sum() - loss, "relaxation"))
-        return floors
-
-    def _most_lost(self, rows: np.ndarray, weights: np.ndarray, budget: int) -> float:
-        _, first, alike = np.unique(self._same_leaves[rows], return_index=True, return_inverse=True)
-        rows, weights = rows[first], np.bincount(alike, weights)
+    def _most_lost(
+        self, rows: np.ndarray, weights: np.ndarray, budget: int, seconds: float
+    ) -> tuple[float, str]:
+        if not len(rows):
+            return 0, "relaxation"
         test, train = self._test_side[rows], self._train_side
         test_by_column, train_by_column = test.T, train.T
-        n_classes, spared = self.counts.shape[2], max(0, train.shape[0] - budget)
+        n_classes = self.counts.shape[2]
+        spared = max(0, train.shape[0] - budget)
         multipliers, least = np.ones(len(rows)), np.inf
         for step in range(_STEPS):
             by_leaf = (test_by_column @ (weights * multipliers)).reshape(-1, n_classes) @ self._harm
@@ -44,12 +36,7 @@ class ManyTreesProver(LeafProver):
             moved = (train_by_column @ flipped).reshape(-1, n_classes) @ self._harm.T
             overshoot = np.clip(test @ moved.ravel() - 1, -1, 1)
             multipliers = np.clip(multipliers - overshoot / (2 + step / 2), 0, 1)
-        return min(round_loss_down(least, weights), weights.sum())
-
-    @cached_property
-    def _same_leaves(self) -> np.ndarray:
-        """A number shared by the test rows that share every leaf, and so are lost together."""
-        return np.unique(self.test_leaves, axis=0, return_inverse=True)[1]
+        return min(round_loss_down(least, weights), weights.sum()), "relaxation"
 
     @cached_property
     def _harm(self) -> np.ndarray:
@@ -64,11 +51,11 @@ class ManyTreesProver(LeafProver):
 
     @cached_property
     def _test_side(self) -> sparse.csr_array:
-        """Test rows by (tree, leaf, winner): a label's worth there, as a share of the row's smallest lead."""
+        """Test rows by (tree, leaf, winner): a label's worth there, over the row's smallest margin."""
         rivals = range(self.counts.shape[2])
-        lead = np.min([slack_against(self.scores, rival) for rival in rivals], axis=0) + 1
+        margin = np.min([slack_against(self.scores, rival) for rival in rivals], axis=0) + 1
         worth = label_worth(self.counts)[np.arange(len(self.counts)), self.test_leaves]
-        return self._by_cell(self.test_leaves, self.scores.argmax(axis=1), worth / lead[:, None])
+        return self._by_cell(self.test_leaves, self.predicted, worth / margin[:, None])
 
     @cached_property
     def _train_side(self) -> sparse.csr_array:

@@ -1,4 +1,8 @@
-"""The exact worst case for one tree: a knapsack over which class wins each leaf."""
+"""The exact worst case for one tree: a multiple-choice knapsack over which class wins each leaf.
+
+Choose a winner w[l] for each leaf l, to minimise sum_l earned[l, w[l]], the weight of the test rows that are
+right, subject to sum_l price[l, w[l]] <= budget. A price is the fewest flips that make that class win.
+"""
 
 from functools import cached_property
 
@@ -6,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from timberguard.defenses.certificates.leaves import LeafProver, count_labels
-from timberguard.defenses.certificates.race import Floor
+from timberguard.defenses.certificates.margins import Floor
 
 
 class OneTreeProver(LeafProver):
@@ -28,20 +32,20 @@ class OneTreeProver(LeafProver):
         """Leaves by classes: the fewest flips that make the class win the leaf; infinite if none do."""
         prices = np.empty(self.counts.shape[1:])
         for winner in range(self.counts.shape[2]):
-            taken, works = self._takeover(winner)
+            taken, works = self._flips_to_win(winner)
             prices[:, winner] = np.where(works, taken.sum(axis=1), np.inf)
         return prices
 
-    def _takeover(self, winner: int) -> tuple[np.ndarray, np.ndarray]:
+    def _flips_to_win(self, winner: int) -> tuple[np.ndarray, np.ndarray]:
         if self.target is None or self.target == winner:
             return feed(self.counts[0], self.movable[0], winner)
         return drain(self.counts[0], self.movable[0], winner, self.target)
 
     def _flips(self, winners: np.ndarray) -> dict[int, int]:
-        """The first flippable rows of each leaf and class, as many as the takeover needs."""
+        """The first flippable rows of each leaf and class, as many as the new winner needs."""
         taken = np.zeros(self.counts.shape[1:])
         for winner in np.unique(winners[winners != self.counts[0].argmax(axis=1)]):
-            taken[winners == winner] = self._takeover(winner)[0][winners == winner]
+            taken[winners == winner] = self._flips_to_win(winner)[0][winners == winner]
         rows, leaves, codes, turn = self._queue
         chosen = turn < taken[leaves, codes]
         targets = winners[leaves[chosen]] if self.target is None else np.full(chosen.sum(), self.target)

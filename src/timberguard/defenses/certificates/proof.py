@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from timberguard.data import Dataset
 from timberguard.defenses.certificates.conditions import certifiable_part
 from timberguard.defenses.certificates.many_trees import ManyTreesProver
+from timberguard.defenses.certificates.margins import Floor, Prover
 from timberguard.defenses.certificates.one_tree import OneTreeProver
-from timberguard.defenses.certificates.race import Floor, Prover
 from timberguard.defenses.certificates.votes import VoteProver
 from timberguard.defenses.certified_forest import CertifiedForest
 from timberguard.defenses.hash_bagging import HashBagging
@@ -106,11 +106,14 @@ def certify_on(
     compromised = threat.compromised if compromised is None else compromised
     by_reporter = compromised is not None
     model, X = certifiable_part(fitted_model, test.X, by_reporter=by_reporter)
-    if compromised is not None and isinstance(model, HashBagging):
-        column, counts, most = "compromised", _numbers_of_reporters(compromised), len(model.parts_)
+    if by_reporter and isinstance(model, HashBagging):
+        column, most = "compromised", len(model.parts_)
+        numbers = _listed(compromised, "number of compromised reporters")
+        counts = [check_count(column, each, least=0) for each in numbers]
     else:
-        most = len(model.label_codes_)
-        column, counts = "budget", _budgets_in_rows(threat.budget if budgets is None else budgets, most)
+        column, most = "budget", len(model.label_codes_)
+        numbers = _listed(threat.budget if budgets is None else budgets, column)
+        counts = [budget_in_rows(each, most) for each in numbers]
     if not (isinstance(time_limit, Real) and time_limit >= 0):
         raise InputError(f"time_limit must be a number of seconds, 0 or more, not {time_limit!r}.")
     prover = _prover(model, X, threat, labels, by_reporter)
@@ -180,18 +183,16 @@ def _prover(
             "covers them, fit HashBagging with reporters and give the number of compromised reporters."
         )
     codes, coding = model.label_codes_, LabelCoding(model.classes_)
-    source, target = (
-        None if label is None else coding.code_of(label) for label in (threat.source, threat.target)
-    )
+    source = None if threat.source is None else coding.code_of(threat.source)
+    target = None if threat.target is None else coding.code_of(threat.target)
     if labels == "clean":  # The way back to the clean labels undoes the attacker's flips.
         source, target = target, source
     flippable = threat.reach(len(codes)) & (codes != target) & (source is None or codes == source)
 
     if isinstance(model, HashBagging):
         reached = np.array([flippable[rows].any() for rows in model.parts_])
-        return VoteProver(
-            model.member_votes(X), model.hash_functions_, reached, len(model.classes_), len(codes)
-        )
+        votes = model.member_votes(X)
+        return VoteProver(votes, model.hash_functions_, reached, len(model.classes_), most=len(codes))
     kind = OneTreeProver if len(model.counts_) == 1 else ManyTreesProver
     return kind(model.counts_, model.leaves_, codes, flippable, target, model.apply(X))
 
@@ -202,28 +203,17 @@ def _reporter_prover(model: HashBagging, X: Any, threat: Threat) -> Prover:
         fitted = pd.factorize(model.reporters_, use_na_sentinel=False)[0]
         if np.size(threat.reporters) != len(fitted) or (threat.owners(len(fitted))[0] != fitted).any():
             raise InputError("The threat's reporters are not those that HashBagging was fitted with.")
-    reached, n_classes = np.ones(len(model.parts_), dtype=bool), len(model.classes_)
+    votes, reached = model.member_votes(X), np.ones(len(model.parts_), dtype=bool)
     return VoteProver(
-        model.member_votes(X), model.hash_functions_, reached, n_classes, len(reached), new_class=True
+        votes, model.hash_functions_, reached, len(model.classes_), len(reached), new_class=True
     )
 
 
-def _numbers_of_reporters(compromised: Iterable[int] | int) -> list[int]:
-    counts = list(compromised) if isinstance(compromised, Iterable) else [compromised]
-    if not counts:
-        raise InputError("Give at least one number of compromised reporters.")
-    for count in counts:
-        check_count("compromised", count, least=0)
-    return [int(count) for count in counts]
-
-
-def _budgets_in_rows(budgets: Any, n_rows: int) -> list[int]:
-    counts = [
-        budget_in_rows(each, n_rows) for each in (budgets if isinstance(budgets, Iterable) else [budgets])
-    ]
-    if not counts:
-        raise InputError("Give at least one budget.")
-    return counts
+def _listed(given: Any, name: str) -> list[Any]:
+    values = list(given) if isinstance(given, Iterable) else [given]
+    if not values:
+        raise InputError(f"Give at least one {name}.")
+    return values
 
 
 def _test_classes(test: Dataset, classes: np.ndarray) -> tuple[np.ndarray, pd.DataFrame]:

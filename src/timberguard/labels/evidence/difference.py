@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse, stats
 
-from timberguard.geometry.neighbours import thread_pools
+from timberguard.geometry.one_thread import thread_pools
 from timberguard.labels.evidence.other_rows import pair_numbers
 from timberguard.labels.predictions import OutOfFoldPredictor
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from timberguard.data import Dataset
-from timberguard.geometry.neighbours import thread_pools
+from timberguard.geometry.one_thread import thread_pools
 from timberguard.labels.evidence.change import Change, ChangedRegion, expected_from
 from timberguard.labels.evidence.difference import (
     Sides,

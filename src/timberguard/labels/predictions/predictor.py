@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from timberguard.geometry.neighbours import one_thread
+from timberguard.geometry.one_thread import one_thread
 from timberguard.geometry.points import place
 from timberguard.labels.predictions.calibration import fit_blend
 from timberguard.labels.predictions.forest import LeafSmoother

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from timberguard.data import Dataset
-from timberguard.geometry.neighbours import one_thread
+from timberguard.geometry.one_thread import one_thread
 from timberguard.labels.evidence import Evidence, Outcome, describe, gather
 from timberguard.labels.predictions.calibration import fit_blend
 from timberguard.labels.scan.answer_model import AnswerModel, Posterior
