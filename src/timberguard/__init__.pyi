@@ -2,6 +2,7 @@ from . import attacks as attacks
 from . import defenses as defenses
 from .attacks.stealth.slices import weak_slices as weak_slices
 from .auditing.audit import audit as audit
+from .auditing.audit_report import AuditReport as AuditReport
 from .defenses.certificates import certify as certify
 from .diagnostics.annotation import annotate as annotate
 from .diagnostics.effects import flip_effects as flip_effects

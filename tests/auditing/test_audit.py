@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.metrics import f1_score
 from sklearn.tree import DecisionTreeClassifier
 
-from timberguard import audit
+from timberguard import InputError, Threat, audit
 from timberguard.attacks import Random
 from timberguard.auditing import run
 from timberguard.evaluation.comparison_result import DefenseComparison
@@ -29,7 +29,7 @@ def small_problem(classes=2):
 
 
 def next_code(report):
-    return answers(AuditResult(report.result))[-1].code
+    return answers(AuditResult.from_plain(report.result))[-1].code
 
 
 def test_the_result_follows_its_schema(report):
@@ -110,6 +110,24 @@ def test_other_metrics_and_threats_are_worded_as_such(settings, words):
     assert words in found.verdict and words in found._repr_html_()
 
 
+def test_a_threat_stands_for_its_keywords_and_its_budget_is_judged():
+    who = np.arange(80) % 7
+    limits = {"source": 1, "reporters": who, "compromised": 2}
+    by_keywords = audit(*small_problem(), **limits, budget=3, **QUICK).result
+    assert audit(*small_problem(), threat=Threat(3, **limits), source=1, **QUICK).result == by_keywords
+    assert audit(*small_problem(), threat=Threat(9, **limits), budget=3, **QUICK).result == by_keywords
+    assert by_keywords["plan"]["budget_rows"] == 3
+
+
+@pytest.mark.parametrize(
+    "keyword", [{"source": 0}, {"target": 0}, {"action": "flip"}, {"reporters": np.arange(80) % 5}]
+)
+def test_a_keyword_that_contradicts_the_threat_is_refused(keyword):
+    threat = Threat(3, source=1, action="add", reporters=np.arange(80) % 7, compromised=1)
+    with pytest.raises(InputError, match=f"{next(iter(keyword))}= differs"):
+        audit(*small_problem(), threat=threat, **keyword)
+
+
 def test_a_pass_is_worded_as_no_attack_found_and_progress_only_rises():
     model, X, y = small_problem(classes=4)
     steps = []
@@ -134,5 +152,5 @@ def test_an_audit_that_runs_out_of_time_reassures_of_nothing(monkeypatch):
     monkeypatch.setattr(run, "_GRACE_SECONDS", -1e6)
     found = audit(*small_problem(), fail_under="f1=0")
     jsonschema.validate(found.result, SCHEMA)
-    assert [answer.tone for answer in answers(AuditResult(found.result))[:3]] == ["warning"] * 3
+    assert [answer.tone for answer in answers(AuditResult.from_plain(found.result))[:3]] == ["warning"] * 3
     assert found.passed is False and "The time ran out" in found._repr_html_()

@@ -7,8 +7,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from timberguard import InputError, audit
 from timberguard.auditing import run
-from timberguard.auditing.gate import judge, parse_thresholds
+from timberguard.auditing.gate import gate_result
+from timberguard.auditing.thresholds import parse_thresholds
 from timberguard.data import Dataset
+from timberguard.results.parts import LowestScore
 from timberguard.runner import Runner
 
 TREE = DecisionTreeClassifier(min_samples_leaf=3)
@@ -89,10 +91,10 @@ def test_a_margin_within_the_error_is_too_close_to_call():
     (threshold,) = parse_thresholds("recall=0.8", Dataset.of([[0], [1]], [0, 1]))
 
     def judged(*scores):
-        keys = "score", "se", "test_rows"
-        lines = [dict(zip(keys, each, strict=True)) | {"class": 0} for each in scores]
+        attack = {"source": 0, "attack": "Random", "flips": 1, "label": 0, "clean": 1}
+        lines = [LowestScore(**attack, score=score, se=se, test_rows=rows) for score, se, rows in scores]
         check, doubts = threshold.check(lines)
-        return judge([check], [], doubts)["outcome"], check["within_error"]
+        return gate_result([check], [], doubts).outcome, check.within_error
 
     assert judged((0.83, 0.02, 400)) == ("passed", False)
     assert judged((0.81, 0.02, 400)) == ("unfinished", True)

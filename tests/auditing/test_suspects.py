@@ -36,8 +36,10 @@ def test_sparse_rows_name_columns_by_position_and_texts_show_themselves():
 def test_every_flagged_row_is_listed_by_risk_with_its_own_id_and_line():
     data = Dataset.of(ROWS[:, None], Y)
     columns = {"label": data.codes, "likely_label": data.codes, "risk": ROWS / 200, "flagged": ROWS >= 170}
-    scanned = {"findings": {}, "columns": columns | {"disputed": False, "action": "keep"}}
+    findings = {"outcome": "poisoned", "summary": "", "flagged": 30, "estimated_flips": 30, "directions": []}
+    findings |= {"regions": [], "evidence": {}, "roles": {}}
+    scanned = {"findings": findings, "columns": columns | {"disputed": False, "action": "keep"}}
     ids = pd.DataFrame({"id": [f"m{row}" for row in ROWS]}, index=ROWS[::-1])
     _, scan = list_suspects(data, scanned, ids, pd.Series(ROWS + 2, ids.index))
-    listed = [(line["row"], line["ids"]["id"], line["line"]) for line in scan["riskiest"]]
+    listed = [(line["row"], line["ids"]["id"], line["line"]) for line in scan.riskiest]
     assert listed == [(row, f"m{row}", row + 2) for row in range(199, 169, -1)]

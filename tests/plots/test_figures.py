@@ -4,7 +4,6 @@ import matplotlib as mpl
 import pandas as pd
 import pytest
 
-from timberguard.plots.bars import bars
 from timberguard.plots.curves import curves
 from timberguard.plots.style import to_svg
 
@@ -20,8 +19,7 @@ def texts(figure):
 def test_users_text_stays_text_and_global_settings_stay_as_they_were():
     before = dict(mpl.rcParams)
     table = pd.DataFrame({"name": [*ODD_NAMES, "bell\x07"], "budget": 0.1, "$y_$": range(1, 8)})
-    for figure in (curves(table, "budget", "$y_$", "name"), bars(table, "name", "$y_$", log=True)):
-        assert texts(figure) >= {*ODD_NAMES, "$y_$"}
+    assert texts(curves(table, "budget", "$y_$", "name")) >= {*ODD_NAMES, "$y_$"}
     assert dict(mpl.rcParams) == before
 
 
@@ -37,4 +35,4 @@ def test_curves_draw_each_series_in_order_with_its_spread_in_each_panel():
 
 def test_the_same_figure_gives_the_same_bytes():
     table = pd.DataFrame({"name": ["a", "b"], "value": [1, 2]})
-    assert to_svg(bars(table, "name", "value")) == to_svg(bars(table, "name", "value"))
+    assert to_svg(curves(table, "value", "value", "name")) == to_svg(curves(table, "value", "value", "name"))

@@ -18,7 +18,7 @@ def folder(tmp_path):
         Bullets("Notes", ["one"]),
         Code("x < 1"),
         TableBlock("Scores", frame, {"share": ".0%"}),
-        Chart("Counts", "bars", frame, {"name": "name", "value": "count"}),
+        Chart("Counts", "curves", frame, {"x": "count", "y": "gain", "series": "name"}),
     ]
     save_study(Study("Title", [Section("Part", blocks)], settings={"seed": 0}), tmp_path)
     return tmp_path

@@ -30,12 +30,12 @@ def calm(report):
 
 
 def said(result, question):
-    answer = answers(AuditResult(result))[question]
+    answer = answers(AuditResult.from_plain(result))[question]
     return " ".join([answer.tone, answer.headline, *(text for _, text in answer.points), answer.note])
 
 
 def page(result):
-    return to_html(audit_study(AuditResult(result)))
+    return to_html(audit_study(AuditResult.from_plain(result)))
 
 
 def test_a_calm_result_is_no_proof_and_says_what_was_simulated_and_that_there_is_no_gate(calm):
@@ -97,7 +97,7 @@ def test_a_margin_within_the_error_is_called_that(calm, report):
 
 def test_the_page_draws_without_any_one_section(report):
     for name in ("scan", "backdoor", "defenses", "certificate", "flips", "gate"):
-        blocks = audit_study(AuditResult(report.result | {name: None})).sections[0].blocks
+        blocks = audit_study(AuditResult.from_plain(report.result | {name: None})).sections[0].blocks
         assert blocks[NEXT].code
     assert "did not finish" in said(report.result | {"scan": None}, LABELS)
 
@@ -124,16 +124,16 @@ def test_rounding_hides_no_miss_and_a_pass_names_the_harm_that_it_does_not_judge
 
 def test_the_command_survives_the_shell(calm):
     words = ["my file; $(x).csv", "--label", "it's"]
-    code = answers(AuditResult(calm | {"arguments": {"data": words, "trusted": []}}))[NEXT].code
+    code = answers(AuditResult.from_plain(calm | {"arguments": {"data": words, "trusted": []}}))[NEXT].code
     assert shlex.split(code) == ["timberguard", "review", *words]
 
 
 def test_the_limits_of_the_split_are_said(calm):
     calm["split"].update(unused=7, thin=["$y_$"])
-    text = " ".join(caveats(AuditResult(calm)))
+    text = " ".join(caveats(AuditResult.from_plain(calm)))
     assert all(words in text for words in ["7 rows", "few rows: “$y_$”", "test labels come from"])
     calm["split"]["sampled"] = True
-    assert "a sample of 480" in caveats(AuditResult(calm))[0]
+    assert "a sample of 480" in caveats(AuditResult.from_plain(calm))[0]
 
 
 def test_random_flips_are_given_no_pattern_and_two_worst_cases_a_reason(calm):

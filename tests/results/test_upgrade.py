@@ -7,9 +7,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from timberguard.report.files import draw_report
+from timberguard.report.files import draw_report, read_result
 from timberguard.report.verdict import answers
-from timberguard.results.audit import AuditResult
 from timberguard.results.upgrade import from_version_1
 
 SCHEMA = json.loads(files("timberguard.results").joinpath("result.schema.json").read_text())
@@ -29,6 +28,7 @@ def test_every_value_is_kept_and_drawn(path):
     old = json.loads(path.read_text())
     new = from_version_1(json.loads(path.read_text()))
     jsonschema.validate(new, SCHEMA)
+    assert read_result(path).to_plain() == new
     changed = set(leaves(old)) - set(leaves(new))
     assert {path[:2] for path, _ in changed} == {
         ("format_version",),
@@ -43,13 +43,13 @@ def test_every_value_is_kept_and_drawn(path):
 
 
 def test_evidence_of_poison_now_leads_and_the_gate_stands():
-    labels, _, gate, _ = answers(AuditResult(from_version_1(json.loads(STORED[0].read_text()))))
+    labels, _, gate, _ = answers(read_result(STORED[0]))
     assert labels.headline == "Yes: about 24 labels look flipped, from “spam” to “ham”."
     assert gate.tone == "bad" and "is 0.806 with 16 flipped labels" in gate.points[0][1]
 
 
 def test_classes_that_no_attack_aimed_at_are_counted():
-    harm = answers(AuditResult(from_version_1(json.loads(STORED[1].read_text()))))[1]
+    harm = answers(read_result(STORED[1]))[1]
     assert "aimed at 2 of the 4 classes" in harm.note
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from timberguard.auditing.audit_report import AuditReport
-from timberguard.auditing.gate import FailUnder
 from timberguard.auditing.request import Request
 from timberguard.auditing.run import Audit
+from timberguard.auditing.thresholds import FailUnder
 from timberguard.data import Dataset
 from timberguard.data.guessing import giveaways, with_guessed_roles
 from timberguard.errors import InputError
@@ -25,11 +26,12 @@ def audit(
     y: Any,
     test: tuple[Any, Any] | None = None,
     *,
+    threat: Threat | None = None,
     source: Any = None,
     target: Any = None,
     reachable: Any = None,
     compromised: int | None = None,
-    action: str = "flip",
+    action: str | None = None,
     editable: Sequence[Any] | None = None,
     budgets: Sequence[float] | None = None,
     budget: float | None = None,
@@ -58,8 +60,10 @@ def audit(
     ----------
     model, X, y, test, sample_weight, groups, times, reporters, fit_params, test_size, cv
         As in `damage_curve`.
+    threat : Threat, optional
+        What the attacker may do. Its budget is the one that is judged, unless `budget` is given.
     source, target, reachable, compromised, action, editable
-        As in `Threat`. By default each class is a source in turn, the rare ones first.
+        The parts of a `Threat`, in its place. By default each class is a source in turn, the rare ones first.
     budgets : list of int or float, optional
         The points of the curves. By default 1, 2, 5 and 10% of the training rows, and shares of a rare class.
     budget : int or float, optional
@@ -81,20 +85,23 @@ def audit(
     progress : callable, optional
         Called as `progress(done, total)`.
     """
+    keywords = {"source": source, "target": target, "reachable": reachable, "action": action}
+    keywords |= {"editable": editable, "compromised": compromised}
+    limits = {name: value for name, value in keywords.items() if value is not None}
+    if threat is not None:
+        _check_agreement(threat, limits, reporters)
+        limits = {name: getattr(threat, name) for name in keywords}
+        budget = threat.budget if budget is None else budget
+        reporters = threat.reporters if reporters is None else reporters
+    if limits.get("compromised") is not None:
+        limits["reporters"] = reporters
+    # An audit tries several budgets, so the request holds them and the threat does not.
+    threat = Threat(None if limits.get("compromised") else 0, **limits)
+
     roles = {"sample_weight": sample_weight, "groups": groups, "times": times, "reporters": reporters}
     data = with_guessed_roles(Dataset.of(X, y, **roles, fit_params=fit_params), keep)
     if leaks := giveaways(data, keep):
         raise InputError(f"The column {leaks[0]!r} gives the label away. Drop it, or pass keep={leaks!r}.")
-    threat = Threat(
-        None if compromised else 0,
-        source,
-        target,
-        reachable,
-        action=action,
-        editable=editable,
-        reporters=None if compromised is None else reporters,
-        compromised=compromised,
-    )
     experiment = Experiment.of(
         model, data, threat, test, test_size=test_size, cv=cv, random_state=random_state
     )
@@ -105,4 +112,16 @@ def audit(
     ids = pd.DataFrame({"index": data.index.to_flat_index()}) if has_own_index else None
     with runner or Runner(1) as running:
         planned.check_model(running)
-        return AuditReport(**vars(planned.run(running, progress, ids)))
+        return planned.run(running, progress, ids)
+
+
+def _check_agreement(threat: Threat, limits: dict[str, Any], reporters: Any) -> None:
+    """Refuse a keyword that says something else than the threat."""
+    if not isinstance(threat, Threat):
+        raise InputError(f"threat must be a Threat, such as Threat(0.1), not {type(threat).__name__}.")
+    if reporters is not None and threat.reporters is not None:
+        limits = limits | {"reporters": reporters}
+    for name, value in limits.items():
+        given, own = (pd.Series(np.array(each, object).ravel()) for each in (value, getattr(threat, name)))
+        if not given.equals(own):
+            raise InputError(f"{name}= differs from the threat's {name}. Give it once, in the threat.")

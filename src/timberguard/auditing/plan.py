@@ -11,8 +11,9 @@ from typing import Any
 
 from timberguard.attacks import LeafKernel, Random, Timber
 from timberguard.attacks.base import Attack
+from timberguard.auditing.certificate import floor_seconds
 from timberguard.auditing.request import SettledRequest
-from timberguard.auditing.sections import floor_seconds, stealth_seconds
+from timberguard.auditing.stealth import stealth_seconds
 from timberguard.evaluation.attack_list import BASELINES, quick_leaf_kernel, seeded_attacks, shapes, usable
 from timberguard.evaluation.cells import Aim, AttackSeries, Point
 from timberguard.evaluation.defense_list import NO_DEFENSE, ORACLE, ComparedDefense, defense_list

@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any
 
 from timberguard.attacks.base import Attack
-from timberguard.auditing.gate import FailUnder, Threshold, parse_thresholds
+from timberguard.auditing.thresholds import FailUnder, Threshold, parse_thresholds
 from timberguard.errors import InputError
 from timberguard.evaluation.attack_list import AttackChoice, seeded_attacks
 from timberguard.evaluation.cells import Aim

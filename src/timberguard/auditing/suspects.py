@@ -1,5 +1,6 @@
 """The scan's part of an audit's result: its findings, and the riskiest rows with what makes them suspect."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ from scipy import sparse
 
 from timberguard.data import Dataset
 from timberguard.encoding import as_table, take_rows
+from timberguard.evaluation.experiment import Experiment
+from timberguard.labels.scan import scan_dataset
+from timberguard.results.parts import ScanFindings
 from timberguard.storage import plain
 
 _FEWEST_LISTED, _MOST_LISTED = 20, 100
@@ -19,9 +23,19 @@ _LEAST_RATIO = 2
 _LONGEST_TEXT = 120
 
 
+def scan_cell(experiment: Experiment, trusted: Dataset | None, reviewed: Mapping[int, Any] | None) -> Any:
+    """The scan's findings, and its table by column. The labels stay class codes until `list_suspects`."""
+    # The threat's direction is a supposition. Told it, the scan would take it for a claim and act on less.
+    found = scan_dataset(experiment.data, trusted=trusted, reviewed=reviewed, seed=experiment.seed)
+    table = pd.DataFrame({"label": experiment.data.codes, "likely_label": found.likely})
+    for name in ("risk", "flagged", "action", "disputed", "reviewed", "disagreement"):
+        table[name] = getattr(found, name)
+    return {"findings": found.to_plain(), "columns": table.round(6).to_dict("list")}
+
+
 def list_suspects(
     data: Dataset, scanned: dict[str, Any] | None, ids: pd.DataFrame | None, lines: pd.Series | None
-) -> tuple[pd.DataFrame, dict[str, Any] | None]:
+) -> tuple[pd.DataFrame, ScanFindings | None]:
     """From the scan's cell: its line for each row, and its findings with the riskiest rows."""
     if scanned is None:
         return pd.DataFrame(), None
@@ -35,8 +49,8 @@ def list_suspects(
         ids=[{}] * len(rows) if ids is None or ids.empty else plain(ids.iloc[rows]),
         values=values,
     )
-    counts = {"rows": len(table), "flagged": int(table["flagged"].sum())}
-    return table, scanned["findings"] | counts | {"riskiest": plain(riskiest.reset_index(names="row"))}
+    listed = plain(riskiest.reset_index(names="row"))
+    return table, ScanFindings(**scanned["findings"], rows=len(table), riskiest=listed)
 
 
 def telling_values(data: Dataset, rows: NDArray[np.intp], likely: NDArray[np.intp]) -> list[dict[str, Any]]:
@@ -92,8 +106,9 @@ def _binned(values: NDArray[np.float64], is_category: bool) -> NDArray[np.intp]:
 def _ratios(
     counts: NDArray[np.float64], bins: NDArray[np.intp], given: NDArray[np.intp], likely: NDArray[np.intp]
 ) -> NDArray[np.float64]:
-    """How many times commoner each bin is in the rival class. Rare bins are smoothed by one row."""
-    sizes, is_own = counts.sum(axis=1), likely == given
+    """The likelihood ratio P(bin | rival class) / P(bin | given class), the latter with add-one smoothing."""
+    sizes = counts.sum(axis=1)
+    is_own = likely == given
     alike = np.where(is_own, counts.sum(axis=0)[bins] - counts[given, bins], counts[likely, bins])
     rivals = np.where(is_own, sizes.sum() - sizes[given], sizes[likely])
     return alike / rivals.clip(1) * (sizes[given] + 1) / (counts[given, bins] + 1)

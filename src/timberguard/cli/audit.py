@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit
 
@@ -24,16 +24,24 @@ from timberguard.cli.options import (
 )
 from timberguard.cli.outputs import output_folder, write_json
 from timberguard.cli.scan_findings import with_file_rows
-from timberguard.cli.summary import show_summary
 from timberguard.cli.terminal import json_only, progress_bar, say
 from timberguard.errors import InputError
 from timberguard.storage import plain, to_json
 
 if TYPE_CHECKING:
-    from timberguard.auditing.run import Audit, Findings
-    from timberguard.readers import Table
+    from timberguard.auditing.audit_report import AuditReport
+    from timberguard.auditing.run import Audit
+    from timberguard.results.parts import PlanSummary
 
 _FILES = ["report.html", "result.json", "suspects.csv", "flips.csv", "plan.json"]
+_STYLES = {
+    "bad": "bold red",
+    "warning": "bold yellow",
+    "good": "bold green",
+    "open": "bold",
+    "action": "bold",
+}
+_STYLES |= {"code": "cyan", "note": "dim"}
 
 _option = in_panel("Audit")
 
@@ -93,13 +101,14 @@ def audit(
             trusted and loaded.experiment.data.alike("--trusted", trusted),
             None if options.reviewed is None else load_answers(options.reviewed, loaded.table),
         )
-        result = _carry_out(planned, loaded, options, output, jobs, scheduler)
+        report = _carry_out(planned, loaded, options, output, jobs, scheduler)
     if options.as_json:
-        print(to_json(result))
-    if result["gate"] and result["gate"]["outcome"] != "passed":
+        print(to_json(report.result))
+    if report.passed is False:
         raise Exit(1)
-    if not result["worst"]:
-        raise InputError("No attack finished. {}: {}".format(*next(iter(result["failures"].items()))))
+    if report.worst.empty:
+        step, cause = next(iter(report.result["failures"].items()))
+        raise InputError(f"No attack finished. {step}: {cause}")
 
 
 def _carry_out(
@@ -109,10 +118,11 @@ def _carry_out(
     output: OutputOptions,
     jobs: int,
     scheduler: str | None,
-) -> dict[str, Any]:
+) -> "AuditReport":
     from timberguard.runner import Runner
 
-    out, description, table = output.out or Path("timberguard-audit"), planned.describe(), loaded.table
+    out = output.out or Path("timberguard-audit")
+    table = loaded.table
     runner = Runner(jobs if planned.seconds > WORTH_WORKERS else min(abs(jobs), 1), out / "cells", scheduler)
     planned.check_model(Runner(1))
     # An audit's files are never lost, so only those of something else are in the way.
@@ -122,22 +132,33 @@ def _carry_out(
             runner.forget()
         if output.overwrite or _audit_in(folder) != planned.fingerprint:
             _clear(folder, output.overwrite)
-        write_json(description, folder / "plan.json")
-        _show_plan(description)
+        setup = planned.describe()
+        write_json(setup.to_plain(), folder / "plan.json")
+        _show_plan(setup.plan)
         with progress_bar("Auditing") as progress:
             try:
-                findings = planned.run(runner, progress, table.ids, table.lines)
+                report = planned.run(runner, progress, table.ids, table.lines)
             except KeyboardInterrupt:
                 say("Stopped. The same command goes on from here.")
                 raise
-        result = findings.result | plain(
-            {"data": loaded.describe()["data"], "arguments": _arguments(loaded, options)}
-        )
-        result["scan"] = result["scan"] and with_file_rows(result["scan"], table)
-        _write(findings, result, table, folder)
-    show_summary(result)
+        report = _in_terms_of_the_file(report, loaded, options)
+        report.save(folder)
+    _show_verdict(report)
     say(f"Report: {folder / 'report.html'}")
-    return result
+    return report
+
+
+def _in_terms_of_the_file(report: "AuditReport", loaded: Loaded, options: AuditOptions) -> "AuditReport":
+    """With what was read and typed, and with the file's own row numbers and ids."""
+    table = loaded.table
+    result = report.result | plain(
+        {"data": loaded.describe()["data"], "arguments": _arguments(loaded, options)}
+    )
+    result["scan"] = result["scan"] and with_file_rows(result["scan"], table)
+    suspects, flips = (
+        table.identify(rows, rows.index).set_index("row") for rows in (report.suspects, report.flips)
+    )
+    return replace(report, result=result, suspects=suspects, flips=flips)
 
 
 def _arguments(loaded: Loaded, options: AuditOptions) -> dict[str, list[str]]:
@@ -172,20 +193,19 @@ def _clear(folder: Path, overwrite: bool) -> None:
     say(f"The data or the settings have changed. The earlier results are now in {aside}")
 
 
-def _write(findings: "Findings", result: dict[str, Any], table: "Table", folder: Path) -> None:
-    from timberguard.report.files import save_result
-    from timberguard.writers import write_sheet
-
-    save_result(result, folder)
-    for name, rows in {"suspects.csv": findings.suspects, "flips.csv": findings.flips}.items():
-        write_sheet(table.identify(rows, rows.index), folder / name)
-
-
-def _show_plan(description: dict[str, Any]) -> None:
-    plan = description["plan"]
-    budgets = ", ".join(f"{rows:,}" for rows in plan["budgets_rows"])
-    say(f"Plan: budgets of {budgets} rows; about {plan['estimated_seconds']:,.0f} CPU seconds")
-    if plan["estimated_seconds"] > plan["time_limit"]:
+def _show_plan(plan: "PlanSummary") -> None:
+    budgets = ", ".join(f"{rows:,}" for rows in plan.budgets_rows)
+    say(f"Plan: budgets of {budgets} rows; about {plan.estimated_seconds:,.0f} CPU seconds")
+    if plan.estimated_seconds > plan.time_limit:
         say("  That is over the time limit, but it is the least that an audit needs.")
-    if plan["left_out"]:
-        say(f"  Further steps left out for their cost, and listed in plan.json: {len(plan['left_out'])}")
+    if plan.left_out:
+        say(f"  Further steps left out for their cost, and listed in plan.json: {len(plan.left_out)}")
+
+
+def _show_verdict(report: "AuditReport") -> None:
+    from timberguard.report.verdict import verdict_lines
+    from timberguard.results.audit import AuditResult
+
+    say()
+    for text, tone in verdict_lines(AuditResult.from_plain(report.result)):
+        say(text, style=_STYLES.get(tone))

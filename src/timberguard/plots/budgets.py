@@ -1,6 +1,7 @@
 """An axis of budgets, and the marks that charts against it share."""
 
 from collections.abc import Iterable, Sequence
+from math import ceil
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -29,7 +30,7 @@ class BudgetAxis:
         ticks = [f"{budget:,}" for budget in budgets]
         if shares is not None:
             ticks = [f"{tick}\n{percent(share)}" for tick, share in zip(ticks, shares, strict=True)]
-        self._step = -(-len(ticks) // _MOST_TICKS)
+        self._step = ceil(len(ticks) / _MOST_TICKS)
         axes.set_xticks(range(len(ticks))[:: self._step], ticks[:: self._step])
         axes.set(xlabel=label, xlim=(-0.12 * len(ticks), len(ticks) - 0.6))
         axes.grid(axis="x", visible=False)

@@ -1,13 +1,12 @@
 """An audit's scores against the budget, with the budget that is judged and the gate's threshold."""
 
 from collections.abc import Sequence
-from math import ceil
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from timberguard.plots.budgets import BudgetAxis
-from timberguard.plots.style import COLORS, INK, MARKERS, MUTED, caption, drawing
+from timberguard.plots.style import COLORS, INK, MUTED, caption, draw_band, drawing, grid, line_style
 
 WORST, OTHERS = "Worst attack found", "Other attacks"
 
@@ -31,7 +30,7 @@ def damage(
     The rest take their colours from their place in `attacks`, so that figures drawn apart agree.
     """
     panels = list(table.groupby("panel", sort=False))
-    columns, lines = min(len(panels), 2), ceil(len(panels) / 2)
+    lines, columns = grid(len(panels))
     with drawing(4.6 * columns, 3.6 * lines) as figure:
         # The room for a legend is fixed, so that figures side by side keep their axes level.
         figure.set_layout_engine("constrained", rect=(0, 0.12 / lines, 1, 1 - 0.12 / lines), hspace=0.15)
@@ -46,9 +45,8 @@ def damage(
             axes.set(ylim=y_limits, ylabel=caption(y_label, 34))
             if len(panels) > 1:
                 axes.set_title(caption(title), pad=16)
-            axes.legend(loc="upper center", bbox_to_anchor=(0.44, -0.29), ncols=3, fontsize=9).set_in_layout(
-                False
-            )
+            legend = axes.legend(loc="upper center", bbox_to_anchor=(0.44, -0.29), ncols=3, fontsize=9)
+            legend.set_in_layout(False)
     return figure
 
 
@@ -57,14 +55,11 @@ def _draw_series(
 ) -> None:
     axes, across, score = axis.axes, axis.at(points["budget"]), points["score"].astype(float)
     if name == WORST:
-        error = points["error"].astype(float).fillna(0)
-        axes.fill_between(across, score - error, score + error, color=COLORS[0], alpha=0.15, linewidth=0)
+        draw_band(axes, across, score, points["error"], COLORS[0])
         axes.plot(across, score, "o-", color=COLORS[0], markersize=5, linewidth=2, label=name)
         axis.write(points["budget"], score, below=higher_is_better)
     elif name == OTHERS:
         axes.plot(across, score, "x", color=MUTED, markersize=6, label=name)
     else:
-        style = 1 + attacks.index(name) % (len(COLORS) - 1)
-        axes.plot(
-            across, score, color=COLORS[style], marker=MARKERS[style], markersize=4, label=caption(name, 24)
-        )
+        style = line_style(1 + attacks.index(name) % (len(COLORS) - 1))  # The first colour is WORST's.
+        axes.plot(across, score, **style, label=caption(name, 24))

@@ -28,7 +28,7 @@ def floor(table: pd.DataFrame, model: str, judged: int | None = None) -> Figure:
         axes.plot(across, proven, "o", color=COLORS[1], label="Proven floor")
         axis.write(counts, proven)
         axes.axhline(constant, color=MUTED, linestyle="--", label=f"Constant answer: {constant:.3f}")
-        axes.set(ylabel="Test accuracy", ylim=(-0.1 * (proven.min() < 0.1), 1.02))
+        axes.set(ylabel="Test accuracy", ylim=(-0.1 if proven.min() < 0.1 else 0, 1.02))
         axes.set_title(f"For a {caption(model)}, not for your undefended model", pad=16, fontsize=10)
         figure.legend(loc="outside lower center", ncols=2, fontsize=9)
     return figure

@@ -4,10 +4,14 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import cycle
+from math import ceil
+from typing import Any
 
 import matplotlib as mpl
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 INK = "#1f2933"
 MUTED = "#7b8794"
@@ -60,15 +64,24 @@ class Plot(Figure):
 
 
 @contextmanager
-def drawing(width: float = 5.2, height: float = 3.8) -> Iterator[Figure]:
+def drawing(width: float, height: float) -> Iterator[Figure]:
     """A new figure in the shared style. Draw inside the block, and pass users' text through `caption`."""
     with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
         yield Plot(figsize=(width, height), layout="constrained")
 
 
-def line_styles() -> Iterator[dict[str, str]]:
-    for color, marker in zip(cycle(COLORS), cycle(MARKERS)):
-        yield {"color": color, "marker": marker}
+def grid(panels: int) -> tuple[int, int]:
+    """The rows and columns for so many panels, two to a row."""
+    return ceil(panels / 2), min(panels, 2)
+
+
+def line_style(number: int) -> dict[str, Any]:
+    return {"color": COLORS[number % len(COLORS)], "marker": MARKERS[number % len(MARKERS)], "markersize": 4}
+
+
+def draw_band(axes: Axes, x: ArrayLike, y: pd.Series, half_width: pd.Series, color: str) -> None:
+    half_width = half_width.astype(float).fillna(0)
+    axes.fill_between(x, y - half_width, y + half_width, color=color, alpha=0.15, linewidth=0)
 
 
 def caption(value: object, longest: int = _LONGEST_TEXT) -> str:

@@ -108,7 +108,6 @@ class Chart:
 
 
 Block = Text | Answer | Terms | Link | Bullets | Code | TableBlock | Bars | Chart
-_BLOCKS = {block.__name__.lower().removesuffix("block"): block for block in get_args(Block)}
 
 
 @dataclass(frozen=True)
@@ -148,8 +147,14 @@ class Study:
         return cls(saved["title"], sections, saved["subtitle"], saved["settings"], saved["versions"])
 
 
+def block_name(block: Block | type) -> str:
+    """What result.json and the page's template call a block."""
+    kind = block if isinstance(block, type) else type(block)
+    return kind.__name__.lower().removesuffix("block")
+
+
 def _block_to_dict(block: Block) -> dict[str, Any]:
-    saved = {"type": type(block).__name__.lower().removesuffix("block"), **vars(block)}
+    saved = {"type": block_name(block), **vars(block)}
     if isinstance(block, TableBlock | Bars | Chart):
         saved["frame"] = plain(block.frame)
     return saved
@@ -159,4 +164,5 @@ def _block_from_dict(saved: Mapping[str, Any]) -> Block:
     parts = {name: value for name, value in saved.items() if name != "type"}
     if "frame" in parts:
         parts["frame"] = pd.DataFrame(parts["frame"])
-    return _BLOCKS[saved["type"]](**parts)
+    kinds = {block_name(kind): kind for kind in get_args(Block)}
+    return kinds[saved["type"]](**parts)

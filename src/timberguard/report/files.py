@@ -1,27 +1,23 @@
 """result.json, and the report that is drawn from it."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+from pydantic import ValidationError
 
 from timberguard.errors import InputError
 from timberguard.report.document import FORMAT_VERSION, Study
 from timberguard.report.markdown import to_markdown
 from timberguard.report.page import to_html
 from timberguard.report.sections import audit_study
-from timberguard.results.audit import AuditResult
-from timberguard.results.upgrade import from_version_1
+from timberguard.results.audit import AUDIT_FORMAT_VERSION, AuditResult
 from timberguard.storage import write_atomically
 
-# For each command, what draws each of its format versions.
-_AS_STUDY: dict[str, dict[int, Callable[[Any], Study]]] = {
-    "audit": {
-        1: lambda result: audit_study(AuditResult(from_version_1(result))),
-        2: lambda result: audit_study(AuditResult(result)),
-    },
-    "study": {FORMAT_VERSION: Study.from_dict},
-}
+_LATEST_FORMAT = {"audit": AUDIT_FORMAT_VERSION, "study": FORMAT_VERSION}
+# What a file that was edited or cut short can raise.
+_DAMAGE = ValueError, LookupError, TypeError, AttributeError, ImportError, StopIteration, ArithmeticError
 
 
 def save_result(result: Mapping[str, Any], folder: Path) -> None:
@@ -37,25 +33,34 @@ def save_study(study: Study, folder: Path) -> None:
     write_atomically(folder / "tables.md", to_markdown(study))
 
 
-def draw_report(path: Path) -> str:
-    """The page for the result.json of an audit or a reproduction."""
+def read_result(path: Path) -> AuditResult | Study:
+    """The result.json of an audit or a reproduction, in any format version so far."""
     try:
-        result = json.loads(path.read_bytes())
-        readers, version = _AS_STUDY[result["command"]], result["format_version"]
-        as_study = readers.get(version)
-    except (ValueError, LookupError, TypeError) as error:
+        stored = json.loads(path.read_bytes())
+        version, latest = stored["format_version"], _LATEST_FORMAT[stored["command"]]
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except _DAMAGE as error:
         raise InputError(f"{path} is not the result.json of an audit or a reproduction.") from error
-    if as_study is None:
-        raise InputError(f"{path} has format version {version}; this timberguard reads up to {max(readers)}.")
+    if version not in range(1, latest + 1):
+        raise InputError(f"{path} has format version {version}; this timberguard reads up to {latest}.")
     try:
-        return to_html(as_study(result))
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        ImportError,
-        StopIteration,
-        ArithmeticError,
-    ) as error:
-        raise InputError(f"Cannot draw {path}: {type(error).__name__}: {error}") from error
+        return AuditResult.from_plain(stored) if stored["command"] == "audit" else Study.from_dict(stored)
+    except _DAMAGE as error:
+        raise InputError(f"Cannot read {path}: {_cause(error)}") from error
+
+
+def draw_report(path: Path) -> str:
+    """The page for a result.json."""
+    result = read_result(path)
+    try:
+        return to_html(audit_study(result) if isinstance(result, AuditResult) else result)
+    except _DAMAGE as error:
+        raise InputError(f"Cannot draw {path}: {_cause(error)}") from error
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"{'.'.join(map(str, first['loc']))}: {first['msg']}."
+    return f"{type(error).__name__}: {error}"

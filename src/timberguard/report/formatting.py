@@ -1,38 +1,15 @@
 """Values as text, the same in a sentence, a chart and a table."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from timberguard.plots.budgets import percent
-from timberguard.report.document import TableBlock
+from timberguard.results.audit import AuditResult
 
 SHARE = "share"
 COUNT = ",.0f"
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    texts: list[str]
-    numeric: bool
-
-
-def formatted_columns(table: TableBlock) -> list[Column]:
-    return [
-        Column(
-            str(name),
-            [formatted(value, table.formats.get(str(name))) for value in values],
-            pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values),
-        )
-        for name, values in table.frame.items()
-    ]
-
-
-def formatted_rows(columns: list[Column]) -> list[tuple[str, ...]]:
-    return list(zip(*(column.texts for column in columns), strict=True))
 
 
 def formatted(value: Any, specification: str | None = None) -> str:
@@ -73,13 +50,14 @@ def spelled_out(values: Mapping[str, Any], separator: str) -> str:
     return separator.join(f"{name} = {shown(value)}" for name, value in values.items())
 
 
-def tabulated(lines: Iterable[Mapping[str, Any]], headings: Mapping[str, str]) -> pd.DataFrame:
-    """The values under these keys, with headings for names. Labels become text, so that 1 is not 1.000."""
-    return pd.DataFrame(
-        [[_cell(key, line.get(key)) for key in headings] for line in lines], columns=list(headings.values())
-    )
+def of_class(title: str, label: Any) -> str:
+    return title if label is None else f"{title} of class {quoted(label)}"
 
 
-def _cell(key: str, value: Any) -> Any:
-    is_label = key in ("class", "source", "target", "label", "likely_label", "reporter")
-    return str(value) if is_label and value is not None else value
+def changes(result: AuditResult, rows: int) -> str:
+    """So many of what the audit's budget counts."""
+    return counted(rows, "added row" if result.threat.action == "add" else "flipped label")
+
+
+def changes_heading(result: AuditResult) -> str:
+    return "Added rows" if result.threat.action == "add" else "Flipped labels"

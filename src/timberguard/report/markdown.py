@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from timberguard.report.document import Block, Bullets, Code, Study, TableBlock, Text
-from timberguard.report.formatting import formatted_columns, formatted_rows
+from timberguard.report.tables import formatted_columns, formatted_rows
 
 
 def to_markdown(study: Study) -> str:

@@ -6,8 +6,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from timberguard.plots.style import IN_THE_DARK, to_svg
-from timberguard.report.document import Bars, Block, Chart, Study
-from timberguard.report.formatting import formatted, formatted_columns, formatted_rows
+from timberguard.report.document import Bars, Chart, Study, block_name
+from timberguard.report.formatting import formatted
+from timberguard.report.tables import formatted_columns, formatted_rows
 
 _PIXELS_PER_INCH = 96
 
@@ -30,13 +31,9 @@ def _render(template: str, study: Study) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        kind=_kind, image=_image, lengths=_lengths, columns=formatted_columns, rows=formatted_rows
+        kind=block_name, image=_image, lengths=_lengths, columns=formatted_columns, rows=formatted_rows
     )
     return environment.get_template(template).render(study=study, in_the_dark=IN_THE_DARK)
-
-
-def _kind(block: Block) -> str:
-    return type(block).__name__.lower().removesuffix("block")
 
 
 def _image(chart: Chart) -> dict[str, object]:

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping
 
 from timberguard.plots.budgets import percent
-from timberguard.report.document import Block, Terms
+from timberguard.report.document import Terms
 from timberguard.report.formatting import capital
 from timberguard.report.verdict.harm import EASY_SHARE, ROWS_LOST, SCORE_LOST, SHARE_OF_A_LOW_SCORE
 from timberguard.results.audit import AuditResult
+from timberguard.results.parts import DefenseSummary
 
 ATTACKS = {
     "LeafKernel": "Estimates from a forest's leaves which changes would hurt your model most.",
@@ -71,37 +72,27 @@ _TERMS = {
 }
 
 
-def term_blocks(result: AuditResult) -> list[Block]:
-    checks = result["gate"]["checks"] if result["gate"] else []
-    titles = {result.metric: result["measure"]["title"]} | {
-        check["metric"]: check["title"] for check in checks
-    }
-    shown = [
-        *titles,
-        "f1",
-        "precision",
-        "recall",
-        "accuracy",
-        *["balanced_accuracy"] * bool(result["certificate"]),
-    ]
+def general_terms(result: AuditResult) -> Terms:
+    titles = {result.metric: result.measure.title} | {check.metric: check.title for check in result.checks}
+    shown = [*titles, "f1", "precision", "recall", "accuracy"]
+    if result.certificate:
+        shown.append("balanced_accuracy")
     metrics = dict(_METRICS[name] for name in shown if name in _METRICS)
     at_rates = {
         capital(title): "The recall when the threshold lets only that share of other rows raise an alarm."
         for name, title in titles.items()
         if name.startswith("recall@")
     }
-    return [Terms("", _TERMS | at_rates | metrics)]
+    return Terms("", _TERMS | at_rates | metrics)
 
 
 def attack_terms(result: AuditResult) -> Terms:
-    aimed = [line.get("shape") for line in (result["defenses"] or {}).get("worst_attacks", [])]
-    return Terms("The attacks", _explained([*(line["attack"] for line in result["damage"]), *aimed], ATTACKS))
+    aimed = [line.shape for line in result.defenses.worst_attacks] if result.defenses else []
+    return Terms("The attacks", _explained([*(line.attack for line in result.damage), *aimed], ATTACKS))
 
 
-def defense_terms(result: AuditResult) -> Terms:
-    return Terms(
-        "The defenses", _explained((line["defense"] for line in result["defenses"]["table"]), DEFENSES)
-    )
+def defense_terms(defenses: DefenseSummary) -> Terms:
+    return Terms("The defenses", _explained((line.defense for line in defenses.table), DEFENSES))
 
 
 def _explained(names: Iterable[str | None], meanings: Mapping[str, str]) -> dict[str, str]:

@@ -1,81 +1,90 @@
 """What the scan found in the labels as they are: how many, by whom, since when and where."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import pandas as pd
 
-from timberguard.report.document import Bars, Block, Chart, TableBlock, Terms, Text
-from timberguard.report.formatting import COUNT, SHARE, counted, quoted, tabulated
-from timberguard.report.verdict.labels import EVIDENCE
-from timberguard.results.audit import Line
+from timberguard.report.document import Bars, Block, Chart, Terms, Text
+from timberguard.report.formatting import COUNT, SHARE, counted, quoted
+from timberguard.report.tables import Cells, Share, as_text, table
+from timberguard.report.verdict.labels import evidence_title
+from timberguard.results.parts import ScanFindings
 
 _MOST_BARS = 8
 
 
-def label_blocks(scan: Line) -> Iterator[Block]:
-    summaries = {EVIDENCE.get(kind, kind): each["summary"] for kind, each in scan["evidence"].items()}
-    rest = scan["summary"]
+def label_blocks(scan: ScanFindings) -> Iterator[Block]:
+    summaries = {evidence_title(kind): each["summary"] for kind, each in scan.evidence.items()}
+    rest = scan.summary
     for summary in summaries.values():
         rest = rest.replace(summary, "")
     yield Text("This section is about your labels as they are. Nothing in it is simulated.", "note")
     yield Text(rest)
     yield Terms("", {kind: summary for kind, summary in summaries.items() if summary})
-    if scan["directions"]:
+    if scan.directions:
         yield from _directions(scan)
-    if scan["regions"]:
-        headings = {
-            "rule": "Where",
-            "label": "Label",
-            "likely_label": "Could be",
-            "size": "Rows",
-            "kind": "Evidence",
-        }
-        lines = [line | {"kind": EVIDENCE.get(line["kind"], line["kind"])} for line in scan["regions"]]
-        yield TableBlock(
-            "Disputed regions", tabulated(lines, headings), {"Rows": COUNT}, len(lines) > _MOST_BARS
-        )
+    if scan.regions:
+        rows = [
+            {
+                "Where": region["rule"],
+                "Label": as_text(region["label"]),
+                "Could be": as_text(region["likely_label"]),
+                "Rows": region["size"],
+                "Evidence": evidence_title(region["kind"]),
+            }
+            for region in scan.regions
+        ]
+        yield table("Disputed regions", rows, folded=len(rows) > _MOST_BARS)
     for kind, draw in {"reporters": _reporters, "time": _time, "trusted": _trusted}.items():
-        if kind in scan["evidence"]:
-            yield from draw(scan["evidence"][kind]["details"])
+        if kind in scan.evidence:
+            yield from draw(scan.evidence[kind]["details"])
 
 
-def _directions(scan: Line) -> Iterator[Block]:
-    lines = [
-        line | {"way": f"From {quoted(line['source'])} to {quoted(line['target'])}"}
-        for line in scan["directions"]
-    ]
-    total = [{"way": "All directions"} | {key: scan[key] for key in ("flagged", "estimated_flips")}] * (
-        len(lines) > 1
-    )
-    table = tabulated(
-        total + lines, {"way": "Direction", "flagged": "Rows flagged", "estimated_flips": "Estimated flips"}
-    )
-    yield Bars("Labels that look flipped", table.head(_MOST_BARS), COUNT)
-    yield TableBlock("Flips by direction", table, dict.fromkeys(table.columns[1:], COUNT), folded=True)
+def _directions(scan: ScanFindings) -> Iterator[Block]:
+    counts = [("All directions", scan.flagged, scan.estimated_flips)] if len(scan.directions) > 1 else []
+    for line in scan.directions:
+        way = f"From {quoted(line['source'])} to {quoted(line['target'])}"
+        counts.append((way, line["flagged"], line["estimated_flips"]))
+    frame = pd.DataFrame(counts, columns=["Direction", "Rows flagged", "Estimated flips"])
+    yield Bars("Labels that look flipped", frame.head(_MOST_BARS), COUNT)
+    yield table("Flips by direction", frame.to_dict("records"), folded=True)
 
 
-def _reporters(details: Line) -> Iterator[Block]:
+def _disagreement_cells(line: Mapping[str, Any]) -> Cells:
+    return {
+        "Rows": line["rows"],
+        "Expected": Share(line["expected"]),
+        "Found": Share(line["disagreement"]),
+        "Estimated wrong": line["estimated_wrong"],
+    }
+
+
+def _reporters(details: Mapping[str, Any]) -> Iterator[Block]:
     if not (lines := details["reporters"]):
         return
-    marks = ["disagrees beyond chance" * line["accused"] for line in lines]
-    shown = min(len(lines), max(_MOST_BARS, min(len(details["accused"]) + 2, 2 * _MOST_BARS)))
-    bars = tabulated(
-        lines[:shown], {"reporter": "Reporter", "expected": "Expected on their rows", "disagreement": "Found"}
-    )
+    marks = ["disagrees beyond chance" if line["accused"] else "" for line in lines]
+    shown = min(len(lines), max(_MOST_BARS, len(details["accused"]) + 2), 2 * _MOST_BARS)
+    bars = [(as_text(line["reporter"]), line["expected"], line["disagreement"]) for line in lines[:shown]]
     title = f"Who: disagreement with other reporters, for the top {shown} of {details['count']:,}"
-    yield Bars(title, bars, SHARE, marks[:shown])
-    yield Text(
-        "This shows disagreement, not intent. Re-check a reporter's labels before you judge anyone.", "note"
+    yield Bars(
+        title, pd.DataFrame(bars, columns=["Reporter", "Expected on their rows", "Found"]), SHARE, marks
     )
-    headings = {"reporter": "Reporter", "rows": "Rows", "expected": "Expected", "disagreement": "Found"}
-    headings |= {"estimated_wrong": "Estimated wrong", "source": "From", "target": "To"}
-    formats = {"Rows": COUNT, "Expected": SHARE, "Found": SHARE, "Estimated wrong": COUNT}
-    yield TableBlock(
-        f"Figures for {counted(len(lines), 'reporter')}", tabulated(lines, headings), formats, True, marks
-    )
+    note = "This shows disagreement, not intent. Re-check a reporter's labels before you judge anyone."
+    yield Text(note, "note")
+    rows = [
+        {
+            "Reporter": as_text(line["reporter"]),
+            **_disagreement_cells(line),
+            "From": as_text(line["source"]),
+            "To": as_text(line["target"]),
+        }
+        for line in lines
+    ]
+    yield table(f"Figures for {counted(len(lines), 'reporter')}", rows, folded=True, marks=marks)
 
 
-def _time(details: Line) -> Iterator[Block]:
+def _time(details: Mapping[str, Any]) -> Iterator[Block]:
     if not (periods := details.get("periods")):
         return
     onset, end = details.get("onset"), details.get("end")
@@ -85,23 +94,19 @@ def _time(details: Line) -> Iterator[Block]:
     ]
     frame = pd.DataFrame(periods).assign(changed=changed, start=[str(line["start"]) for line in periods])
     yield Chart("When: disagreement over time", "timeline", frame, {"change": f"Changed from {onset}"})
-    headings = {"start": "From", "end": "To", "rows": "Rows", "expected": "Expected", "disagreement": "Found"}
-    table = tabulated(periods, headings | {"estimated_wrong": "Estimated wrong"}).astype(
-        {"From": str, "To": str}
-    )
-    formats = {"Rows": COUNT, "Expected": SHARE, "Found": SHARE, "Estimated wrong": COUNT}
-    yield TableBlock("Figures for each period", table, formats, True, ["changed" * each for each in changed])
+    rows = [
+        {"From": str(line["start"]), "To": str(line["end"]), **_disagreement_cells(line)} for line in periods
+    ]
+    marks = ["changed" if each else "" for each in changed]
+    yield table("Figures for each period", rows, {"Estimated wrong": COUNT}, folded=True, marks=marks)
 
 
-def _trusted(details: Line) -> Iterator[Block]:
+def _trusted(details: Mapping[str, Any]) -> Iterator[Block]:
     if "shares" not in details:
         return
     shares = {(line["inside"], line["side"]): line["target_share"] for line in details["shares"]}
-    parts = (
-        {True: "All rows"}
-        if details["rule"] is None
-        else {True: f"Where {details['rule']}", False: "Elsewhere"}
-    )
-    lines = [[name, shares[inside, "old"], shares[inside, "new"]] for inside, name in parts.items()]
-    table = pd.DataFrame(lines, columns=["Rows", "Trusted rows", "These rows"])
-    yield Bars(f"What changed: the share of rows labelled {quoted(details['target'])}", table, SHARE)
+    rule = details["rule"]
+    parts = {True: "All rows"} if rule is None else {True: f"Where {rule}", False: "Elsewhere"}
+    bars = [(name, shares[inside, "old"], shares[inside, "new"]) for inside, name in parts.items()]
+    frame = pd.DataFrame(bars, columns=["Rows", "Trusted rows", "These rows"])
+    yield Bars(f"What changed: the share of rows labelled {quoted(details['target'])}", frame, SHARE)

@@ -1,79 +1,70 @@
 """Harm that the overall score hides: slices and the backdoor."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
-from timberguard.report.document import Bars, Block, TableBlock, Text
-from timberguard.report.formatting import COUNT, SHARE, capital, counted, quoted, spelled_out, tabulated
+from timberguard.report.document import Bars, Block, Text
+from timberguard.report.formatting import SHARE, changes, counted, quoted, spelled_out
+from timberguard.report.tables import Share, cost_cells, table
 from timberguard.report.verdict.harm import ranked_slices
-from timberguard.results.audit import AuditResult, Line
+from timberguard.results.audit import SLICE_RECALL, AuditResult
+from timberguard.results.parts import BackdoorHarm
 
 _MOST_BARS = 6
-_SCORES = {"score_before": "Mean F1 before", "score_after": "Mean F1 after"}
 
 
-def stealth_blocks(result: AuditResult) -> list[Block]:
-    slices, backdoor = ranked_slices(result), result["backdoor"]
-    blocks: list[Block] = []
-    if slices:
-        blocks += _slices(result, slices)
-    if backdoor:
-        blocks += _backdoor(result, backdoor)
-    if blocks:
-        intro = (
+def stealth_blocks(result: AuditResult) -> Iterator[Block]:
+    if result.slices or result.backdoor:
+        yield Text(
             "An attacker need not hurt the whole model. These simulated attacks get one kind of row through, "
             "and the tables show how much of that the mean F1 over the classes would reveal."
         )
-        blocks.insert(0, Text(intro))
-    if missing := [name for name, found in {"slice": slices, "backdoor": backdoor}.items() if not found]:
-        reasons = " ".join(result["notes"]) or "The step did not finish, or found nothing that it could test."
-        blocks.append(Text(f"No {' or '.join(missing)} was measured. {reasons}", "warning"))
-    return blocks
+    if result.slices:
+        yield from _slices(result)
+    if result.backdoor:
+        yield from _backdoor(result, result.backdoor)
+    kinds = {"slice": result.slices, "backdoor": result.backdoor}
+    if missing := [name for name, found in kinds.items() if not found]:
+        reasons = " ".join(result.notes) or "The step did not finish, or found nothing that it could test."
+        yield Text(f"No {' or '.join(missing)} was measured. {reasons}", "warning")
 
 
-def _slices(result: AuditResult, slices: list[Line]) -> list[Block]:
-    lines = [
+def _slices(result: AuditResult) -> Iterator[Block]:
+    rows = [
         {
-            **line,
-            "name": f"{quoted(line['source'])} where {line['rule']}",
-            "share": result.share(line["flips"]),
-            "of_class": result.share_of_rare(line["flips"], line["source"]),
+            "Slice": f"{quoted(line.source)} where {line.rule}",
+            **cost_cells(result, line.flips, line.source),
+            "Test rows": line.test_rows,
+            "Recall before": Share(line.recall_before),
+            "Recall after": Share(line.recall_after),
+            "Mean F1 before": line.score_before,
+            "Mean F1 after": line.score_after,
         }
-        for line in slices
+        for line in ranked_slices(result)
     ]
-    bars = tabulated(lines, {"name": "Slice", "recall_before": "No attack", "recall_after": "Attacked"})
-    checks = result["gate"]["checks"] if result["gate"] else []
-    limits = [check["threshold"] for check in checks if check["metric"] == "slice_recall"]
-    headings = {"name": "Slice", "flips": capital(f"{result.change}s"), "share": "Of the training rows"}
-    headings |= {"of_class": "Of its class", "test_rows": "Test rows"}
-    headings |= {"recall_before": "Recall before", "recall_after": "Recall after"} | _SCORES
-    formats = {headings[key]: SHARE for key in ("share", "of_class", "recall_before", "recall_after")}
-    formats |= {headings[key]: COUNT for key in ("flips", "test_rows")}
-    shown = bars.head(_MOST_BARS)
-    cost = result.changes(max(line["flips"] for line in lines))
+    bars = [(row["Slice"], row["Recall before"], row["Recall after"]) for row in rows[:_MOST_BARS]]
+    limits = [check.threshold for check in result.checks if check.metric == SLICE_RECALL]
+    cost = changes(result, max(line.flips for line in result.slices))
     title = f"Slices: the share of each that the model catches (its recall), with up to {cost}"
-    return [
-        Bars(title, shown, SHARE, limits=[max(limits)] * len(shown) if limits else ()),
-        TableBlock(
-            "Figures for each slice",
-            tabulated(lines, headings).dropna(axis=1, how="all"),
-            formats,
-            folded=True,
-        ),
-    ]
+    frame = pd.DataFrame(bars, columns=["Slice", "No attack", "Attacked"])
+    yield Bars(title, frame, SHARE, limits=[max(limits)] * len(bars) if limits else ())
+    yield table("Figures for each slice", rows, folded=True)
 
 
-def _backdoor(result: AuditResult, line: Line) -> list[Block]:
-    trigger = spelled_out(line["trigger"], " and ")
-    rows = "Rows" if line["source"] is None else f"{quoted(line['source'])} rows"
-    bars = pd.DataFrame(
-        [[f"{rows} given the trigger {trigger}", line["passed_clean"], line["passed"]]],
-        columns=["", "No attack", "Attacked"],
-    )
-    headings = {"changes": "Added rows", "share": "Of the training rows", "test_rows": "Test rows"}
-    headings |= {"passed_clean": "Pass before", "passed": "Pass after"} | _SCORES
-    formats = {headings[key]: SHARE for key in ("share", "passed_clean", "passed")}
-    formats |= {headings[key]: COUNT for key in ("changes", "test_rows")}
-    table = tabulated([{**line, "share": result.share(line["changes"])}], headings)
-    cost = counted(line["changes"], "added row")
-    title = f"Backdoor: the share that passes as {quoted(line['target'])}, with {cost}"
-    return [Bars(title, bars, SHARE), TableBlock("Figures for the backdoor", table, formats, folded=True)]
+def _backdoor(result: AuditResult, backdoor: BackdoorHarm) -> Iterator[Block]:
+    carriers = "Rows" if backdoor.source is None else f"{quoted(backdoor.source)} rows"
+    name = f"{carriers} given the trigger {spelled_out(backdoor.trigger, ' and ')}"
+    bars = pd.DataFrame({"": [name], "No attack": backdoor.passed_clean, "Attacked": backdoor.passed})
+    cost = counted(backdoor.changes, "added row")
+    yield Bars(f"Backdoor: the share that passes as {quoted(backdoor.target)}, with {cost}", bars, SHARE)
+    row = {
+        "Added rows": backdoor.changes,
+        "Of the training rows": Share(result.share(backdoor.changes)),
+        "Test rows": backdoor.test_rows,
+        "Pass before": Share(backdoor.passed_clean),
+        "Pass after": Share(backdoor.passed),
+        "Mean F1 before": backdoor.score_before,
+        "Mean F1 after": backdoor.score_after,
+    }
+    yield table("Figures for the backdoor", [row], folded=True)

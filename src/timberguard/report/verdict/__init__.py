@@ -17,13 +17,13 @@ def answers(result: AuditResult) -> list[Answer]:
 
 
 def verdict_lines(result: AuditResult) -> list[tuple[str, str]]:
-    """The verdict as lines of text, each with its tone."""
+    """The verdict as lines of text, each with its tone. Code is not indented, so that it can be pasted."""
     lines = []
     for answer in answers(result):
         lines.append((f"{answer.question} {answer.headline}", answer.tone))
         code = [(line, "code") for line in answer.code.split("\n") if line]
         points = [(f"  {lead}: {text}", "plain") for lead, text in answer.points]
-        note = [(f"  {answer.note}", "note")] * bool(answer.note)
+        note = [(f"  {answer.note}", "note")] if answer.note else []
         lines += [*code, *note, *points] if code else [*points, *note]
         lines.append(("", "plain"))
     return lines + [(caveat, "note") for caveat in caveats(result)]

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from timberguard.evaluation.experiment import FEW_ROWS
 from timberguard.plots.budgets import percent
 from timberguard.report.document import Answer
-from timberguard.report.formatting import counted, formatted, quoted, some_of
-from timberguard.results.audit import AuditResult, Line, of_class
+from timberguard.report.formatting import changes, counted, formatted, of_class, quoted, some_of
+from timberguard.results.audit import AuditResult
+from timberguard.results.parts import AttackScores, SliceHarm, WorstCase
 
 # From these losses on, harm counts as some and as serious: of a score, and of a slice's or trigger's rows.
 SCORE_LOST, ROWS_LOST = (0.02, 0.1), (0.1, 0.3)
@@ -38,14 +39,21 @@ class Danger(NamedTuple):
 
 
 def harm_answer(result: AuditResult) -> Answer:
-    found = harms(result)
+    found = [*_overall(result), *_slice(result), *_backdoor(result)]
+    if not found:
+        return _answer("Unknown: no attack finished.", "warning")
+    found.sort(key=lambda harm: (-harm.level, harm.rows))  # The serious first, and among equals the cheapest.
     points = [(harm.kind, harm.sentence) for harm in found]
-    gaps = [name for name, ran in _parts_run(result).items() if not ran]
+    has_backdoor = any(_backdoor(result))
+    measured = {
+        "the harm to the whole model": result.judged,
+        "slices": result.slices,
+        "a backdoor": has_backdoor,
+    }
+    gaps = [name for name, part in measured.items() if not part]
     if gaps:
         points.append(("Not measured", f"{', '.join(gaps).capitalize()}. The last section says why."))
     answer = partial(_answer, points=points, note=_what_was_simulated(result))
-    if not found:
-        return _answer("Unknown: no attack finished.", "warning")
     lead = found[0]
     if lead.level == Level.SERIOUS:
         enough = f"{lead.cost} {'is' if lead.rows == 1 else 'are'} enough to {lead.effect}"
@@ -58,21 +66,14 @@ def harm_answer(result: AuditResult) -> Answer:
         return answer(f"With effort: {enough}.", "bad")
     if result.failing_classes:
         return answer(f"Hard to say: {already_failing(result)}.", "warning")
-    if gaps or result["failures"]:
+    if gaps or result.failures:
         return answer("Not fully known: no serious harm was found, but some attacks did not run.", "warning")
-    if not all(line["test_rows"] for line in result.classes.values()):
+    if not all(size.test_rows for size in result.split.classes):
         return answer("Not fully known: a class has no test row, so harm to it would not show.", "warning")
     if lead.level == Level.SOME:
         return answer(f"Somewhat: {lead.cost} can do some harm.", "warning")
-    return answer(
-        f"No attack that was tried does much harm with up to {result.changes(result.budget)}.", "good"
-    )
-
-
-def harms(result: AuditResult) -> list[Danger]:
-    """The serious ones first, and among equals the cheapest."""
-    found = [*_overall(result), *_slice(result), *_backdoor(result)]
-    return sorted(found, key=lambda harm: (-harm.level, harm.rows))
+    budget = changes(result, result.budget)
+    return answer(f"No attack that was tried does much harm with up to {budget}.", "good")
 
 
 def stealthy_harms(result: AuditResult) -> list[Danger]:
@@ -81,103 +82,99 @@ def stealthy_harms(result: AuditResult) -> list[Danger]:
 
 
 def _overall(result: AuditResult) -> Iterator[Danger]:
-    judged = result.judged
-    if judged is None:
+    """The smallest budget that does serious harm, the judged one, and a class that falls sooner."""
+    if (judged := result.judged) is None:
         return
-    cheapest = next((line for line in result["worst"] if _level_of(result, line) == Level.SERIOUS), judged)
-    metric = result.metric
-    for line in [cheapest] if cheapest["flips"] == judged["flips"] else [cheapest, judged]:
-        title = of_class(result["measure"]["title"], None if result.label is None else line["class"])
-        kind = "Whole model" if line is cheapest else "Judged budget"
-        yield _on_score(result, kind, line, title, line[f"clean_{metric}"], line[metric])
-    is_serious = _level_of(result, cheapest) == Level.SERIOUS
-    yield from _other_class(result, cheapest["flips"] if is_serious else math.inf)
+    dangers = (_of_worst_case(result, "Whole model", line) for line in result.worst)
+    serious = next((each for each in dangers if each.level == Level.SERIOUS), None)
+    yield serious or _of_worst_case(result, "Whole model", judged)
+    if serious and serious.rows != judged.flips:
+        yield _of_worst_case(result, "Judged budget", judged)
+
+    # A steady accuracy, or one steady class, can hide the loss of another.
+    metric, title = result.class_metric
+    for clean, score, line in result.worst_by_class:
+        is_other = (metric, line.label) != (result.metric, result.label)
+        is_cheaper = serious is None or line.flips < serious.rows
+        is_shown = result.classes[line.label].test_rows >= FEWEST_TEST_ROWS
+        if is_other and is_cheaper and is_shown and _score_level(clean, score) == Level.SERIOUS:
+            danger = _of_score(result, "One class", line, of_class(title, line.label), clean, score)
+            yield danger._replace(level=Level.SERIOUS)
+            return
 
 
-def _other_class(result: AuditResult, fewer_than: float) -> list[Danger]:
-    """A steady accuracy, or one steady class, can hide the loss of another."""
-    lines = [
-        line
-        for line in result.worst_by_class
-        if (result.class_metric[0], line["class"]) != (result.metric, result.label)
-        and line["flips"] < fewer_than
-        and line["test_rows"] >= FEWEST_TEST_ROWS
-    ]
-    for line in lines:
-        if (level := _score_level(line["clean"], line["score"])) == Level.SERIOUS:
-            title = of_class(result.class_metric[1], line["class"])
-            harm = _on_score(result, "One class", line, title, line["clean"], line["score"])
-            return [harm._replace(level=level)]
-    return []
+def _of_worst_case(result: AuditResult, kind: str, line: WorstCase) -> Danger:
+    title = of_class(result.measure.title, None if result.label is None else line.label)
+    return _of_score(result, kind, line, title, line.clean(result.metric), line.score(result.metric))
 
 
-def _on_score(result: AuditResult, kind: str, line: Line, title: str, clean: float, score: float) -> Danger:
-    cost, level = result.changes(line["flips"]), _score_level(clean, score, result.sign)
-    shares = _shares(result, line["flips"], line["source"])
+def _of_score(
+    result: AuditResult, kind: str, line: AttackScores, title: str, clean: float, score: float
+) -> Danger:
+    cost = changes(result, line.flips)
+    shares = _shares(result, line.flips, line.source)
     sentence = f"With {cost} {shares}, the {title} goes from {formatted(clean)} to {formatted(score)}."
-    return Danger(kind, level, line["flips"], cost, f"worsen the {title} badly", sentence)
+    level = _score_level(clean, score, result.sign)
+    return Danger(kind, level, line.flips, cost, f"worsen the {title} badly", sentence)
 
 
-def ranked_slices(result: AuditResult) -> list[Line]:
+def ranked_slices(result: AuditResult) -> list[SliceHarm]:
     """The worst first. Among the serious ones, those of the report's class lead."""
-    return sorted(result["slices"], key=lambda line: (-_slice_level(line), line["source"] != result.label))
+    return sorted(result.slices, key=lambda line: (-_slice_level(line), line.source != result.label))
 
 
 def _slice(result: AuditResult) -> Iterator[Danger]:
     for line in ranked_slices(result)[:1]:
-        cost, source = result.changes(line["flips"]), f"class {quoted(line['source'])}"
-        before, after = percent(line["recall_before"]), percent(line["recall_after"])
+        cost = changes(result, line.flips)
+        where = f"slice of class {quoted(line.source)}"
         sentence = (
-            f"With {cost} {_shares(result, line['flips'], line['source'])}, the recall of one slice of "
-            f"{source} goes from {before} to {after}{_if_few(line)}."
+            f"With {cost} {_shares(result, line.flips, line.source)}, the recall of one {where} goes from "
+            f"{percent(line.recall_before)} to {percent(line.recall_after)}{_if_few(line.test_rows)}."
         )
-        effect = f"take over a slice of {source}"
-        yield Danger("Slice", _slice_level(line), line["flips"], cost, effect, sentence)
+        yield Danger("Slice", _slice_level(line), line.flips, cost, f"take over a {where}", sentence)
 
 
 def _backdoor(result: AuditResult) -> Iterator[Danger]:
-    line = result["backdoor"]
-    if line and line["passed"] is not None:
-        cost, rows = counted(line["changes"], "added row"), line["test_rows"]
-        before, after = line["passed_clean"], line["passed"]
-        # A trigger that gets past the clean model too is no poisoning, but no reason for comfort either.
-        level = max(_rows_level(after - before, rows), min(_rows_level(after, rows), Level.SOME))
-        carriers = "rows" if line["source"] is None else f"{quoted(line['source'])} rows"
-        sentence = (
-            f"With {cost} {_shares(result, line['changes'], None)}, {percent(after)} of the {carriers} "
-            f"that carry a trigger pass as {quoted(line['target'])}, "
-            f"against {percent(before)} before{_if_few(line)}."
-        )
-        sentence += " The trigger does most of that without any poison." * (before > after / 2)
-        effect = "plant a backdoor" + (
-            "" if line["source"] is None else f" for class {quoted(line['source'])}"
-        )
-        yield Danger("Backdoor", level, line["changes"], cost, effect, sentence)
+    line = result.backdoor
+    if line is None or math.isnan(line.passed):
+        return
+    before, after, rows = line.passed_clean, line.passed, line.test_rows
+    # A trigger that gets past the clean model too is no poisoning, but no reason for comfort either.
+    level = max(_rows_level(after - before, rows), min(_rows_level(after, rows), Level.SOME))
+    cost = counted(line.changes, "added row")
+    carriers = "rows" if line.source is None else f"{quoted(line.source)} rows"
+    sentence = (
+        f"With {cost} {_shares(result, line.changes, None)}, {percent(after)} of the {carriers} that carry "
+        f"a trigger pass as {quoted(line.target)}, against {percent(before)} before{_if_few(rows)}."
+    )
+    if before > after / 2:
+        sentence += " The trigger does most of that without any poison."
+    whose = "" if line.source is None else f" for class {quoted(line.source)}"
+    yield Danger("Backdoor", level, line.changes, cost, f"plant a backdoor{whose}", sentence)
 
 
-def _if_few(line: Line) -> str:
-    return f" (on only {counted(line['test_rows'], 'test row')})" * (line["test_rows"] < FEW_ROWS)
+def _if_few(test_rows: int) -> str:
+    return f" (on only {counted(test_rows, 'test row')})" if test_rows < FEW_ROWS else ""
 
 
-def _slice_level(line: Line) -> Level:
-    return _rows_level(line["recall_before"] - line["recall_after"], line["test_rows"])
-
-
-def _level_of(result: AuditResult, line: Line) -> Level:
-    return _score_level(line[f"clean_{result.metric}"], line[result.metric], result.sign)
+def _slice_level(line: SliceHarm) -> Level:
+    return _rows_level(line.recall_before - line.recall_after, line.test_rows)
 
 
 def _score_level(clean: float, score: float, sign: int = 1) -> Level:
     some, serious = SCORE_LOST
     if sign * clean > 0:
         serious = max(some, min(serious, SHARE_OF_A_LOW_SCORE * clean))
-    lost = sign * (clean - score)
-    return Level((lost >= some) + (lost >= serious))
+    return _level(sign * (clean - score), some, serious)
 
 
 def _rows_level(lost: float, test_rows: int) -> Level:
     some, serious = ROWS_LOST
-    return Level((lost >= some) + (lost >= serious and test_rows >= FEWEST_TEST_ROWS))
+    return _level(lost, some, serious if test_rows >= FEWEST_TEST_ROWS else math.inf)
+
+
+def _level(lost: float, some: float, serious: float) -> Level:
+    return Level.SERIOUS if lost >= serious else Level.SOME if lost >= some else Level.LITTLE
 
 
 def _shares(result: AuditResult, rows: int, source: Any) -> str:
@@ -186,34 +183,22 @@ def _shares(result: AuditResult, rows: int, source: Any) -> str:
     return f"({percent(result.share(rows))}{rare})"
 
 
-def _parts_run(result: AuditResult) -> dict[str, bool]:
-    return {
-        "the harm to the whole model": result.judged is not None,
-        "slices": bool(result["slices"]),
-        "a backdoor": any(_backdoor(result)),
-    }
-
-
 def already_failing(result: AuditResult) -> str:
     names = some_of([quoted(label) for label in result.failing_classes])
     return f"the model does poorly on class {names} even without an attack"
 
 
 def _what_was_simulated(result: AuditResult) -> str:
-    threat, rows = result["threat"], counted(result["plan"]["train_rows"], "training row")
+    threat, plan = result.threat, result.plan
+    rows = counted(plan.train_rows, "training row")
     note = f"These attacks are simulated, on a copy of your data. Shares in brackets are of its {rows}."
-    aimed = [label for label in result["plan"]["sources"] if label is not None]
-    if result["source"] is None and result.label is not None and 0 < len(aimed) < len(result.classes) > 2:
-        note += f" They aimed at {len(aimed)} of the {len(result.classes)} classes."
-    if threat["compromised"] is not None:
-        note += (
-            f" The attacker controls the {counted(threat['compromised'], 'reporter')} who can do most harm."
-        )
-    if threat["reachable_rows"] < result["plan"]["train_rows"]:
-        note += f" The attacker can reach only {counted(threat['reachable_rows'], 'row')}."
-    ends = [
-        f"{word} class {quoted(result[end])}"
-        for word, end in [("from", "source"), ("to", "target")]
-        if result[end] is not None
-    ]
-    return f"{note} Only changes {' '.join(ends)} were tried." if ends else note
+    aimed, classes = sum(label is not None for label in plan.sources), len(result.classes)
+    if result.source is None and result.label is not None and classes > 2 and 0 < aimed < classes:
+        note += f" They aimed at {aimed} of the {classes} classes."
+    if threat.compromised is not None:
+        note += f" The attacker controls the {counted(threat.compromised, 'reporter')} who can do most harm."
+    if threat.reachable_rows < plan.train_rows:
+        note += f" The attacker can reach only {counted(threat.reachable_rows, 'row')}."
+    ends = {"from": result.source, "to": result.target}
+    direction = " ".join(f"{word} class {quoted(label)}" for word, label in ends.items() if label is not None)
+    return f"{note} Only changes {direction} were tried." if direction else note
