@@ -24,6 +24,7 @@ from timberguard.defenses import CertifiedForest, HashBagging, KNNSanitizer, Lab
 from timberguard.encoding import memory
 from timberguard.errors import InputError
 from timberguard.models.fitting import fit_model
+from timberguard.models.parts import final_step
 
 TREE = DecisionTreeClassifier(random_state=0)
 WRAPPERS = [
@@ -198,4 +199,4 @@ def test_roles_reach_a_defense_at_the_end_of_a_pipeline():
 
     data = Dataset.of(np.eye(3), [0, 1, 1], reporters=list("abc"), times=[3, 2, 1], fit_params={"extra": 7})
     for model in (Watcher(), make_pipeline(StandardScaler(), Watcher())):
-        assert fit_model(model, data).final.seen_ == (["a", "b", "c"], [3, 2, 1], 7, {})
+        assert final_step(fit_model(model, data).estimator).seen_ == (["a", "b", "c"], [3, 2, 1], 7, {})

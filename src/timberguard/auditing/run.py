@@ -35,6 +35,7 @@ from timberguard.models.fitting import check_model
 from timberguard.report.document import library_versions
 from timberguard.results.audit import AUDIT_FORMAT_VERSION, AuditResult, AuditSetup
 from timberguard.runner import Cell, Progress, Runner
+from timberguard.runner.code import loaded_sources
 from timberguard.runner.fingerprint import fingerprint
 from timberguard.storage import plain
 
@@ -98,6 +99,8 @@ class Audit:
         """Refuse a model that cannot be fitted. One that hangs is left for the report to name."""
         with self._timed(runner, None):
             (outcome,) = runner.run([Cell("The model", _check_cell)], self.experiment)
+        # Only now has the model imported the modules that its `fit` needs.
+        self.fingerprint = fingerprint([self.fingerprint, loaded_sources()])
         if outcome.error is not None and outcome.error.startswith("InputError: "):
             raise InputError(outcome.error.removeprefix("InputError: "))
 

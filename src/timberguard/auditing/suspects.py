@@ -11,13 +11,14 @@ from scipy import sparse
 from timberguard.data import Dataset
 from timberguard.encoding import as_table, take_rows
 from timberguard.evaluation.experiment import Experiment
+from timberguard.geometry.bins import binned
 from timberguard.labels.scan import scan_dataset
 from timberguard.results.parts import ScanFindings
 from timberguard.storage import plain
 
 _FEWEST_LISTED, _MOST_LISTED = 20, 100
 _SAMPLED_PER_CLASS, _MOST_VALUES = 2_000, 5_000_000
-_DECILES = np.linspace(0.1, 0.9, 9)
+_BINS = 10
 _VALUES_SHOWN = 3
 _LEAST_RATIO = 2
 _LONGEST_TEXT = 120
@@ -69,7 +70,7 @@ def telling_values(data: Dataset, rows: NDArray[np.intp], likely: NDArray[np.int
     ratios = np.zeros(own.shape)
     for place, column in enumerate(columns):
         is_category = not is_sparse and data.encoder.categorical_[column]
-        bins = _binned(np.append(own[:, place], others[:, place]), is_category)
+        bins = binned(np.append(own[:, place], others[:, place]), is_category, _BINS).astype(np.intp)
         counts = np.zeros((len(data.classes), bins.max() + 1))
         np.add.at(counts, (data.codes[sample], bins[len(rows) :]), 1)
         ratios[:, place] = _ratios(counts, bins[: len(rows)], data.codes[rows], likely)
@@ -93,14 +94,6 @@ def _sample(data: Dataset) -> NDArray[np.intp]:
     most = max(1, min(_SAMPLED_PER_CLASS, _MOST_VALUES // width // len(data.classes)))
     classes = (np.flatnonzero(data.codes == code) for code in range(len(data.classes)))
     return np.concatenate([rows[:: 1 + len(rows) // most] for rows in classes])
-
-
-def _binned(values: NDArray[np.float64], is_category: bool) -> NDArray[np.intp]:
-    """A number for each category or tenth of the values. Gaps have their own."""
-    known = values[~np.isnan(values)]
-    if not is_category and len(np.unique(known)) > len(_DECILES):
-        values = np.where(np.isnan(values), np.nan, np.searchsorted(np.quantile(known, _DECILES), values))
-    return np.unique(values, return_inverse=True)[1]
 
 
 def _ratios(

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from timberguard.auditing.flip_locations import flip_locations
 from timberguard.auditing.harm import Harm
 from timberguard.auditing.plan import FINALISTS, SEARCH_DEPTH
-from timberguard.auditing.whereabouts import whereabouts
 from timberguard.evaluation.adaptive import AdaptiveSearch
 from timberguard.evaluation.cells import Point
 from timberguard.evaluation.comparison import judge
@@ -24,7 +24,7 @@ def locate_flips(trials: Trials, worst: Point) -> tuple[pd.DataFrame, FlipLocati
     places: dict[str, Any] = {"points": [], "features": []}
     if len(poisoning):
         is_source = np.isin(experiment.train.codes, experiment.train.codes[poisoning.rows])
-        places = whereabouts(experiment.train.X, is_source, poisoning.rows, experiment.seed)
+        places = flip_locations(experiment.train.X, is_source, poisoning.rows, experiment.seed)
     reporters = list(poisoning.reporters)
     return flips, FlipLocations(
         source=worst.source, attack=worst.attack, flips=len(poisoning), reporters=reporters, **places

@@ -1,37 +1,33 @@
 """`timberguard audit`: attacks, scan, defenses and certificate, in one report."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit
 
+from timberguard.auditing.audit_report import AuditReport
+from timberguard.auditing.request import Request
+from timberguard.auditing.run import Audit
 from timberguard.cli.budgets import parse_budget, parse_budgets
+from timberguard.cli.commands import AuditOptions
 from timberguard.cli.experiment import Loaded, load_experiment
+from timberguard.cli.floors import why_no_floor
 from timberguard.cli.options import (
     WORTH_WORKERS,
-    Budgets,
-    Defenses,
-    ExperimentOptions,
-    Jobs,
-    OutputOptions,
-    Scheduler,
-    Trusted,
     as_arguments,
-    in_panel,
 )
 from timberguard.cli.outputs import output_folder, write_json
 from timberguard.cli.scan_findings import with_file_rows
 from timberguard.cli.terminal import json_only, progress_bar, say
 from timberguard.errors import InputError
+from timberguard.report.verdict import verdict_lines
+from timberguard.results.audit import AuditResult
+from timberguard.results.parts import PlanSummary
+from timberguard.reviewing import load_answers
+from timberguard.runner import Runner
 from timberguard.storage import plain, to_json
-
-if TYPE_CHECKING:
-    from timberguard.auditing.audit_report import AuditReport
-    from timberguard.auditing.run import Audit
-    from timberguard.results.parts import PlanSummary
 
 _FILES = ["report.html", "result.json", "suspects.csv", "flips.csv", "plan.json"]
 _STYLES = {
@@ -40,49 +36,12 @@ _STYLES = {
     "good": "bold green",
     "open": "bold",
     "action": "bold",
+    "code": "cyan",
+    "note": "dim",
 }
-_STYLES |= {"code": "cyan", "note": "dim"}
-
-_option = in_panel("Audit")
 
 
-@dataclass(frozen=True)
-class AuditOptions:
-    """How much is tried, and what must hold."""
-
-    budget: Annotated[
-        str | None,
-        _option("The budget that the verdict and the gate judge. Default: the largest.", metavar="N|N%"),
-    ] = None
-    fail_under: Annotated[
-        list[str] | None,
-        _option(
-            "Exit with 1 past this: f1=0.85 for the worst class, f1:CLASS=0.85, or slice_recall=0.5.",
-            metavar="METRIC=SCORE",
-        ),
-    ] = None
-    budgets: Budgets = None
-    trusted: Trusted = None
-    reviewed: Annotated[Path | None, _option("A review, whose answers the scan takes.", metavar="DIR")] = None
-    attacks: Annotated[str | None, _option("Further attacks to run, such as timber.", metavar="LIST")] = None
-    defenses: Defenses = None
-    time_limit: Annotated[float, _option("The work is planned to fit into this.", metavar="SECONDS")] = 600
-    as_json: Annotated[bool, _option("Print only result.json on standard output.", "--json")] = False
-
-
-def audit(
-    shared: ExperimentOptions,
-    options: AuditOptions,
-    output: OutputOptions,
-    jobs: Jobs = -1,
-    scheduler: Scheduler = None,
-) -> None:
-    """Attack, scan, defend and certify, in one report. Run it again to resume."""
-    from timberguard.auditing.request import Request
-    from timberguard.auditing.run import Audit
-    from timberguard.cli.floors import why_no_floor
-    from timberguard.reviewing import load_answers
-
+def audit(options: AuditOptions) -> None:
     with json_only(options.as_json):
         request = Request(
             budgets=None if options.budgets is None else parse_budgets(options.budgets),
@@ -92,7 +51,7 @@ def audit(
             defenses=None if options.defenses is None else options.defenses.split(","),
             time_limit=options.time_limit,
         )
-        loaded = load_experiment(shared, None)
+        loaded = load_experiment(options, None)
         trusted = loaded.pair(options.trusted)
         most_flips = max(request.budgets_in_rows(loaded.experiment)[1])
         planned = Audit(
@@ -101,7 +60,7 @@ def audit(
             trusted and loaded.experiment.data.alike("--trusted", trusted),
             None if options.reviewed is None else load_answers(options.reviewed, loaded.table),
         )
-        report = _carry_out(planned, loaded, options, output, jobs, scheduler)
+        report = _carry_out(planned, loaded, options)
     if options.as_json:
         print(to_json(report.result))
     if report.passed is False:
@@ -111,19 +70,13 @@ def audit(
         raise InputError(f"No attack finished. {step}: {cause}")
 
 
-def _carry_out(
-    planned: "Audit",
-    loaded: Loaded,
-    options: AuditOptions,
-    output: OutputOptions,
-    jobs: int,
-    scheduler: str | None,
-) -> "AuditReport":
-    from timberguard.runner import Runner
-
+def _carry_out(planned: Audit, loaded: Loaded, options: AuditOptions) -> AuditReport:
+    output, jobs = options.output, options.jobs
     out = output.out or Path("timberguard-audit")
     table = loaded.table
-    runner = Runner(jobs if planned.seconds > WORTH_WORKERS else min(abs(jobs), 1), out / "cells", scheduler)
+    runner = Runner(
+        jobs if planned.seconds > WORTH_WORKERS else min(abs(jobs), 1), out / "cells", options.scheduler
+    )
     planned.check_model(Runner(1))
     # An audit's files are never lost, so only those of something else are in the way.
     in_the_way = [] if _audit_in(out) else _FILES
@@ -148,12 +101,10 @@ def _carry_out(
     return report
 
 
-def _in_terms_of_the_file(report: "AuditReport", loaded: Loaded, options: AuditOptions) -> "AuditReport":
+def _in_terms_of_the_file(report: AuditReport, loaded: Loaded, options: AuditOptions) -> AuditReport:
     """With what was read and typed, and with the file's own row numbers and ids."""
     table = loaded.table
-    result = report.result | plain(
-        {"data": loaded.describe()["data"], "arguments": _arguments(loaded, options)}
-    )
+    result = report.result | plain({"data": loaded.describe()["data"], "arguments": _arguments(options)})
     result["scan"] = result["scan"] and with_file_rows(result["scan"], table)
     suspects, flips = (
         table.identify(rows, rows.index).set_index("row") for rows in (report.suspects, report.flips)
@@ -161,12 +112,11 @@ def _in_terms_of_the_file(report: "AuditReport", loaded: Loaded, options: AuditO
     return replace(report, result=result, suspects=suspects, flips=flips)
 
 
-def _arguments(loaded: Loaded, options: AuditOptions) -> dict[str, list[str]]:
+def _arguments(options: AuditOptions) -> dict[str, list[str]]:
     """The options as they would be typed again, so that the report can offer commands that run."""
-    shared = loaded.options
-    groups = {"split": shared.split, "model": shared.model, "threat": shared.threat}
+    groups = {"split": options.split, "model": options.model, "threat": options.threat}
     return {name: as_arguments(group) for name, group in groups.items()} | {
-        "data": [*as_arguments(shared.data), *as_arguments(shared.roles)],
+        "data": [*as_arguments(options.data), *as_arguments(options.roles)],
         "trusted": [] if options.trusted is None else ["--trusted", str(options.trusted)],
     }
 
@@ -193,7 +143,7 @@ def _clear(folder: Path, overwrite: bool) -> None:
     say(f"The data or the settings have changed. The earlier results are now in {aside}")
 
 
-def _show_plan(plan: "PlanSummary") -> None:
+def _show_plan(plan: PlanSummary) -> None:
     budgets = ", ".join(f"{rows:,}" for rows in plan.budgets_rows)
     say(f"Plan: budgets of {budgets} rows; about {plan.estimated_seconds:,.0f} CPU seconds")
     if plan.estimated_seconds > plan.time_limit:
@@ -202,10 +152,7 @@ def _show_plan(plan: "PlanSummary") -> None:
         say(f"  Further steps left out for their cost, and listed in plan.json: {len(plan.left_out)}")
 
 
-def _show_verdict(report: "AuditReport") -> None:
-    from timberguard.report.verdict import verdict_lines
-    from timberguard.results.audit import AuditResult
-
+def _show_verdict(report: AuditReport) -> None:
     say()
     for text, tone in verdict_lines(AuditResult.from_plain(report.result)):
         say(text, style=_STYLES.get(tone))

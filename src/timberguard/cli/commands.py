@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from timberguard.cli.options import (
     Budget,
@@ -20,6 +20,7 @@ from timberguard.cli.options import (
     ModelOptions,
     OutputOptions,
     RoleOptions,
+    Scheduler,
     Seed,
     Source,
     Target,
@@ -27,8 +28,35 @@ from timberguard.cli.options import (
     in_panel,
 )
 
-_attack, _certificate = map(in_panel, ["Attack", "Certificate"])
+_audit, _attack, _certificate = map(in_panel, ["Audit", "Attack", "Certificate"])
 _asking, _answers, _bound = map(in_panel, ["Questions", "Answers", "The bound"])
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions(ExperimentOptions):
+    """Attack, scan, defend and certify, in one report. Run it again to resume."""
+
+    budget: Annotated[
+        str | None,
+        _audit("The budget that the verdict and the gate judge. Default: the largest.", metavar="N|N%"),
+    ] = None
+    fail_under: Annotated[
+        list[str] | None,
+        _audit(
+            "Exit with 1 past this: f1=0.85 for the worst class, f1:CLASS=0.85, or slice_recall=0.5.",
+            metavar="METRIC=SCORE",
+        ),
+    ] = None
+    budgets: Budgets = None
+    trusted: Trusted = None
+    reviewed: Annotated[Path | None, _audit("A review, whose answers the scan takes.", metavar="DIR")] = None
+    attacks: Annotated[str | None, _audit("Further attacks to run, such as timber.", metavar="LIST")] = None
+    defenses: Defenses = None
+    time_limit: Annotated[float, _audit("The work is planned to fit into this.", metavar="SECONDS")] = 600
+    as_json: Annotated[bool, _audit("Print only result.json on standard output.", "--json")] = False
+    output: OutputOptions
+    jobs: Jobs = -1
+    scheduler: Scheduler = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -212,3 +240,40 @@ class CertifyOptions(ExperimentOptions):
     ] = None
     output: OutputOptions
     budgets: Budgets = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions:
+    """Draw the report of an audit or a reproduction again, without computing anything."""
+
+    result: Annotated[Path, Argument(metavar="RESULT", help="A result.json, or the folder that holds it.")]
+    out: Annotated[
+        Path | None, Option(metavar="PATH", help="An .html file, or a folder. Default: beside the result.")
+    ] = None
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace a different page at --out.")] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReproduceOptions:
+    """Reproduce a paper's tables and figures. Run it again with the same --out to resume."""
+
+    paper: Annotated[
+        Literal["timber", "risk"], Argument(help="The Timber paper, or the risk-based ensembles'.")
+    ]
+    output: OutputOptions
+    data_dir: Annotated[
+        Path | None, Option(metavar="DIR", help="Holds NAME.csv for each set. Default: download from OpenML.")
+    ] = None
+    sets: Annotated[str | None, Option(metavar="LIST", help="Only these sets, such as spambase,musk2.")] = (
+        None
+    )
+    quick: Annotated[bool, Option("--quick", help="A small form that takes under a minute.")] = False
+    grid_search: Annotated[bool, Option("--grid-search", help="timber: search for Table IV's forests.")] = (
+        False
+    )
+    refit_seconds: Annotated[
+        float | None, Option(min=0, help="timber: extrapolate a Greedy or GES run that would take longer.")
+    ] = None
+    jobs: Jobs = -1
+    scheduler: Scheduler = None
+    seed: Seed = 0

@@ -2,45 +2,41 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
+
+from timberguard.cli.inputs import load_pair, load_table
 from timberguard.cli.models import fit_arguments, import_object, load_model
 from timberguard.cli.options import ExperimentOptions, ThreatOptions
 from timberguard.cli.terminal import say
 from timberguard.errors import InputError, unknown
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from timberguard.evaluation.experiment import Experiment
-    from timberguard.readers import Table
-    from timberguard.threat import Threat
+from timberguard.evaluation.experiment import Experiment
+from timberguard.readers import Table
+from timberguard.scoring.metrics import metric_named
+from timberguard.threat import Threat
 
 
 @dataclass(frozen=True)
 class Loaded:
     """The file as read, and the experiment on it."""
 
-    table: "Table"
-    experiment: "Experiment"
+    table: Table
+    experiment: Experiment
     options: ExperimentOptions
     splitter: Any
 
     @property
-    def train(self) -> "Table":
+    def train(self) -> Table:
         return self.table.take(self.experiment.split.kept)
 
     def pair(self, file: Path | None) -> tuple[Any, Any] | None:
         """The rows and labels of a further file, if one is named."""
-        from timberguard.cli.inputs import load_pair
-
         return load_pair(file, self.options.data, self.table)
 
     @property
     def metric(self) -> Any:
         """A metric's name or, where the text names none, the scorer in MODULE:SCORER."""
-        from timberguard.scoring.metrics import metric_named
-
         text = self.options.metric
         if text is None or ":" not in text:
             return text
@@ -81,9 +77,6 @@ def load_experiment(
     options: ExperimentOptions, budget: float | None, validation: Path | None = None
 ) -> Loaded:
     """Read the files, split the rows, and print what was done."""
-    from timberguard.cli.inputs import load_pair, load_table
-    from timberguard.evaluation.experiment import Experiment
-
     split = options.split
     if not 0 < split.test_size < 1:
         raise InputError(f"--test-size is a share between 0 and 1, not {split.test_size}.")
@@ -113,9 +106,7 @@ def load_experiment(
     return loaded
 
 
-def _threat(options: ThreatOptions, budget: float | None, table: "Table") -> "Threat":
-    from timberguard.threat import Threat
-
+def _threat(options: ThreatOptions, budget: float | None, table: Table) -> Threat:
     return Threat(
         0 if budget is None and options.compromised is None else budget,
         table.class_named(options.source),
@@ -128,7 +119,7 @@ def _threat(options: ThreatOptions, budget: float | None, table: "Table") -> "Th
     )
 
 
-def _reachable(condition: str | None, table: "Table") -> "np.ndarray | None":
+def _reachable(condition: str | None, table: Table) -> np.ndarray | None:
     if condition is None:
         return None
     column, equals, value = condition.partition("=")

@@ -10,36 +10,24 @@ import typer
 
 import timberguard
 from timberguard.cli import commands
-from timberguard.cli.audit import audit
 from timberguard.cli.options import spread_groups
-from timberguard.cli.report import report
-from timberguard.cli.reproduce import reproduce
 from timberguard.cli.terminal import printable
 from timberguard.errors import InputError
 
+COMMANDS = ["audit", "attack", "scan", "review", "trace", "defend", "certify", "report", "reproduce"]
 BAD_INPUT = 2
 
 
-def _loaded_on_use(name: str, options_type: type) -> Callable[..., None]:
+def _loaded_on_use(name: str) -> Callable[..., None]:
+    """`scan` is `cli.scan.scan`, called with `commands.ScanOptions`."""
+    options_type = getattr(commands, f"{name.title()}Options")
+
     def run(options: Any) -> None:
         getattr(import_module(f"timberguard.cli.{name}"), name)(options)
 
     run.__doc__ = options_type.__doc__
     run.__annotations__["options"] = options_type
     return run
-
-
-COMMANDS: dict[str, Callable[..., None]] = {
-    "audit": audit,
-    "attack": _loaded_on_use("attack", commands.AttackOptions),
-    "scan": _loaded_on_use("scan", commands.ScanOptions),
-    "review": _loaded_on_use("review", commands.ReviewOptions),
-    "trace": _loaded_on_use("trace", commands.TraceOptions),
-    "defend": _loaded_on_use("defend", commands.DefendOptions),
-    "certify": _loaded_on_use("certify", commands.CertifyOptions),
-    "report": report,
-    "reproduce": reproduce,
-}
 
 
 def _show_version(asked: bool) -> None:
@@ -58,8 +46,8 @@ def _program(
 
 def build_app() -> typer.Typer:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, callback=_program)
-    for name, command in COMMANDS.items():
-        app.command(name)(spread_groups(command))
+    for name in COMMANDS:
+        app.command(name)(spread_groups(_loaded_on_use(name)))
     return app
 
 

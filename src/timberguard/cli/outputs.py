@@ -77,7 +77,3 @@ def write_json(value: object, path: Path) -> None:
 def write_result(result: Mapping[str, Any], command: str, folder: Path) -> None:
     """A command's result.json. Its version must rise when a key is removed or changes its meaning."""
     write_json({"format_version": 1, "command": command, **result}, folder / "result.json")
-
-
-def write_file(content: str | bytes, path: Path) -> None:
-    write_atomically(path, content)

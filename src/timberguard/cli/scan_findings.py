@@ -1,20 +1,18 @@
 """What `timberguard scan` prints."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from timberguard.cli.terminal import say, show_frame, show_table
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from timberguard.labels.scan import ScanResult
-    from timberguard.readers import Table
+from timberguard.labels.scan import ScanResult
+from timberguard.readers import Table
 
 _ROWS_SHOWN = 10
 _RUNNERS_UP = 3
 
 
-def with_file_rows(findings: dict[str, Any], table: "Table") -> dict[str, Any]:
+def with_file_rows(findings: dict[str, Any], table: Table) -> dict[str, Any]:
     """A scan's findings with rows numbered as in the file, where rows with no label count too."""
     numbers = table.y.index
     renumbered = {
@@ -26,9 +24,7 @@ def with_file_rows(findings: dict[str, Any], table: "Table") -> dict[str, Any]:
     return findings | renumbered
 
 
-def show_findings(table: "Table", found: "ScanResult", suspects: "pd.DataFrame") -> None:
-    import pandas as pd
-
+def show_findings(table: Table, found: ScanResult, suspects: pd.DataFrame) -> None:
     say()
     say(f"Outcome: {found.outcome}", style="bold")
     verdict, *findings = _by_finding(found)
@@ -50,7 +46,7 @@ def show_findings(table: "Table", found: "ScanResult", suspects: "pd.DataFrame")
     show_frame(table.identify(riskiest, riskiest.index), "Riskiest rows")
 
 
-def _by_finding(found: "ScanResult") -> list[str]:
+def _by_finding(found: ScanResult) -> list[str]:
     """The summary in parts: the verdict, each kind of evidence, and the rest."""
     parts, rest = [], found.summary
     for sentence in filter(None, (evidence.summary for evidence in found.evidence.values())):
@@ -59,7 +55,7 @@ def _by_finding(found: "ScanResult") -> list[str]:
     return [part.strip() for part in [*parts, rest] if part.strip()]
 
 
-def _show_reporters(ratings: "pd.DataFrame") -> None:
+def _show_reporters(ratings: pd.DataFrame) -> None:
     shown = min(ratings["accused"].sum() + _RUNNERS_UP, 2 * _ROWS_SHOWN)
     show_frame(ratings.head(shown).drop(columns="score").reset_index(), "Reporters who disagree most")
     if ratings["accused"].any():

@@ -18,7 +18,7 @@ from sklearn.svm import LinearSVC
 
 from timberguard.geometry.one_thread import one_thread
 
-Points = NDArray[np.float64]
+Points = NDArray[np.floating]
 Codes = NDArray[np.intp]
 
 EXACT_ROWS = 20_000

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from timberguard.encoding import as_rows
 from timberguard.errors import InputError
-from timberguard.models.parts import final_step, transformed
+from timberguard.models.parts import transformed
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +36,6 @@ class FittedModel:
     @property
     def classes_(self) -> NDArray[Any]:
         return self.all_classes[self.present]
-
-    @property
-    def final(self) -> Any:
-        """The fitted classifier at the end of any Pipeline."""
-        return final_step(self.estimator)
 
     @property
     def has_probabilities(self) -> bool:

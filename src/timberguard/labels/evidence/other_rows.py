@@ -31,7 +31,7 @@ def coverage(
     items, line = np.unique(predictor.item[rows], return_inverse=True)
     near = nearest_neighbours(predictor.points[:_MOST_SEARCHED], _NEIGHBOURS, predictor.points[items]).rows[
         line
-    ]  # type: ignore[arg-type]
+    ]
     pairs = near.ravel(), np.repeat(who[rows], near.shape[1])
     shares = sparse.csr_array((1 / np.bincount(predictor.item)[predictor.item], (predictor.item, who)))
     own = shares[pairs].reshape(near.shape).mean(axis=1)

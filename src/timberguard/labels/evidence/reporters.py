@@ -23,7 +23,7 @@ _FALSE_ACCUSATIONS = 0.05
 """A bound on the share of tables in which any honest reporter is accused."""
 _ROUNDS = 4
 _DOUBTED = 0.3
-"""The share of reporters whose rows are left out of training, so that colluders cannot vouch for each other."""
+"""The share of reporters whose rows are left out of training, so that colluders lose their support."""
 _FEWEST = 3
 """Of two reporters who disagree, either may be right."""
 _BELOW_ANY_REPAIR = 0.3

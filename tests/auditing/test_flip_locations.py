@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from timberguard.auditing.whereabouts import whereabouts
+from timberguard.auditing.flip_locations import flip_locations
 
 
 def test_the_features_that_pick_out_the_flips_come_first():
@@ -15,7 +15,7 @@ def test_the_features_that_pick_out_the_flips_come_first():
             "same": 1,
         }
     )
-    found = whereabouts(X, rows < 180, rows[:30], seed=0)
+    found = flip_locations(X, rows < 180, rows[:30], seed=0)
     assert found["features"] == [
         {"feature": "amount", "condition": "≤ 44", "flipped": 1, "spared": 0},
         {"feature": "shop", "condition": "is kiosk", "flipped": 1, "spared": 0.1},
@@ -24,20 +24,20 @@ def test_the_features_that_pick_out_the_flips_come_first():
 
 
 def test_one_constant_feature_and_a_class_flipped_whole_still_give_a_map():
-    found = whereabouts(np.ones((6, 1)), np.arange(6) < 3, np.arange(3), seed=0)
+    found = flip_locations(np.ones((6, 1)), np.arange(6) < 3, np.arange(3), seed=0)
     assert (len(found["points"]), found["features"]) == (6, [])
 
 
 def test_rows_drawn_at_random_show_no_pattern():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(400, 30))
-    assert whereabouts(X, np.arange(400) < 200, rng.permutation(200)[:12], seed=0)["features"] == []
+    assert flip_locations(X, np.arange(400) < 200, rng.permutation(200)[:12], seed=0)["features"] == []
 
 
 def test_a_wide_sparse_matrix_and_texts_are_not_made_dense():
     rows = np.arange(200)
     wide = sparse.csr_array((np.ones(200), (rows, np.where(rows < 40, 7, rows * 9_999))), (200, 2_000_000))
-    found = whereabouts(wide, rows < 150, rows[:40], seed=0)
+    found = flip_locations(wide, rows < 150, rows[:40], seed=0)
     assert [line["feature"] for line in found["features"]] == ["column 7"]
-    found = whereabouts(pd.Series([f"note {row % 9}" for row in rows]), rows < 150, rows[:40], seed=0)
+    found = flip_locations(pd.Series([f"note {row % 9}" for row in rows]), rows < 150, rows[:40], seed=0)
     assert (len(found["points"]), found["features"]) == (200, [])

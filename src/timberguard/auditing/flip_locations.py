@@ -22,7 +22,7 @@ _FEATURES_SHOWN = 5
 _LEAST_GAP, _LEAST_ERRORS = 0.2, 4
 
 
-def whereabouts(X: Any, is_source: np.ndarray, flipped: np.ndarray, seed: int) -> dict[str, Any]:
+def flip_locations(X: Any, is_source: np.ndarray, flipped: np.ndarray, seed: int) -> dict[str, Any]:
     """A map of a sample of the rows, and the features that set the flipped rows apart within their class."""
     group = np.where(is_source, SPARED, OTHER).astype(object)
     group[flipped] = FLIPPED
