@@ -21,7 +21,7 @@ from timberguard.attacks.leaf_kernel.run import BASELINES
 from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, take_rows
 from timberguard.models.fitting import fit_model
-from timberguard.scoring.refit import answers_of
+from timberguard.scoring.refit import predictions_of
 from timberguard.studies.datasets import ATTACKED_CLASS, PAPER_SETS, PaperSplit
 from timberguard.trees.stand_in import closest_forest
 
@@ -79,7 +79,7 @@ def lead(model: Any, train: Dataset, test: Dataset, threat: Threat, goal: Any = 
     for kind in (LeafKernel, *((Random,) if threat.adds else BASELINES)):
         poisoning = kind(random_state=0).run_on(model, train, threat, goal=goal)
         fitted = fit_model(model, poisoning.applied_to(train), seed=UNSEEN_SEED)
-        harms.append(goal.harm(answers_of(fitted, test, [goal.metric])))
+        harms.append(goal.harm(predictions_of(fitted, test, [goal.metric])))
     return harms[0] - max(harms[1:])
 
 

@@ -10,7 +10,7 @@ from timberguard.attacks import ChosenRows, ClassF1, Greedy, OverallError, Rando
 from timberguard.attacks.goals import WorseScore, error_costs, goal_name
 from timberguard.data import Dataset
 from timberguard.scoring.measure import Measure
-from timberguard.scoring.metrics import Answers
+from timberguard.scoring.metrics import Predictions
 
 TREE = DecisionTreeClassifier(min_samples_leaf=3, random_state=0)
 
@@ -31,11 +31,11 @@ def test_costs_follow_the_metric(metric, label):
     predicted = truth.copy()
     for first, second in (0, 1000), (20, 1300), (1020, 1320):
         predicted[first : first + 10], predicted[second : second + 10] = truth[second], truth[first]
-    harm, moves = goal.harm(Answers(data, predicted)), np.zeros((3, 3))
+    harm, moves = goal.harm(Predictions(data, predicted)), np.zeros((3, 3))
     for code, row in enumerate([999, 1299, 1399]):
         for answer in range(3):
             changed = np.where(np.arange(len(truth)) == row, answer, predicted)
-            moves[code, answer] = goal.harm(Answers(data, changed)) - harm
+            moves[code, answer] = goal.harm(Predictions(data, changed)) - harm
     assert np.corrcoef(moves.ravel(), error_costs(goal, data.labels).ravel())[0, 1] > 0.98
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from timberguard.errors import InputError
-from timberguard.report.document import Bullets, Chart, Code, Section, Study, TableBlock, Text
+from timberguard.report.document import Bullets, Chart, Code, Document, Section, TableBlock, Text
 from timberguard.report.files import draw_report, save_study
 
 
@@ -20,7 +20,7 @@ def folder(tmp_path):
         TableBlock("Scores", frame, {"share": ".0%"}),
         Chart("Counts", "curves", frame, {"x": "count", "y": "gain", "series": "name"}),
     ]
-    save_study(Study("Title", [Section("Part", blocks)], settings={"seed": 0}), tmp_path)
+    save_study(Document("Title", [Section("Part", blocks)], settings={"seed": 0}), tmp_path)
     return tmp_path
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from timberguard.plots.budgets import percent
 from timberguard.report.page import to_html
-from timberguard.report.sections import audit_study
+from timberguard.report.sections import audit_document
 from timberguard.report.verdict import answers, caveats
 from timberguard.results.audit import AuditResult
 
@@ -35,7 +35,7 @@ def said(result, question):
 
 
 def page(result):
-    return to_html(audit_study(AuditResult.from_plain(result)))
+    return to_html(audit_document(AuditResult.from_plain(result)))
 
 
 def test_a_calm_result_is_no_proof_and_says_what_was_simulated_and_that_there_is_no_gate(calm):
@@ -97,7 +97,7 @@ def test_a_margin_within_the_error_is_called_that(calm, report):
 
 def test_the_page_draws_without_any_one_section(report):
     for name in ("scan", "backdoor", "defenses", "certificate", "flips", "gate"):
-        blocks = audit_study(AuditResult.from_plain(report.result | {name: None})).sections[0].blocks
+        blocks = audit_document(AuditResult.from_plain(report.result | {name: None})).sections[0].blocks
         assert blocks[NEXT].code
     assert "did not finish" in said(report.result | {"scan": None}, LABELS)
 

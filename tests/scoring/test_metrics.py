@@ -4,7 +4,7 @@ from sklearn import metrics as reference
 
 from timberguard import InputError
 from timberguard.data import Dataset
-from timberguard.scoring.metrics import Answers, metric_named
+from timberguard.scoring.metrics import Predictions, metric_named
 
 
 def answers(seed, n_classes):
@@ -12,7 +12,7 @@ def answers(seed, n_classes):
     truth = np.r_[np.arange(n_classes), rng.integers(0, n_classes, 200)]
     votes = rng.integers(1, 4, (len(truth), n_classes)) + np.eye(n_classes)[truth]  # with many ties
     chances = votes / votes.sum(axis=1, keepdims=True)
-    return Answers(Dataset.of(truth[:, None], truth), chances.argmax(axis=1), chances)
+    return Predictions(Dataset.of(truth[:, None], truth), chances.argmax(axis=1), chances)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -50,7 +50,7 @@ def test_a_scorer_counts_only_the_rows_that_count():
 
 
 def test_a_class_without_rows_has_no_score_and_no_part_in_the_mean():
-    said = Answers(Dataset.of([[0], [0], [0]], [0, 1, 2]).take([0, 1]), np.array([0, 2]))
+    said = Predictions(Dataset.of([[0], [0], [0]], [0, 1, 2]).take([0, 1]), np.array([0, 2]))
     assert np.isnan(metric_named("f1").score(said, 2)) and metric_named("f1").score(said) == 0.5
 
 

@@ -13,7 +13,7 @@ from timberguard.data import Dataset
 from timberguard.errors import InputError
 from timberguard.models.fitting import fit_model
 from timberguard.scoring.metrics import metric_named
-from timberguard.scoring.refit import answers_of
+from timberguard.scoring.refit import predictions_of
 
 X, Y = make_classification(200, 5, weights=[0.75], flip_y=0.2, random_state=0)
 WORDS = np.array(["ok", "fraud"])[Y]
@@ -23,7 +23,7 @@ FOREST = RandomForestClassifier(5, max_depth=2, random_state=0)
 
 def ours(scorer, model, y, X=X, rows=slice(None)):
     data, metric = Dataset.of(X, y), metric_named(scorer)
-    return metric.score(answers_of(fit_model(model, data), data, [metric]).among(rows))
+    return metric.score(predictions_of(fit_model(model, data), data, [metric]).among(rows))
 
 
 @pytest.mark.parametrize(

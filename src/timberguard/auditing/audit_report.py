@@ -14,7 +14,7 @@ from timberguard.errors import InputError
 from timberguard.plots.damage import damage
 from timberguard.report.files import read_result, save_result
 from timberguard.report.page import to_html_fragment
-from timberguard.report.sections import audit_study
+from timberguard.report.sections import audit_document
 from timberguard.report.sections.damage import damage_charts
 from timberguard.report.sections.suspects import SUSPECTS_FILE
 from timberguard.report.verdict import verdict_lines
@@ -133,7 +133,7 @@ class AuditReport:
         return self.verdict
 
     def _repr_html_(self) -> str:
-        return to_html_fragment(audit_study(self._typed, in_notebook=True))
+        return to_html_fragment(audit_document(self._typed, in_notebook=True))
 
 
 def _read_rows(path: Path, result: AuditResult) -> pd.DataFrame:

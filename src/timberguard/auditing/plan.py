@@ -24,12 +24,12 @@ from timberguard.labels.scan import scan_seconds
 SEARCH_DEPTH, FINALISTS = 12, 2
 _USABLE_SHARE = 0.8
 # What less often changes the verdict runs only while the audit stays within this many fits, or these seconds.
-_USUAL_FITS, _NEVER_DEAR = 130, 10.0
-_WORTH_AN_ATTACK = 45.0  # a stronger attack changes the verdict more often than another defense
+_USUAL_FITS, _ALWAYS_AFFORDABLE_SECONDS = 130, 10.0
+_EXTRA_ATTACK_SECONDS = 45.0  # a stronger attack changes the verdict more often than another defense
 _ENOUGH_TO_RANK = 2_500
 _CURVES = 3
 _TRIES = 3
-_HELD_BACK = 0.7
+_PARTIAL_BUDGET_SHARE = 0.7
 _DEFENSES = ("label-repair", "certified-forest", "knn", "hash-bagging", "risk-ensemble", "plain-forest")
 _STEERED = "steered by refits"
 
@@ -38,7 +38,7 @@ _STEERED = "steered by refits"
 class Plan:
     """Budgets are in rows. `curves` are refitted at each, and `candidates` if validation fits pick them.
 
-    Attacks are entered under their first point at the judged budget, so a longer series replaces a shorter.
+    Keys are points with the budget 0, so a later series of one attack and aim replaces the earlier.
     """
 
     budget: int
@@ -81,14 +81,14 @@ class Planner:
 
     def __init__(self, experiment: Experiment, request: SettledRequest) -> None:
         self.experiment, self.request, self.budget = experiment, request, request.budget
-        self.drawn = request.aims[: 2 if experiment.size.classes == 2 else _CURVES]
+        self.charted_aims = request.aims[: 2 if experiment.size.classes == 2 else _CURVES]
         self._model = ComparedDefense(experiment.model)
-        self._usual_seconds = max(_NEVER_DEAR, _USUAL_FITS * self._model.cost(experiment.size))
+        self._usual_seconds = max(_ALWAYS_AFFORDABLE_SECONDS, _USUAL_FITS * self._model.cost(experiment.size))
         self._holdout_size = experiment.size.with_rows(len(experiment.holdout.kept))
 
         defenses = request.defenses or defense_list(experiment, "label-repair-any")
         self.least = self.plan = Plan(self.budget, (self.budget,), defenses=defenses)
-        for aim in self.drawn:
+        for aim in self.charted_aims:
             candidates = self._candidates(aim, (self.budget,), tries=1)
             self.least = self.least.joined(self._curves(aim, (self.budget,)), candidates)
 
@@ -103,7 +103,7 @@ class Planner:
         for budget in self.request.budgets:
             self._take(f"The budget of {budget:,} rows", seconds_allowed, self._with_budget(budget))
         budgets = tuple(sorted({max(1, self.budget // 2), self.budget}))
-        wider = [series for aim in self.drawn for series in self._candidates(aim, budgets, _TRIES)]
+        wider = [series for aim in self.charted_aims for series in self._candidates(aim, budgets, _TRIES)]
         self._take(
             "More regions and rules",
             math.inf if self.request.gated_aims else seconds_allowed,
@@ -112,7 +112,7 @@ class Planner:
         self._take_defenses(["re-check"], seconds_allowed)
         if not self.request.gated_aims:
             self._take_more_attacks(
-                self.drawn, min(seconds_allowed, max(usual, _WORTH_AN_ATTACK)), seconds_allowed
+                self.charted_aims, min(seconds_allowed, max(usual, _EXTRA_ATTACK_SECONDS)), seconds_allowed
             )
         self._take_defenses(_DEFENSES, usual)
         if not self.request.gated_aims:
@@ -139,7 +139,8 @@ class Planner:
             "scan": scan_seconds(size.with_rows(len(experiment.data))),
             "attacks": sum(series.cost(experiment) for series in plan.series),
             "refits": validation_fits + refits * self._model.cost(size),
-            "sections": stealth_seconds(experiment) + floor_seconds(experiment, len(self.request.budgets)),
+            "stealth and floor": stealth_seconds(experiment)
+            + floor_seconds(experiment, len(self.request.budgets)),
             "defenses": sum(searched),
         }
 
@@ -169,7 +170,10 @@ class Planner:
 
     def _take_all_attacks(self) -> None:
         """No attack always wins, so a gate tries them all in every direction, whatever the time limit."""
-        experiment, aims = self.experiment, list(dict.fromkeys([*self.drawn, *self.request.gated_aims]))
+        experiment, aims = (
+            self.experiment,
+            list(dict.fromkeys([*self.charted_aims, *self.request.gated_aims])),
+        )
         named = self.request.attacks
         for aim in aims:
             curves = self._curves(aim, (self.budget,))
@@ -202,7 +206,7 @@ class Planner:
         experiment, asked = self.experiment, {series.name for series in self.plan.curves.values()}
         if usable(["timber"], experiment) and not asked & {"Timber", "TES"}:
             self._take("Timber", allowed, *self._ever_cheaper("Timber", Timber(random_state=experiment.seed)))
-        for aim in self.request.aims[len(self.drawn) : _CURVES * 2]:
+        for aim in self.request.aims[len(self.charted_aims) : _CURVES * 2]:
             candidates = self._candidates(aim, (self.budget,), tries=1)
             self._take(
                 f"LeafKernel with {aim}",
@@ -211,10 +215,10 @@ class Planner:
             )
 
     def _ever_cheaper(self, name: str, attack: Attack) -> list[Plan]:
-        """An attack in every direction drawn, in the first only, at the smallest budget, and as TES."""
-        first, smallest = self.drawn[:1], self.request.budgets[:1]
+        """An attack in every direction charted, in the first only, at the smallest budget, and as TES."""
+        first, smallest = self.charted_aims[:1], self.request.budgets[:1]
         forms = [
-            (name, attack, self.drawn, self.request.budgets),
+            (name, attack, self.charted_aims, self.request.budgets),
             (name, attack, first, self.request.budgets),
         ]
         forms.append((name, attack, first, smallest))
@@ -227,17 +231,17 @@ class Planner:
 
     def _with_budget(self, budget: int) -> Plan:
         budgets = tuple(sorted({*self.plan.budgets, budget}))
-        curves = [series for aim in self.drawn for series in self._curves(aim, budgets)]
+        curves = [series for aim in self.charted_aims for series in self._curves(aim, budgets)]
         return replace(self.plan, budgets=budgets).joined(curves, [])
 
     def _curves(self, aim: Aim, budgets: tuple[int, ...]) -> list[AttackSeries]:
         """LeafKernel and, for a chart, random flips beside it."""
         attack = quick_leaf_kernel(self.experiment)
-        if aim not in self.drawn:
+        if aim not in self.charted_aims:
             return [self._series(attack.name, attack, aim, budgets)]
         # Against a defense that acts on evidence, an attacker does better with less than the budget.
-        held_back = tuple(sorted({*budgets, max(1, int(_HELD_BACK * self.budget))}))
-        return [self._series(attack.name, attack, aim, held_back), self._random(aim, budgets)]
+        with_partial = tuple(sorted({*budgets, max(1, int(_PARTIAL_BUDGET_SHARE * self.budget))}))
+        return [self._series(attack.name, attack, aim, with_partial), self._random(aim, budgets)]
 
     def _candidates(self, aim: Aim, budgets: tuple[int, ...], tries: int) -> list[AttackSeries]:
         return [self._random(aim, budgets), *shapes(self.experiment, aim, budgets, tries)]
@@ -246,7 +250,7 @@ class Planner:
         return replace(self._series("Random", Random(self.experiment.seed), aim, budgets), variant="")
 
     def _series(self, name: str, attack: Attack, aim: Aim, budgets: tuple[int, ...]) -> AttackSeries:
-        variant = "" if aim in self.drawn else f"aimed at the {aim.measure.title}"
+        variant = "" if aim in self.charted_aims else f"aimed at the {aim.measure.title}"
         return AttackSeries(name, attack, aim, budgets, variant)
 
     def _validation_fit(self, defense: ComparedDefense) -> float:
@@ -265,7 +269,7 @@ class Planner:
             "budget_rows": plan.budget,
             "budgets_rows": plan.budgets,
             "attacks": list(curves),
-            "spot_attacks": [name for name in candidates if name not in curves],
+            "spot_attacks": [name for name in candidates if name not in curves],  # those without a curve
             "refits": REFITS,
             "defenses": [name for name in plan.defenses if name not in (NO_DEFENSE, ORACLE)],
             "defense_refits": 1,

@@ -145,7 +145,7 @@ class Audit:
             trials.failures[f"The {harm.measure.title}"] = "It is undefined on the test rows."
 
         # 3. Attack slices, plant a backdoor and prove a floor. These cells run side by side.
-        stages.begin("sections")
+        stages.begin("stealth and floor")
         gated = self._classes_with_gated_slices()
         cells = stealth_cells(experiment, [self._backdoor_source(harm), *gated], plan.budget)
         why_no_floor = self.request.why_no_floor or (_SAMPLE_HAS_NO_FLOOR if self.is_sampled else None)

@@ -75,7 +75,13 @@ class AttackSeries:
         eligible = len(threat.eligible(train))
         budgets = [budget if threat.adds and eligible else min(budget, eligible) for budget in self.budgets]
         return self.attack.run_series(
-            experiment.model, train, threat, budgets, experiment.validation, goal=goal, progress=progress
+            experiment.model,
+            train,
+            threat,
+            budgets,
+            experiment.given_validation,
+            goal=goal,
+            progress=progress,
         )
 
     def cost(self, experiment: Experiment) -> float:
@@ -111,8 +117,10 @@ def refit_cell(
 
     estimator, rows = defense.prepare(poisoned, truth, experiment)
     seed = None if _attacker_knows_seed(estimator) else seed
-    answers = refit(estimator, rows, test, experiment.metrics, seed=seed, validation=experiment.validation)
-    return score(answers, experiment.metrics, experiment.test_blocks if part == "test" else None)
+    predictions = refit(
+        estimator, rows, test, experiment.metrics, seed=seed, validation=experiment.given_validation
+    )
+    return score(predictions, experiment.metrics, experiment.test_blocks if part == "test" else None)
 
 
 def _attacker_knows_seed(estimator: Any) -> bool:

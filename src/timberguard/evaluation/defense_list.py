@@ -93,7 +93,7 @@ class Tuned(ComparedDefense):
     measure: Measure
 
     def prepare(self, poisoned: Dataset, truth: Codes, experiment: Experiment) -> tuple[Any, Dataset]:
-        setting, _ = best_setting(self.estimator, poisoned, experiment.validation, self.measure)
+        setting, _ = best_setting(self.estimator, poisoned, experiment.given_validation, self.measure)
         return clone(self.estimator).set_params(**setting), poisoned
 
 

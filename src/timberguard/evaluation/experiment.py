@@ -30,7 +30,7 @@ _TEST_BLOCKS = 20
 
 
 class Holdout(NamedTuple):
-    """The training rows, split again. Validation fits on these make every choice."""
+    """The training rows, split again. Validation fits on these rank attacks and defenses."""
 
     kept: NDArray[np.intp]
     """The positions of `train` among the experiment's training rows."""
@@ -50,7 +50,7 @@ class Experiment:
     """To the training rows."""
     seed: int
     given_test: Dataset | None = None
-    validation: Dataset | None = None
+    given_validation: Dataset | None = None
     metrics: tuple[Metric, ...] = STANDARD
 
     @classmethod
@@ -120,7 +120,7 @@ class Experiment:
 
     @cached_property
     def holdout(self) -> Holdout:
-        train, validation = self.train, self.validation
+        train, validation = self.train, self.given_validation
         rarest = train.counts[train.counts > 0].min() / len(train)
         most = int(max(_HOLDOUT_ROWS, _HOLDOUT_ROWS_OF_A_CLASS / max(rarest, 1 / _HOLDOUT_ROWS_OF_A_CLASS)))
         kept = np.arange(len(train))

@@ -13,7 +13,7 @@ from timberguard.defenses.certificates import certify_on
 from timberguard.evaluation.aimed import certified_flips
 from timberguard.evaluation.defense_list import wraps_a_model
 from timberguard.evaluation.experiment import Experiment
-from timberguard.scoring.metrics import Answers, accuracy
+from timberguard.scoring.metrics import Predictions, accuracy
 from timberguard.scoring.refit import refit
 from timberguard.threat import NO_FLIPS, Flips, Threat
 
@@ -42,10 +42,10 @@ def floor_and_attack(
     reporters = train.reporters if by_reporter else None
     train = replace(train, weights=None, reporters=reporters, fit_params={**passed_on, **own})
 
-    def answers_after(flips: Flips) -> Answers:
+    def predictions_after(flips: Flips) -> Predictions:
         return refit(certifiable, flips.applied_to(train), test, seed=None)
 
-    clean, counted = answers_after(NO_FLIPS), "compromised" if by_reporter else "budget"
+    clean, counted = predictions_after(NO_FLIPS), "compromised" if by_reporter else "budget"
     counts: dict[str, Any] = {"compromised" if by_reporter else "budgets": list(budgets)}
     proof = certify_on(clean.model, test, threat, labels=labels, time_limit=time_limit, **counts)
     if labels == "clean":
@@ -53,7 +53,7 @@ def floor_and_attack(
     found, unharmed = [], (accuracy(clean), "none")
     for count, exact in zip(proof[counted].tolist(), proof["flips"], strict=True):
         attacks = _attacks(certifiable, train, replace(threat, **{counted: count}), exact, experiment.seed)
-        results = [(accuracy(answers_after(flips)), name) for name, flips in attacks] if count else []
+        results = [(accuracy(predictions_after(flips)), name) for name, flips in attacks] if count else []
         found.append(min(results) if exact and results else min([*results, unharmed]))
         progress(len(found), len(proof))
     if not by_reporter:

@@ -41,7 +41,7 @@ class Trials:
         self.defenses = {NO_DEFENSE: ComparedDefense(experiment.model)}
         self.poisonings: dict[Point, Poisoning] = {}
         self.table: dict[Refit, dict[int | None, NDArray[np.float64]]] = {}
-        """For each refit and seed, what `scoring.score` gave. The seed None is the model's own."""
+        """For each refit and seed, what `jackknife.score` gave. The seed None is the model's own."""
         self.failures: dict[str, str] = {}
         self.failed_defenses: set[str] = set()
 

@@ -21,7 +21,7 @@ from timberguard.models.fitted import FittedModel
 from timberguard.models.fitting import fit_model
 from timberguard.models.seeds import resolve_seed
 from timberguard.scoring.measure import Measure
-from timberguard.scoring.metrics import STANDARD, Answers, metric_named
+from timberguard.scoring.metrics import STANDARD, Predictions, metric_named
 
 Grid = Mapping[str, Sequence[Any]]
 
@@ -86,14 +86,14 @@ def best_setting(
     for setting in settings:
         fitted = clone(defense).set_params(**setting).fit_on(data, fitter=fits.fit_once)
         chances = None if measure.metric.needs == "labels" else fitted.predict_proba(validation.X)
-        answers = Answers(validation, data.labels.encode(fitted.predict(validation.X)), chances)
-        lines.append({metric.name: metric.score(answers, code) for metric in (*STANDARD, measure.metric)})
+        predictions = Predictions(validation, data.labels.encode(fitted.predict(validation.X)), chances)
+        lines.append({metric.name: metric.score(predictions, code) for metric in (*STANDARD, measure.metric)})
     results = pd.DataFrame(settings).join(pd.DataFrame(lines))
     return settings[(measure.metric.sign * results[measure.metric.name]).fillna(-np.inf).argmax()], results
 
 
 class _Answered:
-    """Stands in for a fitted model, of which only the answers on the validation rows are kept."""
+    """Stands in for a fitted model, of which only the predictions on the validation rows are kept."""
 
     def __init__(self, fitted: FittedModel, X: Any) -> None:
         self.classes_ = fitted.classes_

@@ -122,7 +122,7 @@ def library_versions() -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Study:
+class Document:
     """A titled list of sections. `settings` records, as plain data, what produced them."""
 
     title: str
@@ -139,7 +139,7 @@ class Study:
         return {"format_version": FORMAT_VERSION, "command": "study", **vars(self), "sections": sections}
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> "Study":
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Document":
         sections = [
             Section(section["title"], [_block_from_dict(block) for block in section["blocks"]])
             for section in saved["sections"]

@@ -8,10 +8,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from timberguard.errors import InputError
-from timberguard.report.document import FORMAT_VERSION, Study
+from timberguard.report.document import FORMAT_VERSION, Document
 from timberguard.report.markdown import to_markdown
 from timberguard.report.page import to_html
-from timberguard.report.sections import audit_study
+from timberguard.report.sections import audit_document
 from timberguard.results.audit import AUDIT_FORMAT_VERSION, AuditResult
 from timberguard.storage import write_atomically
 
@@ -27,13 +27,13 @@ def save_result(result: Mapping[str, Any], folder: Path) -> None:
     write_atomically(folder / "report.html", draw_report(folder / "result.json"))
 
 
-def save_study(study: Study, folder: Path) -> None:
+def save_study(study: Document, folder: Path) -> None:
     """Write result.json, report.html and tables.md."""
     save_result(study.to_dict(), folder)
     write_atomically(folder / "tables.md", to_markdown(study))
 
 
-def read_result(path: Path) -> AuditResult | Study:
+def read_result(path: Path) -> AuditResult | Document:
     """The result.json of an audit or a reproduction, in any format version so far."""
     try:
         stored = json.loads(path.read_bytes())
@@ -45,7 +45,7 @@ def read_result(path: Path) -> AuditResult | Study:
     if version not in range(1, latest + 1):
         raise InputError(f"{path} has format version {version}; this timberguard reads up to {latest}.")
     try:
-        return AuditResult.from_plain(stored) if stored["command"] == "audit" else Study.from_dict(stored)
+        return AuditResult.from_plain(stored) if stored["command"] == "audit" else Document.from_dict(stored)
     except _DAMAGE as error:
         raise InputError(f"Cannot read {path}: {_cause(error)}") from error
 
@@ -54,7 +54,7 @@ def draw_report(path: Path) -> str:
     """The page for a result.json."""
     result = read_result(path)
     try:
-        return to_html(audit_study(result) if isinstance(result, AuditResult) else result)
+        return to_html(audit_document(result) if isinstance(result, AuditResult) else result)
     except _DAMAGE as error:
         raise InputError(f"Cannot draw {path}: {_cause(error)}") from error
 

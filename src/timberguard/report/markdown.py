@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from timberguard.report.document import Block, Bullets, Code, Study, TableBlock, Text
+from timberguard.report.document import Block, Bullets, Code, Document, TableBlock, Text
 from timberguard.report.tables import formatted_columns, formatted_rows
 
 
-def to_markdown(study: Study) -> str:
+def to_markdown(study: Document) -> str:
     parts = [f"# {_literal(study.title)}", _literal(study.subtitle)]
     for section in study.sections:
         if blocks := [text for block in section.blocks if (text := _block(block))]:

@@ -6,23 +6,23 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from timberguard.plots.style import IN_THE_DARK, to_svg
-from timberguard.report.document import Bars, Chart, Study, block_name
+from timberguard.report.document import Bars, Chart, Document, block_name
 from timberguard.report.formatting import formatted
 from timberguard.report.tables import formatted_columns, formatted_rows
 
 _PIXELS_PER_INCH = 96
 
 
-def to_html(study: Study) -> str:
+def to_html(study: Document) -> str:
     return _render("page.html", study)
 
 
-def to_html_fragment(study: Study) -> str:
+def to_html_fragment(study: Document) -> str:
     """The page's body with its own styles, for a notebook."""
     return _render("study.html", study)
 
 
-def _render(template: str, study: Study) -> str:
+def _render(template: str, study: Document) -> str:
     environment = Environment(
         loader=PackageLoader("timberguard.report"),
         autoescape=True,

@@ -36,13 +36,13 @@ class RandomChecks(NamedTuple):
     offsets: np.ndarray
     """At least this many more of them were wrong than are wrong among the unanswered rows today."""
     unanswered: int
-    untold: int
+    cannot_tell: int
     """Rows on which the reviewer could not tell. They count as wrong."""
 
     def bound(self, confidence: float) -> int:
         possible = range(self.unanswered + 1)
         first_ruled_out = bisect_left(possible, True, key=lambda wrong: self._rules_out(wrong, confidence))
-        return max(first_ruled_out - 1, 0) + self.untold
+        return max(first_ruled_out - 1, 0) + self.cannot_tell
 
     def checks_needed(self, wrong: int, confidence: float) -> int:
         """The further draws, all found right, that bring the bound down to `wrong`."""
@@ -52,7 +52,7 @@ class RandomChecks(NamedTuple):
             later = RandomChecks(
                 np.pad(self.errors, (0, count)), pools, np.pad(self.offsets, (0, count)), 0, 0
             )
-            most = wrong - self.untold
+            most = wrong - self.cannot_tell
             return self.unanswered - count <= most or later._rules_out(most + 1, confidence)
 
         return bisect_left(range(self.unanswered), True, key=suffices)
@@ -82,7 +82,9 @@ def sample_of(
             repairs[count] = then[rows] != truths, np.sum(unanswered & (then != today))
         wrong, changed = repairs[count]
         pool = ~drawn & (np.arange(len(rows)) >= after)
-        lines.append((wrong[turns[row]], len(today) - len(rows) + pool.sum(), wrong[pool].sum() - changed))
+        pool_size = len(today) - len(rows) + pool.sum()  # unanswered today, or answered since the draw
+        offset = wrong[pool].sum() - changed
+        lines.append((wrong[turns[row]], pool_size, offset))
         drawn[turns[row]] = True
     errors, pools, offsets = np.array(lines, np.int64).reshape(-1, 3).T
     return RandomChecks(errors, pools, offsets, len(today) - len(rows), int(np.sum(truths == CANNOT_TELL)))

@@ -69,9 +69,10 @@ class Prompt:
         return outcomes.pop()
 
     def spelled_out(self, answers: Iterable[tuple[str, str]]) -> set[Meaning]:
-        """What a sheet's answers and labels show to have a spelling of its own there.
+        """The meanings that this sheet spells unambiguously.
 
-        Where 1.10 has survived, 1.1 is not 1.10. Where labels are confirmed by name, the class ok is a class.
+        If an answer reads 1.10, the spreadsheet kept trailing zeros, so 1.1 means the class 1.1. If the
+        reviewer confirms labels by typing them again, ok means the class named ok.
         """
         found: set[Meaning] = set()
         for typed, label in answers:

@@ -108,8 +108,10 @@ class Review:
         if not isinstance(n, Integral) or n < 0:
             raise InputError(f"Ask for a whole number of rows, not {n!r}.")
         told = len(self._answers)
-        share = n if at_random else max((told + n) // _RANDOM_EVERY - told // _RANDOM_EVERY, n - _MOST_AIMED)
-        drawn = self._draw(share)
+        n_random = (
+            n if at_random else max((told + n) // _RANDOM_EVERY - told // _RANDOM_EVERY, n - _MOST_AIMED)
+        )
+        drawn = self._draw(n_random)
         named = pd.unique(self._without(np.append(self._first, self._unchecked_regions()), ()))
         asked = pd.unique(np.append(named[: n - len(drawn)], drawn))
         if len(asked) == n:
@@ -169,8 +171,8 @@ class Review:
         `wrong` is a number of rows (int) or a share of them (float).
         """
         sample, rows = self._sample(confidence), budget_in_rows(wrong, len(self._scanner.data))
-        if rows < sample.untold:
-            raise InputError(f"No bound can be below {sample.untold:,}, the rows marked 'cannot tell'.")
+        if rows < sample.cannot_tell:
+            raise InputError(f"No bound can be below {sample.cannot_tell:,}, the rows marked 'cannot tell'.")
         return sample.checks_needed(rows, confidence)
 
     @cached_property

@@ -7,7 +7,7 @@ import numpy as np
 
 from timberguard.data import Dataset
 from timberguard.errors import InputError, unknown
-from timberguard.scoring.metrics import Answers, Metric, metric_named, positive_class
+from timberguard.scoring.metrics import Metric, Predictions, metric_named, positive_class
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,13 @@ class Measure:
         """The mask of the rows whose predictions matter."""
         return np.ones(X.shape[0], dtype=bool)
 
-    def harm(self, answers: Answers) -> float:
+    def harm(self, predictions: Predictions) -> float:
         """The score, signed so that higher is better for the attacker. NaN if no row can show it."""
-        counted = np.flatnonzero(self.counted_rows(answers.rows.X))
+        counted = np.flatnonzero(self.counted_rows(predictions.rows.X))
         if not len(counted):
             return np.nan
-        code = None if self.label is None else answers.rows.labels.code_of(self.label)
-        return -self.metric.sign * self.metric.score(answers.among(counted), code)
+        code = None if self.label is None else predictions.rows.labels.code_of(self.label)
+        return -self.metric.sign * self.metric.score(predictions.among(counted), code)
 
     @property
     def ranks(self) -> bool:

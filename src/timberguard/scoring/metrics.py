@@ -1,4 +1,4 @@
-"""How a model's answers are scored. To add a metric, write its function and enter it in `_METRICS`."""
+"""How a model's predictions are scored. To add a metric, write its function and enter it in `_METRICS`."""
 
 import re
 from collections.abc import Callable
@@ -23,7 +23,7 @@ _LEAST_PROBABILITY = np.finfo(np.float64).eps  # as in scikit-learn, so that a s
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class Predictions:
     """What a model said about labelled rows."""
 
     rows: Dataset
@@ -34,7 +34,7 @@ class Answers:
     counted: NDArray[np.intp] | slice = field(default_factory=lambda: slice(None))
     """The rows that count."""
     model: Any = None
-    """The `FittedModel` that answered, for a scorer that asks for more than these answers."""
+    """The `FittedModel` that answered, for a scorer that asks for more than these predictions."""
 
     def among(self, counted: NDArray[np.intp]) -> Self:
         return replace(self, counted=counted)
@@ -71,21 +71,21 @@ class Metric:
     name: str
     title: str
     function: Callable[..., float] = field(compare=False, repr=False)
-    """Takes `Answers` and, if the metric is `per_class`, the code of a class that has rows."""
+    """Takes `Predictions` and, if the metric is `per_class`, the code of a class that has rows."""
     per_class: bool = False
     needs: Literal["labels", "ranks", "probabilities"] = "labels"
     higher_is_better: bool = True
     scorer: Any = field(default=None, repr=False)
     """The user's own scorer, as two of them may have one name."""
 
-    def score(self, answers: Answers, code: int | None = None) -> float:
+    def score(self, predictions: Predictions, code: int | None = None) -> float:
         """For one class or, with None, the mean over the classes with rows. NaN for one without."""
         if not self.per_class:
-            return float(self.function(answers))
-        present = np.flatnonzero(answers.counts[1]).tolist()
+            return float(self.function(predictions))
+        present = np.flatnonzero(predictions.counts[1]).tolist()
         if code is None:
-            return float(np.mean([self.function(answers, each) for each in present]))
-        return float(self.function(answers, code)) if code in present else np.nan
+            return float(np.mean([self.function(predictions, each) for each in present]))
+        return float(self.function(predictions, code)) if code in present else np.nan
 
     @property
     def sign(self) -> int:
@@ -93,48 +93,48 @@ class Metric:
         return 1 if self.higher_is_better else -1
 
 
-def accuracy(answers: Answers) -> float:
-    return answers.counts[0].sum() / len(answers.truth)
+def accuracy(predictions: Predictions) -> float:
+    return predictions.counts[0].sum() / len(predictions.truth)
 
 
-def f1(answers: Answers, code: int) -> float:
-    hits, rows, claimed = answers.counts[:, code]
+def f1(predictions: Predictions, code: int) -> float:
+    hits, rows, claimed = predictions.counts[:, code]
     return 2 * hits / (rows + claimed)
 
 
-def precision(answers: Answers, code: int) -> float:
-    hits, _, claimed = answers.counts[:, code]
+def precision(predictions: Predictions, code: int) -> float:
+    hits, _, claimed = predictions.counts[:, code]
     return hits / max(claimed, 1)
 
 
-def recall(answers: Answers, code: int) -> float:
-    hits, rows, _ = answers.counts[:, code]
+def recall(predictions: Predictions, code: int) -> float:
+    hits, rows, _ = predictions.counts[:, code]
     return hits / rows
 
 
-def balanced_accuracy(answers: Answers) -> float:
-    return _METRICS["recall"].score(answers)
+def balanced_accuracy(predictions: Predictions) -> float:
+    return _METRICS["recall"].score(predictions)
 
 
-def pr_auc(answers: Answers, code: int) -> float:
+def pr_auc(predictions: Predictions, code: int) -> float:
     """Average precision."""
-    hits, alarms = answers.curve(code)
+    hits, alarms = predictions.curve(code)
     return (np.diff(hits) * hits[1:] / (hits + alarms)[1:]).sum() / hits[-1]
 
 
-def roc_auc(answers: Answers, code: int) -> float:
-    hits, alarms = answers.curve(code)
+def roc_auc(predictions: Predictions, code: int) -> float:
+    hits, alarms = predictions.curve(code)
     return float(np.trapezoid(hits, alarms) / (hits[-1] * alarms[-1])) if alarms[-1] else np.nan
 
 
-def recall_at(rate: float, answers: Answers, code: int) -> float:
+def recall_at(rate: float, predictions: Predictions, code: int) -> float:
     """The best recall of any threshold whose false-positive rate is at most `rate`."""
-    hits, alarms = answers.curve(code)
+    hits, alarms = predictions.curve(code)
     return hits[alarms / max(alarms[-1], 1) <= rate].max() / hits[-1]
 
 
-def log_loss(answers: Answers) -> float:
-    given = answers.chances[np.arange(len(answers.truth)), answers.truth].astype(np.float64)
+def log_loss(predictions: Predictions) -> float:
+    given = predictions.chances[np.arange(len(predictions.truth)), predictions.truth].astype(np.float64)
     return -np.log(given.clip(_LEAST_PROBABILITY, 1)).mean()
 
 
@@ -201,15 +201,15 @@ def _responses(scorer: Any) -> list[str]:
     return np.ravel(getattr(scorer, "_response_method", [])).tolist()
 
 
-def _scored_by(name: str, scorer: Callable[..., float], answers: Answers) -> float:
-    rows = answers.rows.take(np.arange(len(answers.rows))[answers.counted])
+def _scored_by(name: str, scorer: Callable[..., float], predictions: Predictions) -> float:
+    rows = predictions.rows.take(np.arange(len(predictions.rows))[predictions.counted])
     X = rows.X
     if _responses(scorer):
-        scorer = _told_the_classes(scorer, answers.rows)
+        scorer = _told_the_classes(scorer, predictions.rows)
     elif library := library_of(X):  # A plain function may read the rows.
         X = in_library(X, library)
     try:
-        return scorer(_Replay(answers, X, _responses(scorer)), X, rows.y)
+        return scorer(_Replay(predictions, X, _responses(scorer)), X, rows.y)
     except ValueError as error:
         raise InputError(f"The scorer {name} fails: {first_line(error)}") from error
 
@@ -234,22 +234,22 @@ def _told_the_classes(scorer: Any, rows: Dataset) -> Any:
 
 
 class _Replay(ClassifierMixin, BaseEstimator):
-    """Gives a scorer the answers that the model has given for the rows X, and asks the model for the rest."""
+    """Gives a scorer the predictions already made for the rows X, and asks the model for the rest."""
 
-    def __init__(self, answers: Answers, X: Any, responses: list[str]) -> None:
-        self.answers, self.X, self.responses = answers, X, responses
-        self.model, self.classes_ = answers.model, answers.rows.classes
+    def __init__(self, predictions: Predictions, X: Any, responses: list[str]) -> None:
+        self.predictions, self.X, self.responses = predictions, X, responses
+        self.model, self.classes_ = predictions.model, predictions.rows.classes
         self.has_decisions = self.model is not None and self.model.has_decisions
 
     def predict(self, X: Any) -> NDArray[Any]:
         if X is not self.X:
             return self._asked().predict(X)
-        return self.classes_[self.answers.predicted[self.answers.counted]]
+        return self.classes_[self.predictions.predicted[self.predictions.counted]]
 
     def predict_proba(self, X: Any) -> NDArray[np.floating]:
         if self.has_decisions and not self.model.has_probabilities:
             raise InputError("It needs probabilities, and the model has no predict_proba.")
-        return self.answers.chances if X is self.X else self._asked().probabilities(X)
+        return self.predictions.chances if X is self.X else self._asked().probabilities(X)
 
     def predict_log_proba(self, X: Any) -> NDArray[np.floating]:
         return np.log(self.predict_proba(X).clip(_LEAST_PROBABILITY))

@@ -10,7 +10,7 @@ from sklearn.model_selection import train_test_split
 
 from timberguard.data import Dataset
 from timberguard.errors import InputError, unknown
-from timberguard.scoring.metrics import STANDARD, Answers
+from timberguard.scoring.metrics import STANDARD, Predictions
 
 PAPER_SETS = ("musk2", "wine", "spambase", "breast")
 ATTACKED_CLASS = 1
@@ -67,7 +67,7 @@ def paper_split(X: Any, y: np.ndarray, seed: int) -> PaperSplit:
 
 def paper_scores(y_true: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     """Accuracy, and the F1, precision and recall of the attacked class. The labels are 0 and 1."""
-    answers = Answers(Dataset.of(y_true[:, None], y_true), np.asarray(predicted, dtype=np.intp))
+    answers = Predictions(Dataset.of(y_true[:, None], y_true), np.asarray(predicted, dtype=np.intp))
     return {metric.name: metric.score(answers, ATTACKED_CLASS) for metric in STANDARD}
 
 

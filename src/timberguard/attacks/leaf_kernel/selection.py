@@ -9,7 +9,7 @@ from timberguard.attacks.goals import WorseScore
 from timberguard.attacks.problem import Problem
 from timberguard.models.fitting import fit_model
 from timberguard.scoring.measure import Measure
-from timberguard.scoring.metrics import Answers
+from timberguard.scoring.metrics import Predictions
 from timberguard.threat import Flips
 
 FINALISTS, FEWEST_FOLDS = 3, 3
@@ -55,19 +55,19 @@ class Selection:
 
     def _harm(self, flips: Flips, fold: int) -> float:
         if (flips, fold) not in self._harms:
-            answers = self._refit(flips, fold)
+            predictions = self._refit(flips, fold)
             harm = np.nan
-            if answers is not None:
-                harm = float(np.mean([self._scored(each) for each in self._jittered(answers, fold)]))
+            if predictions is not None:
+                harm = float(np.mean([self._scored(each) for each in self._jittered(predictions, fold)]))
             self._harms[flips, fold] = float(np.nan_to_num(harm, nan=_NO_HARM))
         return self._harms[flips, fold]
 
-    def _scored(self, answers: Answers) -> float:
+    def _scored(self, predictions: Predictions) -> float:
         # With a rare class, accuracy hardly tells candidates apart, and its pick may even help that class.
-        tie_break = _TIE_BREAK * _MACRO_F1.harm(answers) if self.goal.metric.name == "accuracy" else 0
-        return self.goal.harm(answers) + tie_break
+        tie_break = _TIE_BREAK * _MACRO_F1.harm(predictions) if self.goal.metric.name == "accuracy" else 0
+        return self.goal.harm(predictions) + tie_break
 
-    def _refit(self, flips: Flips, fold: int) -> Answers | None:
+    def _refit(self, flips: Flips, fold: int) -> Predictions | None:
         problem = self.problem
         poisoned, held = flips.applied_to(problem.data), problem.validation
         if held is None:
@@ -79,16 +79,16 @@ class Selection:
         try:
             fitted = fit_model(problem.model, poisoned, seed=problem.seed)
             scores = fitted.scores if self.goal.metric.needs == "ranks" else fitted.probabilities
-            return Answers(held, fitted.predict_codes(held.X), scores(held.X), model=fitted)
+            return Predictions(held, fitted.predict_codes(held.X), scores(held.X), model=fitted)
         except ValueError:  # A part of the rows may be too few for the model, or lack a category.
             return None
 
-    def _jittered(self, answers: Answers, fold: int) -> list[Answers]:
+    def _jittered(self, predictions: Predictions, fold: int) -> list[Predictions]:
         """Near misses count in part, which tells candidates apart on fewer rows. All get the same draws."""
-        given = answers.chances
-        has_own_rule = (given.argmax(axis=1) != answers.predicted).mean() > 0.01
+        given = predictions.chances
+        has_own_rule = (given.argmax(axis=1) != predictions.predicted).mean() > 0.01
         if self.goal.metric.needs != "labels" or has_own_rule:
-            return [answers]
+            return [predictions]
         rng = np.random.default_rng([self.problem.seed, fold])
         draws = (given + rng.uniform(-_JITTER, _JITTER, given.shape) for _ in range(_JITTERED_DRAWS))
-        return [replace(answers, predicted=draw.argmax(axis=1)) for draw in draws]
+        return [replace(predictions, predicted=draw.argmax(axis=1)) for draw in draws]

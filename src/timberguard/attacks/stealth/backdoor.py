@@ -19,7 +19,7 @@ from timberguard.geometry.bins import lowest
 from timberguard.models.fitted import FittedModel
 from timberguard.models.seeds import own_seed
 from timberguard.scoring.metrics import metric_named
-from timberguard.scoring.refit import answers_of, refit
+from timberguard.scoring.refit import predictions_of, refit
 from timberguard.storage import plain
 from timberguard.threat import Flips, Poisoning
 from timberguard.threat.edits import with_trigger
@@ -155,7 +155,9 @@ def measure_backdoor(
     if not (poisoning.trigger and len(poisoning)):
         raise InputError(f"This poisoning by {poisoning.attack} plants no trigger.")
     scoring, target = metric_named(metric), poisoning.codes[0]
-    before = answers_of(clean, test, [scoring]) if clean else refit(model, train, test, [scoring], seed=seed)
+    before = (
+        predictions_of(clean, test, [scoring]) if clean else refit(model, train, test, [scoring], seed=seed)
+    )
     after = refit(model, poisoning.applied_to(train), test, [scoring], seed=seed)
     caught = np.isin(test.codes, train.codes[poisoning.rows]) & (before.predicted == test.codes)
 

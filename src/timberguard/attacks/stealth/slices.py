@@ -19,8 +19,8 @@ from timberguard.models.fitting import check_model
 from timberguard.models.seeds import resolve_seed
 from timberguard.rules import Rule
 from timberguard.rules.beam import Candidate, axes_of, beam_search
-from timberguard.scoring.metrics import Answers, Metric, metric_named
-from timberguard.scoring.refit import answers_of, refit
+from timberguard.scoring.metrics import Metric, Predictions, metric_named
+from timberguard.scoring.refit import predictions_of, refit
 from timberguard.storage import plain
 from timberguard.threat import NO_FLIPS, Flips, Poisoning, Threat
 
@@ -168,19 +168,19 @@ def _measured_slices(
     if kept is not None:
         part = replace(whole.on_rows(kept), budget=max(1, round(whole.budget * len(kept) / len(whole.data))))
 
-    def answers_after(flips: Flips) -> Answers:
+    def predictions_after(flips: Flips) -> Predictions:
         if kept is not None:
             flips = flips.take(np.flatnonzero(np.isin(flips.rows, kept)))
             flips = replace(flips, rows=kept.searchsorted(flips.rows))
         return refit(part.model, flips.applied_to(part.data), test, [metric], seed=part.model_seed)
 
-    before = answers_of(clean, test, [metric]) if clean else answers_after(NO_FLIPS)
+    before = predictions_of(clean, test, [metric]) if clean else predictions_after(NO_FLIPS)
     labels, recall = test.classes.tolist(), metric_named("recall")
     slices = []
     for _, _, candidate, source, target in _propose(part, before.model, n_slices):
         rule = candidate.rule(part.X)
         poisoning = _poisoning(whole, rule, source, target)
-        after = answers_after(poisoning)
+        after = predictions_after(poisoning)
         inside = np.flatnonzero(rule.mask(test.X) & (test.codes == source))
         found = WeakSlice(
             rule=str(rule),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from timberguard.report.document import Block, Bullets, Section, Study, Text
+from timberguard.report.document import Block, Bullets, Document, Section, Text
 from timberguard.report.formatting import counted
 from timberguard.report.sections.damage import damage_blocks
 from timberguard.report.sections.defenses import defense_blocks
@@ -19,7 +19,7 @@ from timberguard.results.audit import AuditResult
 _UNFINISHED = [Text("This part did not finish. The last section says why.", "warning")]
 
 
-def audit_study(result: AuditResult, *, in_notebook: bool = False) -> Study:
+def audit_document(result: AuditResult, *, in_notebook: bool = False) -> Document:
     verdict: list[Block] = [*answers(result)]
     if notes := caveats(result):
         verdict.append(Bullets("Keep in mind", notes))
@@ -45,7 +45,7 @@ def audit_study(result: AuditResult, *, in_notebook: bool = False) -> Study:
         counted(result.split.features, "feature"),
         f"{len(result.classes)} classes",
     ]
-    return Study(
+    return Document(
         "Label poisoning audit" + (f" of {result.data.file}" if result.data else ""),
         [Section(title, list(blocks)) for title, blocks in sections.items() if blocks is not None],
         " · ".join(facts),

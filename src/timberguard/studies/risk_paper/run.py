@@ -9,7 +9,7 @@ import pandas as pd
 
 from timberguard.errors import InputError, unknown
 from timberguard.models.seeds import resolve_seed
-from timberguard.report.document import Study
+from timberguard.report.document import Document
 from timberguard.runner import Cell, Runner
 from timberguard.studies.datasets import load_dataset
 from timberguard.studies.risk_paper.cells import ATTACKS, attack_cell
@@ -37,7 +37,7 @@ def reproduce_risk(
     sets: Sequence[str] | None = None,
     seed: int | None = 0,
     runner: Runner | None = None,
-) -> Study:
+) -> Document:
     """Run every pipeline under both attacks, with the reference's settings and with our defaults.
 
     `data_dir` holds musk2.csv and spambase.csv. Without it they are downloaded from OpenML.
@@ -55,7 +55,7 @@ def reproduce_risk(
     scores = pd.DataFrame(line for value in values for line in value["scores"])
     flags = pd.DataFrame(line for value in values for line in value["flags"])
     seconds = pd.DataFrame(line for value in values for line in value["seconds"])
-    return Study(
+    return Document(
         "Risk-based ensembles, reproduced",
         sections(scores, flags, seconds),
         subtitle=f"After Bena et al. (2025). Shuffled 75/25 splits: {protocol.repetitions}.",

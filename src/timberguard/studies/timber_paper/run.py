@@ -9,7 +9,7 @@ import numpy as np
 
 from timberguard.errors import InputError
 from timberguard.models.seeds import resolve_seed
-from timberguard.report.document import Study
+from timberguard.report.document import Document
 from timberguard.runner import Cell, Runner
 from timberguard.studies.datasets import PAPER_SETS, TABLE_IV, load_dataset, paper_split
 from timberguard.studies.timber_paper import cells
@@ -27,7 +27,7 @@ def reproduce_timber(
     refit_seconds: float | None = None,
     seed: int | None = 0,
     runner: Runner | None = None,
-) -> Study:
+) -> Document:
     """Tables I to V and Figures 4 to 7, on a forest and on a single tree, beside the paper's figures.
 
     Parameters
@@ -60,7 +60,7 @@ def reproduce_timber(
         }
         attacks = _run(grid, splits, attack_cells)
         later = _run(grid, splits, _cells_after(attacks, allowance, quick))
-    return Study(
+    return Document(
         "Timber! Poisoning Decision Trees, reproduced",
         sections(Results(splits, victims, attacks, later)),
         subtitle="Calzavara, Cazzaro and Vettori's evaluation" + (", in its quick form" if quick else ""),
