@@ -1,6 +1,7 @@
 """Boosters from `lightgbm.train` and `xgboost.train`, which have no `fit`."""
 
 import json
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from timberguard.errors import InputError
 COLUMNS = "_booster_columns"
 """The attribute in which a booster's classifier keeps the names of the booster's columns."""
 
+_NUMBERS = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?|\[[-+.,eE\d ]*\]")
 _OBJECTIVES = {
     "lightgbm": ("binary", "cross_entropy", "multiclass", "multiclassova"),
     "xgboost": ("binary:logistic", "binary:hinge", "reg:logistic", "multi:softmax", "multi:softprob"),
@@ -203,8 +205,8 @@ def _xgboost_settings(booster: Any) -> dict[str, Any]:
         for name, value in group.items():
             if name in ("objective", "updater") and not isinstance(value, str):
                 continue  # A group that has the name of a setting.
-            is_number = isinstance(value, str) and name != "interaction_constraints"
-            found[name] = json.loads(value) if is_number and value[:1] in set("-0123456789[") else value
+            is_number = name != "interaction_constraints" and _NUMBERS.fullmatch(str(value))
+            found[name] = json.loads(value) if is_number and isinstance(value, str) else value
         return group
 
     json.loads(booster.save_config(), object_hook=collect)
