@@ -19,4 +19,4 @@ def test_texts_that_share_words_lie_together(first_letter, n_letters, word_lengt
     topics = np.arange(300) % 2
     chosen = [[*rng.choice(words[5 * topic :][:5], 3), *rng.choice(words[10:], 4)] for topic in topics]
     placed = place(pd.DataFrame({"text": [space.join(rng.permutation(text)) for text in chosen]}))
-    assert cross_val_score(KNeighborsClassifier(), placed.points[placed.item], topics).mean() > 0.9
+    assert cross_val_score(KNeighborsClassifier(), placed.points[placed.point], topics).mean() > 0.9

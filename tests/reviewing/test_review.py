@@ -6,7 +6,7 @@ from sklearn.datasets import make_blobs
 
 from timberguard import InputError, Review, scan
 from timberguard.data import Dataset
-from timberguard.labels.scan.process import fit_process
+from timberguard.labels.answers.process import fit_process
 from timberguard.reviewing.bound import Draw, sample_of
 from timberguard.reviewing.simulation import simulate_review
 

@@ -11,7 +11,7 @@ Hashes = NDArray[np.uint64]
 
 
 class Order(NamedTuple):
-    item: NDArray[np.intp]
+    point: NDArray[np.intp]
     """For each row, its number among the distinct rows."""
     rows: NDArray[np.intp]
     """A row for each of those numbers."""
@@ -30,8 +30,8 @@ def content_order(values: Any) -> Order:
     order = np.argsort(columns, kind="stable")
     # Salted by position, so that no two columns are alike, and only identical rows share a hash.
     places = hash_array(np.argsort(order).astype(np.uint64) + np.uint64(1))
-    _, firsts, item = np.unique(_row_hashes(values, places), return_index=True, return_inverse=True)
-    return Order(item, firsts, order)
+    _, firsts, point = np.unique(_row_hashes(values, places), return_index=True, return_inverse=True)
+    return Order(point, firsts, order)
 
 
 def _row_hashes(values: Any, salts: Hashes) -> Hashes:

@@ -32,7 +32,7 @@ _CHARACTER_PAIR = re.compile(rf"(?=([{_UNSPACED}]{{2}}))")
 class Placement(NamedTuple):
     points: Points
     """A line for each distinct row, in an order that depends on the contents alone."""
-    item: NDArray[np.intp]
+    point: NDArray[np.intp]
     """For each row of the table, its line."""
     origins: NDArray[np.intp]
     """For each column of `points`, a number for the column of the table from which it comes."""
@@ -44,7 +44,7 @@ def place(X: Any) -> Placement:
     table = as_table(X)
     encoder = FeatureEncoder(copy=False)
     values = encoder.fit_transform(table)
-    item, rows, columns = content_order(values)
+    point, rows, columns = content_order(values)
     blocks: list[Points] = []
     widths: list[int] = []  # of the points' columns, how many belong to each origin
     for position in columns:
@@ -59,7 +59,7 @@ def place(X: Any) -> Placement:
             blocks.append(_indicators(column))
         widths.append(blocks[-1].shape[1])
     del values
-    return Placement(np.hstack(blocks), item, np.repeat(np.arange(len(widths)), widths))
+    return Placement(np.hstack(blocks), point, np.repeat(np.arange(len(widths)), widths))
 
 
 def unit_points(data: Dataset) -> NDArray[np.float64]:
@@ -68,16 +68,16 @@ def unit_points(data: Dataset) -> NDArray[np.float64]:
     if not is_sparse or data.features.shape[1] <= _WIDEST_DENSE:
         return unit_features(data.X)
     placement = place(data.features)
-    return placement.points[placement.item].astype(np.float64)
+    return placement.points[placement.point].astype(np.float64)
 
 
 def _place_sparse(X: Any) -> Placement:
     values = FeatureEncoder(impute=True, keep_sparse=True).fit_transform(X)
-    item, rows, columns = content_order(values)
+    point, rows, columns = content_order(values)
     values = values[rows][:, columns].sorted_indices()
     values.data = np.arcsinh(values.data)  # Tames counts, and leaves TF-IDF nearly as it is.
     points = _topics(values)
-    return Placement(points, item, np.arange(points.shape[1]))
+    return Placement(points, point, np.arange(points.shape[1]))
 
 
 def _column(table: Any, position: int) -> pd.Series:

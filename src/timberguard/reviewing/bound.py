@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from timberguard.labels.scan.answers import CANNOT_TELL, Answers
+from timberguard.labels.answers.coding import CANNOT_TELL, Answers
 
 _STAKES = np.array([1, 0.7, 0.4, 0.15])[:, None]
 _PURSES = np.array([0.7, 0.1, 0.1, 0.1])

@@ -13,9 +13,9 @@ from timberguard.data import Dataset
 from timberguard.data.guessing import with_guessed_roles
 from timberguard.errors import InputError
 from timberguard.geometry.one_thread import one_thread
-from timberguard.labels.scan.answer_model import AnswerModel
-from timberguard.labels.scan.answers import CANNOT_TELL, answers_of, checked_rows, with_answers
-from timberguard.labels.scan.covariance import Rows
+from timberguard.labels.answers.coding import CANNOT_TELL, answers_of, checked_rows, with_answers
+from timberguard.labels.answers.covariance import Rows
+from timberguard.labels.answers.model import AnswerModel
 from timberguard.labels.scan.result import ScanResult
 from timberguard.labels.scan.scanner import Scanner
 from timberguard.models.seeds import resolve_seed
@@ -182,7 +182,7 @@ class Review:
     @cached_property
     def _order(self) -> Rows:
         """The rows in an order that does not depend on the table's."""
-        return np.lexsort((self._scanner.labels.codes, self._scanner.labels.item))
+        return np.lexsort((self._scanner.labels.codes, self._scanner.labels.point))
 
     def _without(self, rows: Rows, others: Any) -> Rows:
         return rows[~np.isin(rows, [*self._answers, *others])]

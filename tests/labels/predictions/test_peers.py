@@ -68,7 +68,7 @@ def test_the_points_do_not_depend_on_the_order_of_rows_or_columns(kind):
     rows, columns = rng.permutation(200), rng.permutation(X.shape[1])
     one, other = place(X), place(X.iloc[rows, columns] if kind == "frame" else X[rows][:, columns])
     assert np.array_equal(one.points, other.points)
-    assert np.array_equal(one.item[rows], other.item)
+    assert np.array_equal(one.point[rows], other.point)
 
 
 def test_free_text_is_read_by_its_words():

@@ -46,8 +46,8 @@ def backdoor_evidence(data: Dataset, predictor: OutOfFoldPredictor, seed: int) -
     if data.X.ndim == 1 or data.X.shape[1] > _MOST_COLUMNS:
         summary = f"Free text, and tables of over {_MOST_COLUMNS:,} columns, are not searched for a backdoor."
         return Evidence.none("backdoor", summary, data.codes, searched=False)
-    # Copies count once. The order of the items is random, and does not depend on the table's.
-    rows = np.unique(pair_numbers(predictor.item, data.codes), return_index=True)[1]
+    # Copies count once. The order of the points is random, and does not depend on the table's.
+    rows = np.unique(pair_numbers(predictor.point, data.codes), return_index=True)[1]
     rows = rows[: min(_MOST_ROWS, _MOST_CELLS // data.X.shape[1])]
     values = dense(data.features[rows])
     columns = content_order(values[:_ROWS_LEARNED]).columns

@@ -24,7 +24,7 @@ def expected_from(
 ) -> NDArray[np.float64]:
     """Each row's label as one side would give it."""
     expected = predictor.predict(codes, training=side)
-    return softened(with_votes(expected, codes, predictor.item, np.arange(len(codes)), side))
+    return softened(with_votes(expected, codes, predictor.point, np.arange(len(codes)), side))
 
 
 @dataclass(frozen=True)

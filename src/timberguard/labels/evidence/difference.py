@@ -45,21 +45,22 @@ class Difference(NamedTuple):
 
 def compare(predictor: OutOfFoldPredictor, codes: NDArray[np.intp], sides: Sides, seed: int) -> Difference:
     both, labels = sides.new | sides.old, np.eye(predictor.n_classes)[codes]
-    copies = np.bincount(predictor.item, both)[predictor.item].clip(1)
-    share = np.bincount(predictor.item, sides.new)[predictor.item] / copies
+    copies = np.bincount(predictor.point, both)[predictor.point].clip(1)
+    share = np.bincount(predictor.point, sides.new)[predictor.point] / copies
     paired = both & (share > 0) & (share < 1)
     elsewhere = predictor.predict(np.column_stack(sides).astype(np.float32), training=both & ~paired)[:, 0]
     propensity = np.where(paired, share, elsewhere)
     resemblance = predictor.predict(codes, training=both).astype(float)
     expected = resemblance.copy()
     for code, column in enumerate(labels.T):
-        expected[paired, code] = (np.bincount(predictor.item, column * both)[predictor.item] / copies)[paired]
+        among_copies = np.bincount(predictor.point, column * both)[predictor.point] / copies
+        expected[paired, code] = among_copies[paired]
     if _balance_moved(labels, expected, resemblance, sides):
         for side in sides:
             expected[side] = _rebalanced(expected[side], labels[side].sum(axis=0))
     weights = both * (sides.new - propensity) / np.sqrt(copies)
     terms = weights[:, None] * contrasts(labels - expected)
-    cell = pair_numbers(predictor.item, 2 * codes + sides.new)
+    cell = pair_numbers(predictor.point, 2 * codes + sides.new)
     with thread_pools().limit(limits=1):
         agreement = _residual_agreement(
             predictor, terms, cell, np.where(paired, copies, 0), np.random.default_rng(seed)
@@ -72,20 +73,20 @@ def contrasts(residuals: np.ndarray) -> np.ndarray:
     return residuals @ linalg.helmert(residuals.shape[1]).T
 
 
-def similarities(predictor: OutOfFoldPredictor, items: NDArray[np.intp]) -> Iterator[Any]:
-    """Three sets of coordinates for items, whose inner products say how near they are.
+def similarities(predictor: OutOfFoldPredictor, points: NDArray[np.intp]) -> Iterator[Any]:
+    """Three sets of coordinates for points, whose inner products say how near they are.
 
-    In the first all items are alike, the second is a broad kernel, and the third counts shared leaves.
+    In the first all points are alike, the second is a broad kernel, and the third counts shared leaves.
     """
-    yield np.ones((len(items), 1), np.float32)
+    yield np.ones((len(points), 1), np.float32)
     basis = predictor.kernel.basis
-    yield basis[items] / np.sqrt(np.einsum("ij,ij->j", basis, basis) + predictor.kernel.penalties[-1])
+    yield basis[points] / np.sqrt(np.einsum("ij,ij->j", basis, basis) + predictor.kernel.penalties[-1])
     leaves = predictor.forest.leaves[:_TREES]
     sizes = [np.bincount(tree) for tree in leaves]
-    columns = leaves[:, items].T + np.cumsum([0, *map(len, sizes[:-1])])
+    columns = leaves[:, points].T + np.cumsum([0, *map(len, sizes[:-1])])
     weights = (1 / np.sqrt(np.concatenate(sizes) + _SMALL_LEAF)).astype(np.float32)
-    steps = np.arange(len(items) + 1) * len(leaves)
-    yield sparse.csr_array((weights[columns.ravel()], columns.ravel(), steps), (len(items), len(weights)))
+    steps = np.arange(len(points) + 1) * len(leaves)
+    yield sparse.csr_array((weights[columns.ravel()], columns.ravel(), steps), (len(points), len(weights)))
 
 
 def sample_by_size(sizes: np.ndarray, n_classes: int, rng: np.random.Generator) -> NDArray[np.float64]:
@@ -129,23 +130,23 @@ def _residual_agreement(
 ) -> np.ndarray:
     """How far similar rows' terms lean together: as they are, and then with random signs.
 
-    A cell holds the copies of a row on one side with one label. `paired` counts an item's copies, if they
+    A cell holds the copies of a row on one side with one label. `paired` counts a point's copies, if they
     are on both sides.
     """
     _, first, repeats = np.unique(cell, return_index=True, return_counts=True)
-    terms, items, paired = terms[first] * repeats[:, None], predictor.item[first], paired[first]
-    scales = sample_by_size(np.bincount(items, np.abs(terms).sum(axis=1)), predictor.n_classes, rng)
-    kept = scales[items] > 0
-    terms, items, paired = terms[kept] * scales[items[kept], None], items[kept], paired[kept]
+    terms, points, paired = terms[first] * repeats[:, None], predictor.point[first], paired[first]
+    scales = sample_by_size(np.bincount(points, np.abs(terms).sum(axis=1)), predictor.n_classes, rng)
+    kept = scales[points] > 0
+    terms, points, paired = terms[kept] * scales[points[kept], None], points[kept], paired[kept]
     # Copies on one side may be one record, so they share a sign. Paired ones vary as separate draws.
-    line = np.unique(items, return_inverse=True)[1]
-    signs = rng.choice(np.array([-1, 1], np.float32), (len(items), _DRAWS + 1))[line]
+    line = np.unique(points, return_inverse=True)[1]
+    signs = rng.choice(np.array([-1, 1], np.float32), (len(points), _DRAWS + 1))[line]
     free = paired > 0
     spread = np.sqrt(paired[free] / (paired[free] - 1) / repeats[kept][free])
     signs[free] = rng.normal(size=(len(spread), _DRAWS + 1)) * spread[:, None]
     signs[:, 0] = 1
     total = np.zeros(_DRAWS + 1)
-    for coordinates in similarities(predictor, items):
+    for coordinates in similarities(predictor, points):
         sums = (coordinates.T @ (signs * column[:, None]) for column in terms.astype(np.float32).T)
         squares = sum((np.square(part).sum(axis=0, dtype=float) for part in sums), np.zeros(_DRAWS + 1))
         total += squares / (squares[1:].std() + 1e-4 * squares.mean() + 1e-12)

@@ -101,14 +101,14 @@ def _residual_agreement(
 ) -> np.ndarray:
     """For each pair of periods, how far the residuals of their similar rows agree."""
     known, n_periods = period >= 0, period.max() + 1
-    cell = pair_numbers(predictor.item[known], period[known])
+    cell = pair_numbers(predictor.point[known], period[known])
     _, first, copies = np.unique(cell, return_index=True, return_counts=True)
     totals = [np.bincount(cell, column) for column in contrasts(residuals[known]).T]
     terms = np.column_stack(totals) / np.sqrt(copies)[:, None]
     scales = sample_by_size(np.abs(terms).sum(axis=1), predictor.n_classes, rng)
     rows = np.flatnonzero(known)[first[scales > 0]]
     terms, total = (terms * scales[:, None])[scales > 0], np.zeros((n_periods, n_periods))
-    for coordinates in similarities(predictor, predictor.item[rows]):
+    for coordinates in similarities(predictor, predictor.point[rows]):
         products = np.zeros_like(total)
         for column in terms.T:
             sums = sparse.csr_array((column, (period[rows], np.arange(len(rows)))), (n_periods, len(rows)))

@@ -1,4 +1,4 @@
-"""What other rows say of a row: those in its place, and those about the same item."""
+"""What other rows say of a row: those in its place, and those about the same point."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from timberguard.labels.predictions import OutOfFoldPredictor
 
 _NEIGHBOURS = 12
 _MOST_SEARCHED = 200_000
-"""The items are in random order, so the first are a fair sample."""
+"""The points are in random order, so the first are a fair sample."""
 _COVERED = (0.2, 0.6)
 """Of others' usual share of the rows: a place counts from the first figure on, and fully from the second."""
 _SLIPS = 0.01
@@ -28,16 +28,16 @@ def coverage(
 
     It is 0 inside or at the edge of a place that the row's reporter has nearly to themselves.
     """
-    items, line = np.unique(predictor.item[rows], return_inverse=True)
-    near = nearest_neighbours(predictor.points[:_MOST_SEARCHED], _NEIGHBOURS, predictor.points[items]).rows[
+    points, line = np.unique(predictor.point[rows], return_inverse=True)
+    near = nearest_neighbours(predictor.points[:_MOST_SEARCHED], _NEIGHBOURS, predictor.points[points]).rows[
         line
     ]
     pairs = near.ravel(), np.repeat(who[rows], near.shape[1])
-    shares = sparse.csr_array((1 / np.bincount(predictor.item)[predictor.item], (predictor.item, who)))
+    shares = sparse.csr_array((1 / np.bincount(predictor.point)[predictor.point], (predictor.point, who)))
     own = shares[pairs].reshape(near.shape).mean(axis=1)
     first = np.unique(pair_numbers(line, who[rows]), return_index=True)[1]
-    by_item = sparse.csr_array((own[first], (predictor.item[rows][first], who[rows][first])), shares.shape)
-    others = 1 - by_item[pairs].reshape(near.shape).max(axis=1)
+    by_point = sparse.csr_array((own[first], (predictor.point[rows][first], who[rows][first])), shares.shape)
+    others = 1 - by_point[pairs].reshape(near.shape).max(axis=1)
     usual = 1 - np.bincount(who)[who[rows]] / len(who)
     return np.interp(others / usual, _COVERED, (0, 1))
 
@@ -50,26 +50,26 @@ def softened(expected: np.ndarray) -> NDArray[np.float64]:
 def with_votes(
     expected: np.ndarray,
     codes: NDArray[np.intp],
-    item: NDArray[np.intp],
+    point: NDArray[np.intp],
     who: NDArray[np.intp],
     voters: NDArray[np.bool_],
 ) -> np.ndarray:
-    """Update the expected labels by those that `voters` with another number in `who` gave to the same item.
+    """Update the expected labels by those that `voters` with another number in `who` gave to the same point.
 
-    The expectation counts as so many votes as best predicts the labels: few if items have one right label.
+    The expectation counts as so many votes as best predicts the labels: few if points have one right label.
     """
-    shared = np.flatnonzero(np.bincount(item)[item] > 1)
+    shared = np.flatnonzero(np.bincount(point)[point] > 1)
     if len(shared) == 0:
         return expected
-    item, labels, n_classes = item[shared], codes[shared], expected.shape[1]
-    source = pair_numbers(item, who[shared])
-    # Whoever labels an item several times still has one vote.
+    point, labels, n_classes = point[shared], codes[shared], expected.shape[1]
+    source = pair_numbers(point, who[shared])
+    # Whoever labels a point several times still has one vote.
     weights = voters[shared] / np.bincount(source)[source]
-    by_item, by_source = (
+    by_point, by_source = (
         sparse.csr_array((weights, (ids, labels)), (ids.max() + 1, n_classes))[ids].toarray()
-        for ids in (item, source)
+        for ids in (point, source)
     )
-    votes = (by_item - by_source).clip(0)
+    votes = (by_point - by_source).clip(0)
     totals, rows = votes.sum(axis=1), np.arange(len(shared))
     agreeing, prior = votes[rows, labels], expected[shared, labels]
     strength = max(_STRENGTHS, key=lambda s: np.log((agreeing + s * prior) / (totals + s)).sum())

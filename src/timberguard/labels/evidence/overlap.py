@@ -17,32 +17,32 @@ _CHANCE = 0.001
 
 
 def unmatched(
-    item: NDArray[np.intp], codes: NDArray[np.intp], is_new: NDArray[np.bool_]
+    point: NDArray[np.intp], codes: NDArray[np.intp], is_new: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
     """The rows that are left once equal rows with equal labels are paired off, one from each side."""
-    cell = pair_numbers(item, codes)
+    cell = pair_numbers(point, codes)
     earlier = pd.Series(cell).groupby(2 * cell + is_new).cumcount().to_numpy()
     return earlier >= np.where(is_new, np.bincount(cell, ~is_new)[cell], np.bincount(cell, is_new)[cell])
 
 
 def comparisons(
-    item: NDArray[np.intp], codes: NDArray[np.intp], is_new: NDArray[np.bool_], seed: int
+    point: NDArray[np.intp], codes: NDArray[np.intp], is_new: NDArray[np.bool_], seed: int
 ) -> list[Sides]:
     """What to compare, so that rows which are in both files do not drown a change in the others.
 
     A table that holds every trusted row, and not by chance, has only its other rows to answer for. Else the
     rows with a trusted copy are compared with their copies, and the rest with all trusted rows.
     """
-    cell, rng = pair_numbers(item, codes), np.random.default_rng(seed)
+    cell, rng = pair_numbers(point, codes), np.random.default_rng(seed)
 
     def holds_the_others(side: NDArray[np.bool_]) -> bool:
         return bool((np.bincount(cell, side) >= np.bincount(cell, ~side)).all())
 
     shuffled = (rng.permutation(is_new) for _ in range(_SHUFFLES))
     if holds_the_others(is_new) and not any(map(holds_the_others, shuffled)):
-        parts = [Sides(unmatched(item, codes, is_new), ~is_new)]
+        parts = [Sides(unmatched(point, codes, is_new), ~is_new)]
     else:
-        paired = np.isin(item, np.intersect1d(item[is_new], item[~is_new]))
+        paired = np.isin(point, np.intersect1d(point[is_new], point[~is_new]))
         parts = [Sides(is_new & paired, ~is_new & paired), Sides(is_new & ~paired, ~is_new)]
     return [sides for sides in parts if sides.new.any()]
 

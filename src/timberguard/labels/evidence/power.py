@@ -22,14 +22,14 @@ def uncovered(sides: Sides, difference: Difference) -> NDArray[np.bool_]:
 
 
 def undetectable(
-    codes: NDArray[np.intp], item: NDArray[np.intp], sides: Sides, difference: Difference
+    codes: NDArray[np.intp], point: NDArray[np.intp], sides: Sides, difference: Difference
 ) -> NDArray[np.float64]:
     """For each class, how many of its covered new rows could lose their label unnoticed."""
     new, old, propensity = sides.new & ~uncovered(sides, difference), sides.old, difference.propensity
     # Copies on one side may be one record, so they count once.
-    draws = (new | old) / np.where(difference.paired, 1, np.bincount(item, new | old)[item].clip(1))
+    draws = (new | old) / np.where(difference.paired, 1, np.bincount(point, new | old)[point].clip(1))
     variances = (draws * (new - propensity) ** 2) @ difference.residuals**2
-    order = np.lexsort((item, -propensity))  # Items are in random order, so ties mix the sides.
+    order = np.lexsort((point, -propensity))  # Points are in random order, so ties mix the sides.
     counts = []
     for code, variance in enumerate(variances):
         rows = order[((new | old) & (codes == code))[order]]

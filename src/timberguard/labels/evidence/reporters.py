@@ -116,7 +116,7 @@ class _Crowd:
         """Each row is judged without these reporters, and without its own."""
         codes, who, predictor, others = self._codes, self.who, self._predictor, ~without[self.who]
         expected = predictor.predict(
-            codes, training=others, apart=np.where(self.is_rated[who], who, predictor.item)
+            codes, training=others, apart=np.where(self.is_rated[who], who, predictor.point)
         )
         counts = np.bincount(codes[others], minlength=predictor.n_classes) + 1
         voted = with_votes(expected, codes, self._item, who, others)
@@ -127,7 +127,7 @@ def rate(data: Dataset, predictor: OutOfFoldPredictor) -> Ratings:
     crowd = _Crowd(data, predictor)
     codes, who, is_rated = data.codes, crowd.who, crowd.is_rated
     reports = Reports(codes, who, len(data.classes))
-    repeats = pair_numbers(pair_numbers(predictor.item, codes), who)
+    repeats = pair_numbers(pair_numbers(predictor.point, codes), who)
     weights = 1 / np.bincount(repeats)[repeats]  # The same label for the same row is one statement.
     threshold = float(np.log(len(crowd.ids) / _FALSE_ACCUSATIONS)) if len(is_rated) >= _FEWEST else np.inf
     doubted, covered = np.zeros(len(is_rated), dtype=bool), np.ones(len(codes))
@@ -168,9 +168,9 @@ def _numbered(reporters: Any) -> tuple[pd.Index, NDArray[np.intp]]:
 
 def _items(data: Dataset, predictor: OutOfFoldPredictor) -> NDArray[np.intp]:
     if data.groups is None:
-        return predictor.item
+        return predictor.point
     groups = pd.factorize(data.groups)[0]
-    return np.where(groups < 0, predictor.item, len(predictor.points) + groups)
+    return np.where(groups < 0, predictor.point, len(predictor.points) + groups)
 
 
 def _most_doubted(surprise: np.ndarray, is_rated: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -29,7 +29,7 @@ def trusted_evidence(data: Dataset, trusted: Dataset, seed: int) -> Evidence:
     X_trusted = data.aligned(trusted.X)
     X = _stacked(data.X, X_trusted)
     predictor, left_out, separating = _on_common_columns(X, codes, is_new, len(data.classes), seed)
-    parts = comparisons(predictor.item, codes, is_new, seed)
+    parts = comparisons(predictor.point, codes, is_new, seed)
     compared = [(sides, compare(predictor, codes, sides, seed)) for sides in parts]
     # Where most rows are not covered, a difference is only one between extrapolations.
     sound = [pair for pair in compared if uncovered(*pair).sum() <= pair[0].new.sum() / 2]
@@ -61,7 +61,7 @@ def _on_common_columns(
     One that bears on the labels stays, since honest labels would seem to have changed without it.
     """
     predictor = OutOfFoldPredictor(X, codes, n_classes, seed)
-    added = ~np.isin(predictor.item, predictor.item[~is_new])
+    added = ~np.isin(predictor.point, predictor.point[~is_new])
     if sparse.issparse(X) or X.ndim == 1 or not added.any():
         return predictor, [], []
     table = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).infer_objects().add_prefix("column ")
@@ -85,11 +85,11 @@ def _power(
 ) -> dict[str, Any]:
     """The share of each class that could be flipped unnoticed. Rows that are not covered may be of any."""
     is_new = np.arange(len(codes)) < len(data)
-    in_doubt = is_new & unmatched(predictor.item, codes, is_new)
+    in_doubt = is_new & unmatched(predictor.point, codes, is_new)
     outside, unnoticed = np.zeros(len(codes), bool), np.zeros(len(data.classes))
     for sides, difference in compared:
         outside |= uncovered(sides, difference)
-        unnoticed += undetectable(codes, predictor.item, sides, difference).clip(
+        unnoticed += undetectable(codes, predictor.point, sides, difference).clip(
             max=in_doubt[sides.new].sum()
         )
     covered = np.bincount(codes, is_new & ~outside)

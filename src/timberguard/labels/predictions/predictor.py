@@ -19,22 +19,24 @@ class OutOfFoldPredictor:
     """Three views of a table: a fine kernel fit, a broad one, and randomised trees.
 
     All are linear in the labels, so that another labelling costs a few matrix products. Identical rows
-    are one *item*: they teach as one, and are left out together. Nothing depends on the order of the rows
+    are one *point*: they teach as one, and are left out together. Nothing depends on the order of the rows
     or the columns.
 
     Attributes
     ----------
-    points, item, origins : see `Placement`
-    kernel, forest : the smoothers, which work on items
+    points, point, origins : see `Placement`
+    kernel, forest : the smoothers, which work on points
     """
 
     def __init__(self, X: Any, codes: NDArray[np.intp], n_classes: int, seed: int) -> None:
         rng = np.random.default_rng(seed)
         self.n_classes = n_classes
         with one_thread():
-            self.points, self.item, self.origins = place(X)
-            shape = len(self.points), n_classes
-            commonest = sparse.csr_array((np.ones(len(codes)), (self.item, codes)), shape).toarray().argmax(1)
+            self.points, self.point, self.origins = place(X)
+            counts = sparse.csr_array(
+                (np.ones(len(codes)), (self.point, codes)), (len(self.points), n_classes)
+            )
+            commonest = counts.toarray().argmax(axis=1)
             self.forest = LeafSmoother(self.points, commonest, rng)
             self.kernel = KernelSmoother(self.points, rng)
 
@@ -53,19 +55,19 @@ class OutOfFoldPredictor:
         weights = np.ones(len(shares), np.float32) if training is None else np.asarray(training, np.float32)
         with one_thread():
             if apart is None:
-                views = self.views(*self._by_item(shares, weights))[:, self.item]
+                views = self.views(*self._by_point(shares, weights))[:, self.point]
             else:
                 views = np.empty((3, *shares.shape), np.float32)
                 for fold in np.unique(apart % _FOLDS):
                     inside = apart % _FOLDS == fold
-                    answer_model = self._by_item(shares, weights * ~inside)
-                    views[:, inside] = self.views(*answer_model, self.item[inside])
-            order = np.lexsort((shares.argmax(axis=1), self.item))
+                    taught = self._by_point(shares, weights * ~inside)
+                    views[:, inside] = self.views(*taught, self.point[inside])
+            order = np.lexsort((shares.argmax(axis=1), self.point))
             order = order[weights[order] > 0] if weights.any() else order
             return fit_blend(views[:, order], (shares * weights[:, None])[order]).probabilities(views)
 
     def views(self, shares: Floats, weights: Floats | None = None, wanted: Any = None) -> Floats:
-        """From each item's share of each class, the scores (views, items or wanted items, classes)."""
+        """From each point's share of each class, the scores (views, points or wanted points, classes)."""
         weights = np.ones(len(shares), np.float32) if weights is None else weights
         mean = (np.average(shares, axis=0, weights=weights + 1e-9)).astype(np.float32)
         lines = slice(None) if wanted is None else wanted
@@ -76,8 +78,8 @@ class OutOfFoldPredictor:
         trees = (mean + self.forest.predict(shares - mean, weights)[lines]).clip(0)
         return np.concatenate([2 * kernel, np.log(trees + 0.02)[None] / 2])
 
-    def _by_item(self, shares: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        rows = np.arange(len(self.item))
-        copies = sparse.csr_array((weights, (self.item, rows)), (len(self.points), len(rows)))
+    def _by_point(self, shares: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        rows = np.arange(len(self.point))
+        copies = sparse.csr_array((weights, (self.point, rows)), (len(self.points), len(rows)))
         totals = copies.sum(axis=1)
         return (copies @ shares / totals.clip(1e-9)[:, None]).astype(np.float32), totals.clip(0, 1)

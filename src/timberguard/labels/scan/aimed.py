@@ -7,8 +7,8 @@ its own. So let the class take back the rows around it, and see where the bounda
 import numpy as np
 from scipy.special import expit
 
-from timberguard.labels.scan.labels import GivenLabels
-from timberguard.labels.scan.noise import fit_noise
+from timberguard.labels.model.given import GivenLabels
+from timberguard.labels.model.noise import fit_noise
 
 _ROUNDS = 4
 _STEEPNESS = 12
@@ -16,9 +16,9 @@ _STEEPNESS = 12
 
 
 def take_back(labels: GivenLabels, source: int, taken: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rates of flips and each item's chance of each true class, brought to agree with each other.
+    """The rates of flips and each point's chance of each true class, brought to agree with each other.
 
-    `taken` is the first guess: how much of each item's share of each label belongs to the source.
+    `taken` is the first guess: how much of each point's share of each label belongs to the source.
     """
     others = labels.shares * labels.allowed[source]
     for _ in range(_ROUNDS):
@@ -36,7 +36,7 @@ def rates_of(labels: GivenLabels, source: int, taken: np.ndarray) -> np.ndarray:
 
 
 def flipped_from(source: int, truth: np.ndarray, rates: np.ndarray) -> np.ndarray:
-    """(items, labels): the chance that a row with that label is of the source class."""
+    """(points, labels): the chance that a row with that label is of the source class."""
     return (truth[:, [source]] * rates[source] / (truth @ rates)).astype(np.float32)
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from timberguard.data import Dataset
 from timberguard.errors import unknown
 from timberguard.labels.evidence import Evidence, Outcome
-from timberguard.labels.scan.labels import SMALLEST_CLASS
+from timberguard.labels.model.given import SMALLEST_CLASS
 from timberguard.storage import plain
 
 ACTIONS = ("auto", "relabel", "drop")

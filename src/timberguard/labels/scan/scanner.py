@@ -9,20 +9,18 @@ import pandas as pd
 
 from timberguard.data import Dataset
 from timberguard.geometry.one_thread import one_thread
+from timberguard.labels.answers.coding import CANNOT_TELL, Answers
+from timberguard.labels.answers.covariance import ErrorCovariance, Rows
+from timberguard.labels.answers.model import AnswerModel
 from timberguard.labels.evidence import Evidence, Outcome, describe, gather
+from timberguard.labels.model.given import SMALLEST_CLASS, GivenLabels
+from timberguard.labels.model.posterior import Posterior
 from timberguard.labels.predictions.calibration import fit_blend
-from timberguard.labels.scan.answer_model import AnswerModel, Posterior
-from timberguard.labels.scan.answers import CANNOT_TELL, Answers
-from timberguard.labels.scan.covariance import ErrorCovariance, Rows
-from timberguard.labels.scan.labels import SMALLEST_CLASS, GivenLabels
+from timberguard.labels.scan.advice import advise
 from timberguard.labels.scan.result import DisputedRegion, ScanResult
 from timberguard.labels.scan.signs import labels_evidence
 
-RELABEL_ABOVE = 1 / 2
-DROP_ABOVE = 1 / 4
-"""Dropping an honest row costs about a third as much as keeping a flipped one."""
 _DISPUTED_ABOVE = 1 / 3
-_SHARE_KEPT = 0.1
 _REGIONS_DESCRIBED = 3
 
 
@@ -68,22 +66,20 @@ class Scanner:
 
     def repaired_codes(self, answers: Answers, posterior: Posterior) -> Rows:
         """Rows to drop keep their labels here."""
-        return np.where(
-            self._actionable(answers, posterior) > RELABEL_ABOVE, posterior.likely, self.data.codes
-        )
+        codes = self.data.codes
+        return np.where(advise(codes, posterior, answers).probably_wrong, posterior.likely, codes)
 
     def result(self, answers: Answers, posterior: Posterior) -> ScanResult:
-        codes, actionable = self.data.codes, self._actionable(answers, posterior)
-        relabelled = actionable > RELABEL_ABOVE
-        dropped = (actionable > DROP_ABOVE) & ~relabelled
+        codes = self.data.codes
+        flagged, relabelled, dropped = advise(codes, posterior, answers)
         reviewed = np.isin(np.arange(len(codes)), list(answers))
-        evidence, regions, flagged = {}, [], relabelled.copy()
+        evidence, regions = {}, []
         for found in [*self.evidence, *self._of_answers(answers)]:
             if found.outcome == Outcome.DISPUTED:
                 rows = (np.minimum(found.risk, posterior.risk) > _DISPUTED_ABOVE) & ~relabelled & ~dropped
                 regions += self._regions(found, rows)
                 if found.kind in ("time", "trusted"):  # The labels did change, if perhaps honestly.
-                    flagged |= rows & (posterior.risk > RELABEL_ABOVE)
+                    flagged |= rows & (posterior.risk > 1 / 2)
             evidence[found.kind] = found
         likely = np.where(flagged, posterior.likely, codes)
         rows = posterior.risk, likely, flagged, relabelled, dropped, reviewed, self._disagreement
@@ -102,18 +98,7 @@ class Scanner:
         labels = self.labels
         with one_thread():
             chances = fit_blend(labels.views, labels.shares).probabilities(labels.views)
-        return 1 - chances[labels.item, labels.codes]
-
-    def _actionable(self, answers: Answers, posterior: Posterior) -> np.ndarray:
-        """No class is repaired away: its least suspect rows stay, unless a reviewer says otherwise."""
-        actionable, codes = posterior.actionable.copy(), self.data.codes
-        for code in np.unique(codes[actionable > DROP_ABOVE]):
-            rows = np.flatnonzero(codes == code)
-            kept = min(len(rows), max(SMALLEST_CLASS, int(_SHARE_KEPT * len(rows))))
-            actionable[rows[actionable[rows] <= np.partition(actionable[rows], kept - 1)[kept - 1]]] = 0
-        for row, code in answers.items():
-            actionable[row] = actionable[row] if code == CANNOT_TELL else code != codes[row]
-        return actionable
+        return 1 - chances[labels.point, labels.codes]
 
     def _of_answers(self, answers: Answers) -> list[Evidence]:
         codes = self.data.codes
@@ -129,7 +114,7 @@ class Scanner:
     def _regions(self, found: Evidence, mask: np.ndarray) -> list[DisputedRegion]:
         """The disputed rows, by direction, the most first."""
         data, rows, regions = self.labels.data, np.flatnonzero(mask), list[DisputedRegion]()
-        rows = rows[np.lexsort((self.labels.item[rows], -found.risk[rows]))]
+        rows = rows[np.lexsort((self.labels.point[rows], -found.risk[rows]))]
         parts = pd.Series(rows).groupby([data.codes[rows], found.likely[rows]])
         for (code, likely), part in sorted(parts, key=lambda entry: -len(entry[1])):
             rule = found.details.get("rule")
@@ -154,6 +139,6 @@ def _joined(evidence: list[Evidence]) -> Posterior:
         risk = np.maximum(risk, found.risk)
     for found in evidence:
         if found.outcome == Outcome.POISONED:
-            likely = np.where(found.risk > np.maximum(actionable, DROP_ABOVE), found.likely, likely)
+            likely = np.where(found.risk > np.maximum(actionable, 1 / 4), found.likely, likely)
             actionable = np.maximum(actionable, found.risk)
     return Posterior(risk, actionable, likely)

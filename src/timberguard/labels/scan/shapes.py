@@ -4,9 +4,9 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import f1_score
 
-from timberguard.labels.scan.labels import GivenLabels
+from timberguard.labels.model.given import GivenLabels
 
-_MOST_ITEMS = 4_000
+_MOST_POINTS = 4_000
 _MOST_COLUMNS = 1_000
 _CLEAR = 0.8
 """A score that a gap reaches and a mere cut does not. Of the variance of its two sides, a line explains
@@ -15,7 +15,7 @@ _CLEAR = 0.8
 
 def straight_cut(points: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each point's class under a linear fit to `truth`, and for each class whether a gap surrounds it."""
-    step, n_classes = -(-len(points) // _MOST_ITEMS), truth.shape[1]
+    step, n_classes = -(-len(points) // _MOST_POINTS), truth.shape[1]
     sample, sides = points[::step].astype(np.float64), truth[::step].argmax(axis=1)
     if points.shape[1] > min(len(sample) / 2, _MOST_COLUMNS):
         return truth.argmax(axis=1), np.zeros(n_classes, bool)
@@ -35,12 +35,12 @@ def straight_cut(points: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.
 
 
 def rests_on_one_column(labels: GivenLabels, classes: np.ndarray) -> np.ndarray:
-    """For each class, whether its items cannot be told apart without the most telling column.
+    """For each class, whether its points cannot be told apart without the most telling column.
 
     Real classes differ in many ways. A group that one column marks out is a segment, and its mixed
     labels are what a risk factor looks like.
     """
-    step, origins = -(-len(classes) // _MOST_ITEMS), labels.predictor.origins
+    step, origins = -(-len(classes) // _MOST_POINTS), labels.predictor.origins
     points, classes, codes = (
         labels.predictor.points[::step],
         classes[::step],

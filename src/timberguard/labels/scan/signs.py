@@ -14,9 +14,9 @@ from scipy.special import xlogy
 from scipy.stats import chi2
 
 from timberguard.labels.evidence import Evidence, Outcome
+from timberguard.labels.model.given import GivenLabels
+from timberguard.labels.model.noise import Noise, capped, fit_noise, separation
 from timberguard.labels.scan.aimed import flipped_from, moved, rates_of, take_back, up_to_the_midpoint
-from timberguard.labels.scan.labels import GivenLabels
-from timberguard.labels.scan.noise import Noise, capped, fit_noise, separation
 from timberguard.labels.scan.shapes import rests_on_one_column, straight_cut
 
 STRAY_RATE = 0.02
@@ -33,7 +33,7 @@ _LEAST_SHIFT = 0.1
 class Sign(NamedTuple):
     rates: np.ndarray
     truth: np.ndarray
-    """Each item's chance of each true class."""
+    """Each point's chance of each true class."""
     directions: np.ndarray
     """Those in which the rates cannot be put down to strays, overlap or a risk factor."""
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from timberguard.data import Dataset
 from timberguard.data.guessing import with_guessed_roles
 from timberguard.errors import InputError
-from timberguard.labels.scan.answers import answers_of
+from timberguard.labels.answers.coding import answers_of
 from timberguard.labels.scan.result import ScanResult
 from timberguard.labels.scan.scanner import Scanner, trusted_rows
 from timberguard.models.seeds import resolve_seed

@@ -5,8 +5,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.metrics.pairwise import euclidean_distances
 
+from timberguard.labels.model.given import GivenLabels
 from timberguard.labels.predictions.kernel import Floats, gaussian
-from timberguard.labels.scan.labels import GivenLabels
 
 Rows = NDArray[np.intp]
 
@@ -35,7 +35,7 @@ class ErrorCovariance:
     def between(self, few: Rows, many: Rows, scores: Floats) -> Floats:
         """(few, many). `scores` are the log-odds, from the other rows, that a row is of another class."""
         predictor = self._predictor
-        ours, theirs = predictor.item[few], predictor.item[many]
+        ours, theirs = predictor.point[few], predictor.point[many]
         leaves, shared = predictor.forest.leaves, np.zeros((len(few), len(many)), np.uint8)
         for left, right in zip(leaves[:, ours], leaves.take(theirs, axis=1), strict=True):
             shared += (left[:, None] == right).view(np.uint8)

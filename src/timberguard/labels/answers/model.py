@@ -1,16 +1,15 @@
 """What a reviewer's answers say about the other rows, and which rows to ask about next."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import expit, logit
 
+from timberguard.labels.answers.coding import CANNOT_TELL, Answers
+from timberguard.labels.answers.covariance import ErrorCovariance, Rows
+from timberguard.labels.answers.process import ProcessFit, fit_process, mean_chance
+from timberguard.labels.model.given import GivenLabels
+from timberguard.labels.model.posterior import Posterior
 from timberguard.labels.predictions.calibration import fit_blend
 from timberguard.labels.predictions.kernel import Floats, chunks
-from timberguard.labels.scan.answers import CANNOT_TELL, Answers
-from timberguard.labels.scan.covariance import ErrorCovariance, Rows
-from timberguard.labels.scan.labels import GivenLabels
-from timberguard.labels.scan.process import ProcessFit, fit_process, mean_chance
 
 _PRIOR = -3.0
 """The log-odds of a flip: about one label in twenty."""
@@ -22,17 +21,6 @@ _MOST_SCORE = 8
 _MOST_FITTED = 600
 """Of one label. Further answers only retrain the predictor, as the fit's cost is cubic."""
 _CANDIDATES = 250
-
-
-class Posterior(NamedTuple):
-    """For each row."""
-
-    risk: np.ndarray
-    """The chance that its label is wrong."""
-    actionable: np.ndarray
-    """That chance, counting only the evidence that is strong enough to change a label."""
-    likely: Rows
-    """Its true class, if the label is wrong."""
 
 
 class AnswerModel:
@@ -47,7 +35,7 @@ class AnswerModel:
     ) -> None:
         self._labels, self._error_covariance, self._before = labels, covariance_of, before
         pairs = np.array([pair for pair in answers.items() if pair[1] != CANNOT_TELL], np.intp).reshape(-1, 2)
-        self._rows, self._truths = pairs[np.lexsort((pairs[:, 1], labels.item[pairs[:, 0]]))].T
+        self._rows, self._truths = pairs[np.lexsort((pairs[:, 1], labels.point[pairs[:, 0]]))].T
         self._wrong = self._truths != labels.codes[self._rows]
         self._errors = np.zeros(labels.allowed.shape)
         np.add.at(self._errors, (self._truths, labels.codes[self._rows]), self._wrong)

@@ -17,7 +17,7 @@ _PULL = 0.05
 
 class Noise(NamedTuple):
     blend: Blend
-    """Gives each item's chance of each true class, from the views."""
+    """Gives each point's chance of each true class, from the views."""
     rates: np.ndarray
     """(true class, label). Each line adds up to 1."""
     log_likelihood: float
@@ -27,7 +27,7 @@ def fit_noise(views: np.ndarray, shares: np.ndarray, rates: np.ndarray | None = 
     """Maximum likelihood. With `rates`, only the blend is fitted."""
     step = -(-shares.size // MOST_CELLS)
     views, shares = views[:, ::step].astype(np.float64), shares[::step].astype(np.float64)
-    (n_items, n_classes), n_views = shares.shape, len(views)
+    (n_points, n_classes), n_views = shares.shape, len(views)
     n_blend, flips = n_views + n_classes, ~np.eye(n_classes, dtype=bool)
 
     def unpack(theta: np.ndarray) -> tuple[Blend, np.ndarray]:
@@ -45,7 +45,7 @@ def fit_noise(views: np.ndarray, shares: np.ndarray, rates: np.ndarray | None = 
         by_odds = (by_rate - (by_rate * rates).sum(axis=1, keepdims=True)) * rates.diagonal()[:, None]
         by_blend = np.concatenate([np.tensordot(views, by_logit, 2), by_logit.sum(axis=0)]) + _PULL * pulled
         value = _PULL * pulled @ pulled / 2 - (shares * np.log(labels)).sum()
-        return value / n_items, np.concatenate([by_blend, by_odds[flips] * _UNIT]) / n_items
+        return value / n_points, np.concatenate([by_blend, by_odds[flips] * _UNIT]) / n_points
 
     others = max(n_classes - 1, 1)
     if rates is None:
@@ -59,7 +59,7 @@ def fit_noise(views: np.ndarray, shares: np.ndarray, rates: np.ndarray | None = 
     bounds = [(0, None)] * n_views + [(None, None)] * n_classes + limits
     options = {"ftol": 1e-7, "maxiter": 100}
     fit = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    return Noise(*unpack(fit.x), -fit.fun * n_items)
+    return Noise(*unpack(fit.x), -fit.fun * n_points)
 
 
 def capped(rates: np.ndarray, directions: np.ndarray, most: float) -> np.ndarray:

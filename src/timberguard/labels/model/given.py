@@ -24,8 +24,8 @@ class GivenLabels:
 
     Attributes
     ----------
-    shares : (items, classes), the share of each label among a distinct row's copies
-    views : (views, items, classes), what the other rows say
+    shares : (points, classes), the share of each label among a distinct row's copies
+    views : (views, points, classes), what the other rows say
     allowed : (true class, label)
     named_source : the one class from which the user says that flips run, if there is one
     """
@@ -42,7 +42,7 @@ class GivenLabels:
         own = None if probabilities is None else _checked_probabilities(probabilities, data)
         self.data, self.codes, self.seed = data, data.codes, seed
         self.predictor = OutOfFoldPredictor(data.X, data.codes, n_classes, seed)
-        self.item, self.copies = self.predictor.item, np.bincount(self.predictor.item)
+        self.point, self.copies = self.predictor.point, np.bincount(self.predictor.point)
         self.allowed = ~np.eye(n_classes, dtype=bool) & (data.counts >= SMALLEST_CLASS)[:, None]
         if source is not None:
             self.allowed[np.arange(n_classes) != source] = False
@@ -52,7 +52,7 @@ class GivenLabels:
         self.named_source = (
             int(sources[0]) if len(sources) == 1 and (source, target) != (None, None) else None
         )
-        self._own_views = [] if own is None else [np.log(self._by_item(own) + 1e-3)[None] / 2]
+        self._own_views = [] if own is None else [np.log(self._by_point(own) + 1e-3)[None] / 2]
         self.shares = self.shares_after(np.zeros(len(data)), self.codes)
         self.views = self.views_of(self.shares)
         # Relative to the median, so that a table that was repeated whole is the same table.
@@ -62,7 +62,7 @@ class GivenLabels:
     def shares_after(self, risk: np.ndarray, likely: NDArray[np.intp]) -> Floats:
         """`shares`, once each row has moved to its likely class by its risk."""
         n_classes = self.predictor.n_classes
-        size, first = len(self.copies) * n_classes, self.item * n_classes
+        size, first = len(self.copies) * n_classes, self.point * n_classes
         totals = np.bincount(first + self.codes, 1 - risk, size) + np.bincount(first + likely, risk, size)
         return (totals.reshape(-1, n_classes) / self.copies[:, None]).astype(np.float32)
 
@@ -70,8 +70,8 @@ class GivenLabels:
         return np.concatenate([self.predictor.views(shares), *self._own_views])
 
     def by_row(self, truth: Floats) -> Floats:
-        """Each row's chance of each true class, from its item's, and from its copies if they are many."""
-        return (truth + self._trust_in_copies * (self.shares - truth)).clip(1e-12)[self.item]
+        """Each row's chance of each true class, from its point's, and from its copies if they are many."""
+        return (truth + self._trust_in_copies * (self.shares - truth)).clip(1e-12)[self.point]
 
     def flip_risk(
         self, truth: Floats, rates: np.ndarray, directions: np.ndarray
@@ -87,13 +87,13 @@ class GivenLabels:
 
     def conflicts(self) -> list[NDArray[np.intp]]:
         """Each set of identical rows whose labels differ."""
-        rows = np.flatnonzero(self.shares.max(axis=1)[self.item] < 1)
-        rows = rows[np.argsort(self.item[rows], kind="stable")]
-        sets = np.split(rows, np.flatnonzero(np.diff(self.item[rows])) + 1) if len(rows) else []
+        rows = np.flatnonzero(self.shares.max(axis=1)[self.point] < 1)
+        rows = rows[np.argsort(self.point[rows], kind="stable")]
+        sets = np.split(rows, np.flatnonzero(np.diff(self.point[rows])) + 1) if len(rows) else []
         return sorted(sets, key=lambda members: members[0])
 
-    def _by_item(self, values: np.ndarray) -> Floats:
-        sums = np.column_stack([np.bincount(self.item, column) for column in values.T])
+    def _by_point(self, values: np.ndarray) -> Floats:
+        sums = np.column_stack([np.bincount(self.point, column) for column in values.T])
         return (sums / self.copies[:, None]).astype(np.float32)
 
 

@@ -1,0 +1,1 @@
+"""The one model of true classes, reporters and labels. docs/label-model.md has its equations."""
