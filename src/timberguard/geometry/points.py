@@ -1,6 +1,5 @@
 """Any table, text included, as dense points among which distances can be measured. No label is read."""
 
-import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from sklearn.utils.extmath import randomized_svd
 from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, as_table
 from timberguard.encoding.features import MOST_INDICATORS
+from timberguard.encoding.prose import is_prose, terms
 from timberguard.geometry.order import content_order
 from timberguard.geometry.scaling import ColumnScaler, unit_features
 
@@ -22,11 +22,6 @@ Points = NDArray[np.float32]
 _TOPICS = 64
 """Text and wide sparse matrices are reduced to this many directions."""
 _WIDEST_DENSE = 256
-# Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese characters: scripts that put no space between words.
-_UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f"
-_WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]{{1,3}}")
-_WORD_OR_CHARACTER = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]")
-_CHARACTER_PAIR = re.compile(rf"(?=([{_UNSPACED}]{{2}}))")
 
 
 class Placement(NamedTuple):
@@ -51,7 +46,7 @@ def place(X: Any) -> Placement:
         column = values[rows, position]
         if not encoder.categorical_[position]:
             blocks.append(_numbers(column))
-        elif _is_prose(text := _column(table, position).iloc[rows]):
+        elif is_prose(text := _column(table, position).iloc[rows]):
             blocks.append(_words(text))
             widths += [1] * blocks[-1].shape[1]  # Each topic counts as a column of its own.
             continue
@@ -101,20 +96,9 @@ def _indicators(column: NDArray[np.float64]) -> Points:
     return (codes[:, None] == levels[commonest]).astype(np.float32)
 
 
-def _is_prose(column: pd.Series) -> bool:
-    """Too many values for a category, and several words to a value. Three unspaced characters are a word."""
-    values = column.iloc[:10_000].dropna().astype(str).drop_duplicates()
-    return len(values) > MOST_INDICATORS and values.map(_WORD.findall).map(len).mean() >= 2.5
-
-
 def _words(column: pd.Series) -> Points:
     text = column.astype(object).where(column.notna(), "").astype(str)
-    return _topics(TfidfVectorizer(analyzer=_terms, sublinear_tf=True).fit_transform(text))
-
-
-def _terms(text: str) -> list[str]:
-    """Words, and where a script does not mark them, character unigrams and bigrams."""
-    return _WORD_OR_CHARACTER.findall(text.lower()) + _CHARACTER_PAIR.findall(text)
+    return _topics(TfidfVectorizer(analyzer=terms, sublinear_tf=True).fit_transform(text))
 
 
 def _topics(matrix: Any) -> Points:

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from pandas.api import types
 from scipy import sparse
 
-from timberguard.encoding import as_rows
+from timberguard.encoding import as_rows, as_table
 from timberguard.encoding.columns import Category, Quantity, learn_column
 
-Operator = Literal["<=", ">", "==", "in", "not in", "missing", "present"]
+Operator = Literal["<=", ">", "==", "in", "not in", "missing", "present", "contains"]
 
 _COMPARISONS = {"<=": operators.le, ">": operators.gt, "==": operators.eq}
 _ROUND_SECONDS = (86_400, 3_600, 60, 1)
@@ -31,7 +31,7 @@ class Condition:
     """The name in a frame, or the position in an array."""
     operator: Operator
     value: Any
-    """In the user's terms: a number, a date, a duration, a tuple of categories, or None."""
+    """In the user's terms: a number, a date, a duration, a tuple of categories or of words, or None."""
     text: str
     _position: int = field(repr=False, compare=False)
     _reading: Quantity | Category = field(repr=False, compare=False)
@@ -46,7 +46,7 @@ class Condition:
         """
         X = as_rows(X)
         cells = _cells(X, position)
-        name = X.columns[position] if isinstance(X, pd.DataFrame) else position
+        name = _name(X, position)
         quoted, reading = _quoted(name), learn_column(cells)
         if operator in ("missing", "present"):
             test = "isna" if operator == "missing" else "notna"
@@ -66,13 +66,23 @@ class Condition:
             text += f" and {quoted}.notna()"
         return cls(name, operator, value, text, position, reading, number)
 
+    @classmethod
+    def of_words(cls, X: Any, position: int, words: tuple[str, ...]) -> Self:
+        """The test that a column of text holds any of these words, in any case."""
+        X = _in_columns(X)
+        name = _name(X, position)
+        text = f"{_quoted(name)}.str.contains(r'{_any_of(words)}', case=False, na=False)"
+        return cls(name, "contains", words, text, position, Category(words))
+
     def mask(self, X: Any) -> NDArray[np.bool_]:
         """Which rows meet it. A frame's column is found by name, an array's by position."""
-        X = as_rows(X)
+        X = _in_columns(X)
         names = X.columns.tolist() if isinstance(X, pd.DataFrame) else []
         cells = _cells(X, names.index(self.column) if names.count(self.column) == 1 else self._position)
         if self.operator in ("missing", "present"):
             return cells.isna().to_numpy() == (self.operator == "missing")
+        if self.operator == "contains":
+            return cells.astype("str").str.contains(_any_of(self.value), case=False, na=False).to_numpy()
         if self.operator in ("in", "not in"):
             return (self._reading.read(cells) >= 0) == (self.operator == "in")
         return _COMPARISONS[self.operator](self._reading.read(cells), self._number)
@@ -83,7 +93,8 @@ class Rule:
     """The rows that meet all of some conditions. `str(rule)` is an expression for `DataFrame.eval`.
 
     Columns of an array appear as `0`, `1`, ..., which `pd.DataFrame(X).eval` understands. The few names
-    that pandas cannot quote, such as one with a line break, appear as `@X["name"]`.
+    that pandas cannot quote, such as one with a line break, appear as `@X["name"]`. Free text is a column
+    with the name of its Series, or else `text`.
     """
 
     conditions: tuple[Condition, ...]
@@ -96,6 +107,22 @@ class Rule:
 
     def __str__(self) -> str:
         return " and ".join(condition.text for condition in self.conditions) or "True"
+
+
+def _in_columns(X: Any) -> Any:
+    rows = as_rows(X)
+    return as_table(rows) if rows.ndim == 1 else rows
+
+
+def _name(X: Any, position: int) -> Hashable:
+    return X.columns[position] if isinstance(X, pd.DataFrame) else position
+
+
+def _any_of(words: tuple[str, ...]) -> str:
+    """A pattern for whole words. Arrow knows a word's boundary only in ASCII, and some scripts mark none."""
+    if all(word.isascii() for word in words):
+        return rf"\b(?:{'|'.join(words)})\b"
+    return "|".join(rf"\b{word}\b" if word.isascii() else word for word in words)
 
 
 def _cells(X: Any, position: int) -> pd.Series:

@@ -12,8 +12,7 @@ from timberguard.data import Dataset
 from timberguard.labels.evidence.difference import Difference, Sides
 from timberguard.labels.evidence.other_rows import softened, with_votes
 from timberguard.labels.predictions import OutOfFoldPredictor
-from timberguard.rules import Rule
-from timberguard.rules.describing import describe
+from timberguard.rules.describing import Description, describe, rule_details
 from timberguard.storage import plain
 
 _DOUBTFUL = 1 / 3
@@ -61,7 +60,7 @@ class ChangedRegion:
 
     source: int
     target: int
-    rule: Rule | None
+    where: Description | None
     estimated_wrong: int
 
     @classmethod
@@ -73,7 +72,7 @@ class ChangedRegion:
         return cls(source, target, describe(data, taken, among), round(risk.sum()))
 
     def sentence(self, data: Dataset) -> str:
-        where = "" if self.rule is None else f", mostly where {self.rule}"
+        where = "" if self.where is None else f", {self.where.phrase()}"
         source, target = data.classes[[self.source, self.target]]
         return f"About {self.estimated_wrong:,} labels changed, mainly from {source} to {target}{where}."
 
@@ -81,15 +80,14 @@ class ChangedRegion:
         """With the rows of each side inside the rule and outside, and the share that has the target label."""
         shares = []
         for side, data in ("old", old), ("new", new):
-            inside = np.ones(len(data), dtype=bool) if self.rule is None else self.rule.mask(data.X)
+            inside = np.ones(len(data), dtype=bool) if self.where is None else self.where.rule.mask(data.X)
             for is_inside in True, False:
                 labels = data.codes[inside == is_inside] == self.target
                 share = float(labels.mean()) if len(labels) else None
                 shares.append({"side": side, "inside": is_inside, "rows": len(labels), "target_share": share})
         source, target = plain(new.classes[[self.source, self.target]])
-        rule = None if self.rule is None else str(self.rule)
-        found = {"source": source, "target": target, "rule": rule, "estimated_wrong": self.estimated_wrong}
-        return found | {"shares": shares}
+        found = {"source": source, "target": target, "estimated_wrong": self.estimated_wrong}
+        return found | rule_details(self.where) | {"shares": shares}
 
 
 def _slopes(signs: np.ndarray, is_new: NDArray[np.bool_], base: np.ndarray) -> np.ndarray:

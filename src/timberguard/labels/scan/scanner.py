@@ -119,7 +119,8 @@ class Scanner:
         for (code, likely), part in sorted(parts, key=lambda entry: -len(entry[1])):
             rule = found.details.get("rule")
             if rule is None and len(regions) < _REGIONS_DESCRIBED and len(part) >= SMALLEST_CLASS:
-                rule = describe(data, np.isin(np.arange(len(data)), part), data.codes == code)
+                where = describe(data, np.isin(np.arange(len(data)), part), data.codes == code)
+                rule = None if where is None else where.rule
             label, other = data.classes[[code, likely]].tolist()
             regions.append(
                 DisputedRegion(found.kind, None if rule is None else str(rule), label, other, part.to_numpy())
