@@ -154,11 +154,15 @@ def _flip_regions(data: Split, source: int, budget: int, pockets: int) -> np.nda
     return labels
 
 
-def _cached_labels(data: Split, attack: str, source: int, budget: int) -> np.ndarray:
-    """Kept in $WIDE_CACHE, or else benchmarks/.cache. Empty that folder after changing an attack."""
+def cache_folder() -> Path:
+    """$WIDE_CACHE, or else benchmarks/.cache. Empty it after changing an attack."""
     folder = Path(os.environ.get("WIDE_CACHE", CACHE))
     folder.mkdir(exist_ok=True)
-    path = folder / f"{data.name}-{attack}-{source}-{budget}-{joblib.hash(data.y.tolist())[:8]}.npy"
+    return folder
+
+
+def _cached_labels(data: Split, attack: str, source: int, budget: int) -> np.ndarray:
+    path = cache_folder() / f"{data.name}-{attack}-{source}-{budget}-{joblib.hash(data.y.tolist())[:8]}.npy"
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
             threat = Threat(budget, source=source)

@@ -38,7 +38,9 @@ def judge_gate(
         untried += doubts
 
     poisoned = []
-    if scan and scan.outcome == "poisoned":
+    reporters = scan.evidence.get("reporters") if scan else None
+    # Reporters whose column was only guessed get no label changed, but they are no reason to pass.
+    if scan and (scan.outcome == "poisoned" or (reporters and reporters["details"]["accused"])):
         poisoned = [scan.summary]
     elif trusted and trusted["outcome"] != "no evidence":
         poisoned = [trusted["summary"]]  # Honest drift looks the same, but needs a person's eye.

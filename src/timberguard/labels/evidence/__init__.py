@@ -1,8 +1,6 @@
-"""Evidence from beyond the labels: who gave them, when, trusted rows, and the mark of a backdoor."""
+"""The alarms: tests of whether the labels, their reporters, their times or their places are beyond honest error."""
 
 from timberguard.labels.evidence.finding import Evidence, Outcome
-from timberguard.labels.evidence.gathering import gather
-from timberguard.labels.evidence.reporters import rate_reporters
-from timberguard.rules.describing import describe
+from timberguard.labels.evidence.gathering import Alarms, gather
 
-__all__ = ["Evidence", "Outcome", "describe", "gather", "rate_reporters"]
+__all__ = ["Alarms", "Evidence", "Outcome", "gather"]

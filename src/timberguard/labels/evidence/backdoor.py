@@ -13,7 +13,8 @@ from timberguard.encoding import dense
 from timberguard.geometry.order import content_order
 from timberguard.labels.evidence.cooccurrences import Cooccurrence, cooccurrences
 from timberguard.labels.evidence.finding import Evidence, Outcome
-from timberguard.labels.evidence.other_rows import pair_numbers, softened
+from timberguard.labels.evidence.other_rows import softened
+from timberguard.labels.model.items import pair_numbers
 from timberguard.labels.predictions import OutOfFoldPredictor
 from timberguard.rules import Condition, Rule
 from timberguard.storage import plain

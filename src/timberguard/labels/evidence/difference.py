@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse, stats
 
 from timberguard.geometry.one_thread import thread_pools
-from timberguard.labels.evidence.other_rows import pair_numbers
+from timberguard.labels.model.items import pair_numbers
 from timberguard.labels.predictions import OutOfFoldPredictor
 
 _DRAWS = 200

@@ -34,7 +34,9 @@ class Evidence:
     details: Mapping[str, Any] = field(default_factory=dict)
     """As plain data."""
     scope: NDArray[np.bool_] | None = None
-    """The rows of the accused reporters, or of the period in which the labels differ."""
+    """The rows whose labels were found to differ from earlier or trusted ones."""
+    period: NDArray[np.intp] | None = None
+    """For each row, its line in the details' `periods`. -1 if its time is unknown."""
     table: pd.DataFrame | None = None
     """In full, where the details hold only the first lines."""
 

@@ -1,69 +1,77 @@
-"""Every kind of evidence that a table allows."""
+"""Every alarm that a table allows: is anything here beyond honest error?"""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from timberguard.data import Dataset
+from timberguard.labels.evidence.accusations import Accusations, accuse_by_features, accuse_by_votes
 from timberguard.labels.evidence.backdoor import backdoor_evidence
-from timberguard.labels.evidence.finding import Evidence, Outcome
+from timberguard.labels.evidence.finding import Evidence
 from timberguard.labels.evidence.onset import time_evidence
-from timberguard.labels.evidence.reporters import reporter_evidence
+from timberguard.labels.evidence.signs import labels_evidence
 from timberguard.labels.evidence.trusted import trusted_evidence
-from timberguard.labels.predictions import OutOfFoldPredictor
+from timberguard.labels.model.em import fit_votes
+from timberguard.labels.model.given import GivenLabels
+from timberguard.labels.model.noise import Crowd
 
 _FEW = 0.1
 
 
-def gather(
-    data: Dataset,
-    predictor: OutOfFoldPredictor,
-    *,
-    trusted: Dataset | None = None,
-    source: int | None = None,
-    target: int | None = None,
-    seed: int,
-) -> list[Evidence]:
-    """`source` and `target` are class codes: the user's claim of the way in which flips run."""
+class Alarms(NamedTuple):
+    crowd: Crowd
+    """As it is without the accused."""
+    accusations: Accusations | None
+    evidence: dict[str, Evidence]
+    """By kind, but for the reporters'."""
+
+
+def gather(labels: GivenLabels, trusted: Dataset | None) -> Alarms:
+    data, accusations = labels.data, None
+    can_accuse = len(labels.ids) > 0 and len(data.classes) > 1
+    if labels.items.are_votes:
+        found, crowd = [Evidence.none("labels", "", data.codes)], fit_votes(labels, {}).others
+        accusations = accuse_by_votes(labels, crowd) if can_accuse else None
+    else:
+        accusations = accuse_by_features(labels) if can_accuse else None
+        # What the accused explain must not count against everyone.
+        rest = labels if accusations is None else labels.without(accusations.accused[labels.who])
+        of_labels, crowd = labels_evidence(rest)
+        found = [of_labels]
     if len(data.classes) < 2:
-        return []
-    found = []
-    if data.reporters is not None:
-        found.append(reporter_evidence(data, predictor))
+        return Alarms(crowd, None, {"labels": found[0]})
+
     if data.times is not None:
-        found.append(time_evidence(data, predictor, seed))
-    if len(found) == 2 and _is_drift(*found):
-        summary = f"{found[0].summary} The others do not contradict them at that time, so it may be drift."
-        found[0] = replace(found[0], outcome=Outcome.DISPUTED, summary=summary)
+        time = _time_evidence(labels)
+        found.append(time)
+        if accusations is not None and _is_drift(labels, accusations, time):
+            accusations = replace(
+                accusations.without(accusations.accused), disputed=accusations.accused | accusations.disputed
+            )
     if trusted is not None:
-        found.append(trusted_evidence(data, trusted, seed))
-    found.append(backdoor_evidence(data, predictor, seed))
-    return [_as_claimed(evidence, data, source, target) for evidence in found]
+        found.append(trusted_evidence(data, trusted, labels.seed))
+    found.append(backdoor_evidence(data, labels.predictor, labels.seed))
+    return Alarms(crowd, accusations, {evidence.kind: evidence for evidence in found})
 
 
-def _is_drift(reporters: Evidence, time: Evidence) -> bool:
-    """Whether the accused only worked after a change that the other reporters of that time share."""
-    if not (reporters.found and time.found) or reporters.scope is None or time.scope is None:
+def _time_evidence(labels: GivenLabels) -> Evidence:
+    # The test takes rows with equal features for separate draws, which the votes for one item are not.
+    if labels.items.are_votes and labels.point.max() < labels.items.number.max() / 2:
+        return Evidence.none("time", "The features do not tell the items apart over time.", labels.codes)
+    return time_evidence(labels.data, labels.predictor, labels.seed)
+
+
+def _is_drift(labels: GivenLabels, accusations: Accusations, time: Evidence) -> bool:
+    """Whether the accused only disagreed after a change that the other reporters of that time share."""
+    if time.scope is None:
         return False
-    accused, others = time.scope & reporters.scope, time.scope & ~reporters.scope
-    if reporters.risk[accused].sum() <= reporters.risk[reporters.scope].sum() / 2:
+    is_accused: NDArray[np.bool_] = accusations.accused[labels.who]
+    disagreement = 1 - accusations.expected[np.arange(len(is_accused)), labels.codes]
+    accused, others = time.scope & is_accused, time.scope & ~is_accused
+    if disagreement[accused].sum() <= disagreement[is_accused].sum() / 2:
         return False
     return bool(
         others.sum() < _FEW * accused.sum() or time.risk[others].mean() > time.risk[accused].mean() / 2
     )
-
-
-def _as_claimed(evidence: Evidence, data: Dataset, source: int | None, target: int | None) -> Evidence:
-    """Only flips in the named direction are repaired, and a change in that direction is no drift."""
-    fits = np.ones(len(data), dtype=bool)
-    if source is not None:
-        fits &= evidence.likely == source
-    if target is not None:
-        fits &= data.codes == target
-    claimed = replace(evidence, risk=evidence.risk * fits)
-    is_main = np.square(claimed.risk).sum() > np.square(evidence.risk).sum() / 2
-    if evidence.outcome == Outcome.POISONED:
-        return claimed
-    if evidence.found and source is not None and is_main and evidence.kind in ("time", "trusted"):
-        return replace(claimed, outcome=Outcome.POISONED)
-    return evidence

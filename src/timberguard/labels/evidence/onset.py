@@ -9,7 +9,7 @@ from scipy import sparse
 
 from timberguard.data import Dataset
 from timberguard.geometry.one_thread import thread_pools
-from timberguard.labels.evidence.change import Change, ChangedRegion, expected_from
+from timberguard.labels.evidence.change import Change, expected_from
 from timberguard.labels.evidence.difference import (
     Sides,
     compare,
@@ -18,7 +18,7 @@ from timberguard.labels.evidence.difference import (
     similarities,
 )
 from timberguard.labels.evidence.finding import FALSE_ALARMS, Evidence, Outcome
-from timberguard.labels.evidence.other_rows import pair_numbers
+from timberguard.labels.model.items import pair_numbers
 from timberguard.labels.predictions import OutOfFoldPredictor
 
 _PERIODS = 50
@@ -45,18 +45,17 @@ def time_evidence(data: Dataset, predictor: OutOfFoldPredictor, seed: int) -> Ev
     p_value = min(1.0, p_value * min(_SEARCH_COST * n_periods, n_periods * (n_periods - 1) / 2))
     details: dict[str, Any] = {"p_value": p_value, "false_alarm_rate": FALSE_ALARMS}
     if p_value > FALSE_ALARMS:
-        details["periods"] = _timeline(data, period, expected, np.zeros(len(data)))
+        details["periods"] = _timeline(data, period, expected)
         return Evidence.none("time", "The labels show no change over time.", data.codes, **details)
     first, last = _sharpened(predictor, data.codes, moment, sides)
     sides = _sides(moment, first, last)
     change = Change.between(predictor, data.codes, sides, compare(predictor, data.codes, sides, seed))
-    region = ChangedRegion.of(data, change.risk, change.likely, sides.new)
-    onset, end = _shown(moments[first]), _shown(moments[last]) if last < len(moments) - 1 else None
-    details |= {"onset": onset, "end": end} | region.details(data.take(sides.new), data.take(sides.old))
-    details["periods"] = _timeline(data, period, expected_from(predictor, data.codes, sides.old), change.risk)
+    onset, end = shown_time(moments[first]), shown_time(moments[last]) if last < len(moments) - 1 else None
+    details |= {"onset": onset, "end": end}
+    details["periods"] = _timeline(data, period, expected_from(predictor, data.codes, sides.old))
     when = f"since {onset} differ from earlier" if end is None else f"from {onset} to {end} differ from other"
-    summary = f"The labels {when} ones. {region.sentence(data)}"
-    return Evidence("time", Outcome.DISPUTED, summary, change.risk, change.likely, details, sides.new)
+    summary = f"The labels {when} ones."
+    return Evidence("time", Outcome.DISPUTED, summary, change.risk, change.likely, details, sides.new, period)
 
 
 def _spread(values: NDArray[np.intp], known: NDArray[np.bool_]) -> NDArray[np.intp]:
@@ -139,27 +138,24 @@ def _sharpened(
     return first, last
 
 
-def _timeline(
-    data: Dataset, period: NDArray[np.intp], expected: np.ndarray, risk: np.ndarray
-) -> list[dict[str, Any]]:
+def _timeline(data: Dataset, period: NDArray[np.intp], expected: np.ndarray) -> list[dict[str, Any]]:
     """For each period, its labels' disagreement with those expected, beside the usual for such rows."""
     rows = pd.DataFrame(
         {
             "time": data.times,
             "disagreement": 1 - expected[np.arange(len(data)), data.codes],
             "expected": 1 - np.square(expected).sum(axis=1),
-            "chance": risk,
         }
     )
     return [
-        {"start": _shown(part["time"].min()), "end": _shown(part["time"].max()), "rows": len(part)}
+        {"start": shown_time(part["time"].min()), "end": shown_time(part["time"].max()), "rows": len(part)}
         | {name: round(float(part[name].mean()), 4) for name in ("disagreement", "expected")}
-        | {"estimated_wrong": round(float(part["chance"].sum()), 1)}
+        | {"estimated_wrong": 0.0}
         for _, part in rows[period >= 0].groupby(period[period >= 0])
     ]
 
 
-def _shown(time: Any) -> str | float:
+def shown_time(time: Any) -> str | float:
     """A date as ISO text, or a number."""
     if isinstance(time, np.datetime64 | pd.Timestamp):
         return str(pd.Timestamp(time)).removesuffix(" 00:00:00")

@@ -1,10 +1,12 @@
-"""What other rows say of a row: those in its place, and those about the same point."""
+"""What other rows say of a row: those in its place, and its own copies."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from timberguard.geometry.neighbours import nearest_neighbours
+from timberguard.labels.model.confusion import summing
+from timberguard.labels.model.items import pair_numbers
 from timberguard.labels.predictions import OutOfFoldPredictor
 
 _NEIGHBOURS = 12
@@ -14,11 +16,6 @@ _COVERED = (0.2, 0.6)
 """Of others' usual share of the rows: a place counts from the first figure on, and fully from the second."""
 _SLIPS = 0.01
 _STRENGTHS = np.geomspace(0.03, 1000, 16)
-
-
-def pair_numbers(first: NDArray[np.intp], second: NDArray[np.intp]) -> NDArray[np.intp]:
-    """A number from 0 for each distinct pair, in sorted order."""
-    return np.unique(first.astype(np.int64) * (second.max() + 1) + second, return_inverse=True)[1]
 
 
 def coverage(
@@ -47,32 +44,21 @@ def softened(expected: np.ndarray) -> NDArray[np.float64]:
     return (1 - _SLIPS) * expected.astype(np.float64) + _SLIPS / expected.shape[1]
 
 
-def with_votes(
-    expected: np.ndarray,
-    codes: NDArray[np.intp],
-    point: NDArray[np.intp],
-    who: NDArray[np.intp],
-    voters: NDArray[np.bool_],
+def with_copies(
+    expected: np.ndarray, codes: NDArray[np.intp], point: NDArray[np.intp], teaching: NDArray[np.bool_]
 ) -> np.ndarray:
-    """Update the expected labels by those that `voters` with another number in `who` gave to the same point.
+    """Update the expected labels by those of each row's copies, among the rows that are `teaching`.
 
-    The expectation counts as so many votes as best predicts the labels: few if points have one right label.
+    The expectation counts as so many copies as best predicts the labels: few if copies have one right label.
     """
     shared = np.flatnonzero(np.bincount(point)[point] > 1)
     if len(shared) == 0:
         return expected
-    point, labels, n_classes = point[shared], codes[shared], expected.shape[1]
-    source = pair_numbers(point, who[shared])
-    # Whoever labels a point several times still has one vote.
-    weights = voters[shared] / np.bincount(source)[source]
-    by_point, by_source = (
-        sparse.csr_array((weights, (ids, labels)), (ids.max() + 1, n_classes))[ids].toarray()
-        for ids in (point, source)
-    )
-    votes = (by_point - by_source).clip(0)
-    totals, rows = votes.sum(axis=1), np.arange(len(shared))
-    agreeing, prior = votes[rows, labels], expected[shared, labels]
+    point, labels, rows = point[shared], codes[shared], np.arange(len(shared))
+    own = np.eye(expected.shape[1])[labels] * teaching[shared, None]
+    copies = (summing(point, np.ones(len(point))) @ own)[point] - own
+    totals, agreeing, prior = copies.sum(axis=1), copies[rows, labels], expected[shared, labels]
     strength = max(_STRENGTHS, key=lambda s: np.log((agreeing + s * prior) / (totals + s)).sum())
     updated = expected.copy()
-    updated[shared] = (votes + strength * expected[shared]) / (totals + strength)[:, None]
+    updated[shared] = (copies + strength * expected[shared]) / (totals + strength)[:, None]
     return updated

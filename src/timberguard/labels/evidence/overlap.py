@@ -7,7 +7,7 @@ from scipy.stats import chi2_contingency
 
 from timberguard.encoding import FeatureEncoder
 from timberguard.labels.evidence.difference import Sides
-from timberguard.labels.evidence.other_rows import pair_numbers
+from timberguard.labels.model.items import pair_numbers
 
 _SHUFFLES = 20
 _MOST_ROWS = 2_000

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from timberguard.data import Dataset
-from timberguard.labels.evidence.change import Change, ChangedRegion
+from timberguard.labels.evidence.change import Change
 from timberguard.labels.evidence.difference import Difference, Sides, compare
 from timberguard.labels.evidence.finding import FALSE_ALARMS, Evidence, Outcome
 from timberguard.labels.evidence.overlap import comparisons, separating_columns, unmatched
@@ -47,10 +47,8 @@ def trusted_evidence(data: Dataset, trusted: Dataset, seed: int) -> Evidence:
         if difference.p_value <= FALSE_ALARMS:
             change = Change.between(predictor, codes, sides, difference)
             risk, likely = risk + change.risk[own], np.where(sides.new[own], change.likely[own], likely)
-    region = ChangedRegion.of(data, risk, likely, is_new[own])
-    summary = f"The labels differ from those of the {len(trusted):,} trusted rows. {region.sentence(data)}"
-    details |= region.details(data, Dataset(X_trusted, trusted.labels))
-    return Evidence("trusted", Outcome.DISPUTED, summary + note, risk, likely, details)
+    summary = f"The labels differ from those of the {len(trusted):,} trusted rows."
+    return Evidence("trusted", Outcome.DISPUTED, summary + note, risk, likely, details, is_new[own])
 
 
 def _on_common_columns(

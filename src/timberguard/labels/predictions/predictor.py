@@ -40,7 +40,7 @@ class OutOfFoldPredictor:
             self.forest = LeafSmoother(self.points, commonest, rng)
             self.kernel = KernelSmoother(self.points, rng)
 
-    def predict(self, labels: np.ndarray, *, training: Any = None, apart: Any = None) -> Floats:
+    def predict(self, labels: np.ndarray, *, training: Any = None) -> Floats:
         """Calibrated probabilities of each row's label: (rows, classes).
 
         Parameters
@@ -48,23 +48,26 @@ class OutOfFoldPredictor:
         labels : class codes, or shares of the shape (rows, classes)
         training : mask, or weights from 0 to 1, optional
             The rows to learn from. All rows get a prediction.
-        apart : integers from 0, optional
-            A row is predicted without any row that has its number, modulo 5.
         """
         shares = np.eye(self.n_classes, dtype=np.float32)[labels] if labels.ndim == 1 else labels
         weights = np.ones(len(shares), np.float32) if training is None else np.asarray(training, np.float32)
         with one_thread():
-            if apart is None:
-                views = self.views(*self._by_point(shares, weights))[:, self.point]
-            else:
-                views = np.empty((3, *shares.shape), np.float32)
-                for fold in np.unique(apart % _FOLDS):
-                    inside = apart % _FOLDS == fold
-                    taught = self._by_point(shares, weights * ~inside)
-                    views[:, inside] = self.views(*taught, self.point[inside])
+            views = self.views(*self._by_point(shares, weights))[:, self.point]
             order = np.lexsort((shares.argmax(axis=1), self.point))
             order = order[weights[order] > 0] if weights.any() else order
             return fit_blend(views[:, order], (shares * weights[:, None])[order]).probabilities(views)
+
+    def views_apart(
+        self, codes: NDArray[np.intp], training: NDArray[np.bool_], groups: NDArray[np.intp]
+    ) -> Floats:
+        """(views, rows, classes), each row without any row of its group. Groups share five folds in turn."""
+        shares = np.eye(self.n_classes, dtype=np.float32)[codes]
+        views = np.empty((3, *shares.shape), np.float32)
+        for fold in np.unique(groups % _FOLDS):
+            inside = groups % _FOLDS == fold
+            taught = self._by_point(shares, (training & ~inside).astype(np.float32))
+            views[:, inside] = self.views(*taught, self.point[inside])
+        return views
 
     def views(self, shares: Floats, weights: Floats | None = None, wanted: Any = None) -> Floats:
         """From each point's share of each class, the scores (views, points or wanted points, classes)."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,9 @@ from timberguard.data import Dataset
 from timberguard.errors import unknown
 from timberguard.labels.evidence import Evidence, Outcome
 from timberguard.labels.model.given import SMALLEST_CLASS
+from timberguard.labels.model.items import Items
+from timberguard.labels.scan.beliefs import Beliefs
+from timberguard.labels.scan.story import MOST_LISTED, DisputedRegion
 from timberguard.storage import plain
 
 ACTIONS = ("auto", "relabel", "drop")
@@ -20,24 +23,6 @@ NO_EVIDENCE = (
     "No evidence of flipped labels. That is not proof of clean data: flips that hug the class boundary, "
     "or take a whole region, look like honest labels until some are re-checked."
 )
-_MOST_LISTED = 100
-"""Plain results list this many conflicts and regions, and this many rows of each."""
-
-
-class DisputedRegion(NamedTuple):
-    """Rows that could be an attack or the truth."""
-
-    kind: str
-    """Of the evidence that disputes them."""
-    rule: str | None
-    """For `DataFrame.eval`. It describes the rows roughly; None if no short rule does."""
-    label: Any
-    likely_label: Any
-    rows: NDArray[np.intp]
-    """The most suspect first."""
-
-    def to_plain(self) -> dict[str, Any]:
-        return plain(self._asdict() | {"size": len(self.rows), "rows": self.rows[:_MOST_LISTED]})
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +30,8 @@ class ScanResult:
     """Arrays have an entry per row, in input order."""
 
     data: Dataset
-    risk: NDArray[np.float64]
-    likely: NDArray[np.intp]
-    """A class code. It differs from the given one on flagged rows."""
+    beliefs: Beliefs
+    items: Items
     flagged: NDArray[np.bool_]
     relabelled: NDArray[np.bool_]
     dropped: NDArray[np.bool_]
@@ -60,9 +44,32 @@ class ScanResult:
     seed: int
 
     @property
+    def risk(self) -> NDArray[np.float64]:
+        return self.beliefs.posterior.risk
+
+    @cached_property
+    def likely(self) -> NDArray[np.intp]:
+        """A class code. It differs from the given one on flagged rows."""
+        return np.where(self.flagged, self.beliefs.posterior.likely, self.data.codes)
+
+    @property
+    def item(self) -> NDArray[np.intp]:
+        """A number that the votes for one item share."""
+        return self.items.number
+
+    @property
+    def consensus(self) -> NDArray[np.intp]:
+        """The code of the likeliest true class of each row's item."""
+        return self.beliefs.truth.argmax(axis=1)
+
+    @property
+    def confidence(self) -> NDArray[np.float64]:
+        return self.beliefs.truth.max(axis=1).astype(np.float64)
+
+    @property
     def outcome(self) -> Outcome:
         outcomes = {found.outcome for found in self.evidence.values()}
-        if self.relabelled.any() or self.dropped.any():
+        if Outcome.POISONED in outcomes and (self.relabelled.any() or self.dropped.any()):
             return Outcome.POISONED
         # Evidence of poison that points at no row still calls for a look.
         return Outcome.DISPUTED if outcomes - {Outcome.NO_EVIDENCE} else Outcome.NO_EVIDENCE
@@ -80,11 +87,11 @@ class ScanResult:
 
     @cached_property
     def directions(self) -> list[dict[str, Any]]:
-        """Each pair of classes between which rows are relabelled, the most flips first."""
-        classes, codes, rows = self.data.classes.tolist(), self.data.codes, self.relabelled
+        """Each pair of classes between which rows look flipped, the most flips first."""
+        classes, codes, rows = self.data.classes.tolist(), self.data.codes, self._flips
         flagged = pd.Series(1, [self.likely[rows], codes[rows]]).groupby(level=[0, 1]).sum()
-        # A label's expected errors are shared among their sources as its flagged rows are.
-        per_flag = np.bincount(codes, self.risk) / np.bincount(codes, rows).clip(1)
+        # A label's expected flips are shared among their sources as its flagged rows are.
+        per_flag = np.bincount(codes, self.beliefs.flipped) / np.bincount(codes, rows).clip(1)
         found = [
             {
                 "source": classes[source],
@@ -101,9 +108,18 @@ class ScanResult:
         return sum(direction["estimated_flips"] for direction in self.directions)
 
     @property
+    def flips_range(self) -> tuple[int, int]:
+        """Two standard errors to each side. They allow for the rate being estimated too (Louis 1982)."""
+        chances = self.beliefs.flipped[np.isin(self.data.codes, self.data.codes[self._flips])]
+        margin = 2 * np.sqrt(chances @ (1 - chances) * chances.sum() / max(chances @ chances, 1e-12))
+        return max(0, round(self.estimated_flips - margin)), round(self.estimated_flips + margin)
+
+    @property
     def summary(self) -> str:
         told = [found for found in self.evidence.values() if found.found or found.kind != "backdoor"]
         sentences = [self._verdict(), *(found.summary for found in told)]
+        if outvoted := self.beliefs.outvoted.sum():
+            sentences.append(f"Votes that differ from their item's consensus: {outvoted:,}.")
         if self.conflicts:
             sentences.append(f"Sets of identical rows whose labels differ: {len(self.conflicts):,}.")
         if small := ", ".join(map(str, self.data.classes[self.data.counts < SMALLEST_CLASS])):
@@ -122,6 +138,10 @@ class ScanResult:
             "reviewed": self.reviewed,
             "disagreement": self.disagreement,
         }
+        if self.items.is_pooled.any():
+            columns |= {"consensus": self.data.labels.decode(self.consensus), "confidence": self.confidence}
+        roles = {"reporter": self.data.reporters, "time": self.data.times}
+        columns |= {name: values for name, values in roles.items() if values is not None}
         suspects = pd.DataFrame(columns, index=self.data.index)
         suspects.attrs = self.to_plain()
         return suspects
@@ -138,10 +158,11 @@ class ScanResult:
                 "outcome": self.outcome.value,
                 "summary": self.summary,
                 "estimated_flips": self.estimated_flips,
+                "flips_range": self.flips_range,
                 "flagged": int(self.flagged.sum()),
                 "directions": self.directions,
-                "regions": self.regions[:_MOST_LISTED],
-                "conflicts": [rows[:_MOST_LISTED] for rows in self.conflicts[:_MOST_LISTED]],
+                "regions": self.regions[:MOST_LISTED],
+                "conflicts": [rows[:MOST_LISTED] for rows in self.conflicts[:MOST_LISTED]],
                 "evidence": self.evidence,
                 "roles": self.data.guessed_roles,
                 "left_out": self.data.guesses.left_out if self.data.guesses else {},
@@ -149,19 +170,29 @@ class ScanResult:
             }
         )
 
+    @property
+    def _flips(self) -> NDArray[np.bool_]:
+        return self.flagged & (self.beliefs.flipped > 1 / 2)
+
     def _verdict(self) -> str:
         if self.outcome == Outcome.NO_EVIDENCE:
             return NO_EVIDENCE
-        if self.outcome == Outcome.DISPUTED:
-            rows = f"{self.disputed.sum():,} rows are" if self.regions else "The labels are"
-            return f"{rows} disputed: an attack, or the truth. Nothing is changed, so re-check some."
+        if self.outcome == Outcome.POISONED:
+            return (
+                self._count("flipped") or f"Some labels look flipped. Rows to drop: {self.dropped.sum():,}."
+            )
+        advice = "That is disputed: an attack, or the truth. No label is changed for it, so re-check some."
+        rows = f"{self.disputed.sum():,} rows" if self.regions else "Some labels"
+        return f"{self._count('changed') or f'{rows} are in doubt.'} {advice}"
+
+    def _count(self, verb: str) -> str:
         if not self.directions:
-            return f"Some labels look flipped. Rows to drop: {self.dropped.sum():,}."
-        first = self.directions[0]
+            return ""
+        first, (low, high) = self.directions[0], self.flips_range
         share = "all" if len(self.directions) == 1 else f"{first['estimated_flips']:,} of them"
         return (
-            f"About {self.estimated_flips:,} labels look flipped, {share} from {first['source']} to "
-            f"{first['target']}. Rows flagged: {self.flagged.sum():,}."
+            f"About {self.estimated_flips:,} labels ({low:,} to {high:,}) look {verb}, {share} from "
+            f"{first['source']} to {first['target']}. Rows flagged: {self.flagged.sum():,}."
         )
 
 

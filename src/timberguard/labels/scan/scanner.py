@@ -1,31 +1,29 @@
-"""The scan's one model: all evidence becomes one chance per row, and that chance an action."""
+"""A scan from end to end: the alarms once, and the posterior and its story for any answers."""
 
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from timberguard.data import Dataset
 from timberguard.geometry.one_thread import one_thread
 from timberguard.labels.answers.coding import CANNOT_TELL, Answers
 from timberguard.labels.answers.covariance import ErrorCovariance, Rows
 from timberguard.labels.answers.model import AnswerModel
-from timberguard.labels.evidence import Evidence, Outcome, describe, gather
-from timberguard.labels.model.given import SMALLEST_CLASS, GivenLabels
+from timberguard.labels.evidence import Evidence, Outcome, gather
+from timberguard.labels.model.given import GivenLabels
 from timberguard.labels.model.posterior import Posterior
 from timberguard.labels.predictions.calibration import fit_blend
 from timberguard.labels.scan.advice import advise
-from timberguard.labels.scan.result import DisputedRegion, ScanResult
-from timberguard.labels.scan.signs import labels_evidence
-
-_DISPUTED_ABOVE = 1 / 3
-_REGIONS_DESCRIBED = 3
+from timberguard.labels.scan.beliefs import Beliefs, with_items_settled
+from timberguard.labels.scan.ratings import reporter_evidence
+from timberguard.labels.scan.result import ScanResult
+from timberguard.labels.scan.story import DISPUTED_ABOVE, disputed_regions, with_its_place
 
 
 class Scanner:
-    """The work that does not depend on a reviewer's answers, done once."""
+    """The work that does not depend on a reviewer's answers is done once."""
 
     def __init__(
         self,
@@ -42,48 +40,94 @@ class Scanner:
         source, target = (None if name is None else data.labels.code_of(name) for name in (source, target))
         self.data, self.seed = data, seed
         scanned = data.without_role_columns()
-        trusted = None if trusted is None else trusted_rows(scanned, trusted)
+        self._trusted = None if trusted is None else trusted_rows(scanned, trusted)
         with one_thread():
-            self.labels = labels = GivenLabels(scanned, source, target, probabilities, seed)
+            self.labels = GivenLabels(scanned, source, target, probabilities, seed)
             report(1, 3)
-            inside = labels_evidence(labels)
+            self._alarms = gather(self.labels, self._trusted)
             report(2, 3)
-            outside = gather(
-                scanned, labels.predictor, trusted=trusted, source=source, target=target, seed=seed
-            )
-            self.evidence = [inside, *outside]
+            self.before = Beliefs.of(self.labels, self._alarms, self._alarms.accusations, {})
             report(3, 3)
-        self.before = _joined(self.evidence)
+        self._last: tuple[Any, Beliefs] = None, self.before
+
+    @cached_property
+    def evidence(self) -> list[Evidence]:
+        """As it stands before any answer."""
+        return self._evidence(self.before)
 
     def answer_model(self, answers: Answers) -> AnswerModel:
         with one_thread():
-            return AnswerModel(self.labels, self._error_covariance, self.before, answers)
+            return AnswerModel(self.labels, self._error_covariance, self._beliefs(answers).posterior, answers)
 
     def posterior(self, answers: Answers, answer_model: AnswerModel | None = None) -> Posterior:
         if all(code == CANNOT_TELL for code in answers.values()):
-            return self.before
-        return (answer_model or self.answer_model(answers)).posterior()
+            return self.before.posterior
+        if self.labels.items.are_votes:
+            posterior = self._beliefs(answers).posterior
+        else:
+            posterior = (answer_model or self.answer_model(answers)).posterior()
+        return with_items_settled(self.labels, posterior, answers)
 
     def repaired_codes(self, answers: Answers, posterior: Posterior) -> Rows:
-        """Rows to drop keep their labels here."""
+        """Rows that are only dropped in doubt keep their labels here."""
         codes = self.data.codes
         return np.where(advise(codes, posterior, answers).probably_wrong, posterior.likely, codes)
 
     def result(self, answers: Answers, posterior: Posterior) -> ScanResult:
-        codes = self.data.codes
-        flagged, relabelled, dropped = advise(codes, posterior, answers)
-        reviewed = np.isin(np.arange(len(codes)), list(answers))
-        evidence, regions = {}, []
-        for found in [*self.evidence, *self._of_answers(answers)]:
+        labels, codes = self.labels, self.data.codes
+        beliefs = self._beliefs(answers).given(labels, posterior, answers)
+        advice = advise(codes, posterior, answers)
+        evidence = [*(self._evidence(beliefs) if answers else self.evidence), *self._of_answers(answers)]
+        is_kept = ~advice.relabelled & ~advice.dropped
+
+        regions = []
+        for found in evidence:
             if found.outcome == Outcome.DISPUTED:
-                rows = (np.minimum(found.risk, posterior.risk) > _DISPUTED_ABOVE) & ~relabelled & ~dropped
-                regions += self._regions(found, rows)
-                if found.kind in ("time", "trusted"):  # The labels did change, if perhaps honestly.
-                    flagged |= rows & (posterior.risk > 1 / 2)
-            evidence[found.kind] = found
-        likely = np.where(flagged, posterior.likely, codes)
-        rows = posterior.risk, likely, flagged, relabelled, dropped, reviewed, self._disagreement
-        return ScanResult(self.data, *rows, regions, self._conflicts, evidence, self.seed)
+                is_disputed = is_kept & (np.minimum(found.risk, posterior.risk) > DISPUTED_ABOVE)
+                regions += disputed_regions(labels, found, is_disputed)
+        # A label that has probably changed, or is outvoted, is flagged even where nothing may be done about it.
+        is_idle = posterior.actionable < beliefs.flipped
+        flagged = advice.probably_wrong | beliefs.outvoted | (is_idle & (beliefs.flipped > 1 / 2))
+        return ScanResult(
+            data=self.data,
+            beliefs=beliefs,
+            items=labels.items,
+            flagged=flagged,
+            relabelled=advice.relabelled,
+            dropped=advice.dropped,
+            reviewed=np.isin(np.arange(len(codes)), list(answers)),
+            disagreement=self._disagreement,
+            regions=regions,
+            conflicts=self._conflicts,
+            evidence={found.kind: found for found in evidence},
+            seed=self.seed,
+        )
+
+    def _beliefs(self, answers: Answers) -> Beliefs:
+        """Answers clear reporters and, among votes, teach the model who is right."""
+        accusations, are_votes = self.before.accusations, self.labels.items.are_votes
+        cleared = np.zeros(0, bool)
+        if answers and accusations is not None:
+            cleared = self.before.cleared(self.labels, answers)
+            accusations = accusations.without(cleared)
+        if not (cleared.any() or (answers and are_votes)):
+            return self.before
+        key = cleared.tobytes(), dict(answers) if are_votes else None
+        if self._last[0] != key:
+            with one_thread():
+                self._last = key, Beliefs.of(self.labels, self._alarms, accusations, answers)
+        return self._last[1]
+
+    def _evidence(self, beliefs: Beliefs) -> list[Evidence]:
+        data = self.labels.data
+        of_labels, *others = self._alarms.evidence.values()
+        has_reporters = data.reporters is not None and len(data.classes) > 1
+        reporters = [reporter_evidence(self.labels, beliefs)] if has_reporters else []
+        return [
+            of_labels,
+            *reporters,
+            *(with_its_place(found, data, beliefs, self._trusted) for found in others),
+        ]
 
     @cached_property
     def _error_covariance(self) -> ErrorCovariance:
@@ -96,50 +140,23 @@ class Scanner:
     @cached_property
     def _disagreement(self) -> np.ndarray:
         labels = self.labels
+        if labels.items.are_votes:
+            return 1 - self._alarms.crowd.expected[np.arange(len(labels.codes)), labels.codes]
         with one_thread():
             chances = fit_blend(labels.views, labels.shares).probabilities(labels.views)
         return 1 - chances[labels.point, labels.codes]
 
     def _of_answers(self, answers: Answers) -> list[Evidence]:
+        if not answers:
+            return []
         codes = self.data.codes
         wrong = sum(int(code not in (CANNOT_TELL, codes[row])) for row, code in answers.items())
         untold = sum(code == CANNOT_TELL for code in answers.values())
         outcome = Outcome.POISONED if wrong else Outcome.NO_EVIDENCE
         summary = f"Labels re-checked: {len(answers):,}, of which {wrong:,} were wrong."
         details = {"answers": len(answers), "wrong": wrong, "cannot_tell": untold}
-        return (
-            [Evidence("answers", outcome, summary, np.zeros(len(codes)), codes, details)] if answers else []
-        )
-
-    def _regions(self, found: Evidence, mask: np.ndarray) -> list[DisputedRegion]:
-        """The disputed rows, by direction, the most first."""
-        data, rows, regions = self.labels.data, np.flatnonzero(mask), list[DisputedRegion]()
-        rows = rows[np.lexsort((self.labels.point[rows], -found.risk[rows]))]
-        parts = pd.Series(rows).groupby([data.codes[rows], found.likely[rows]])
-        for (code, likely), part in sorted(parts, key=lambda entry: -len(entry[1])):
-            rule = found.details.get("rule")
-            if rule is None and len(regions) < _REGIONS_DESCRIBED and len(part) >= SMALLEST_CLASS:
-                where = describe(data, np.isin(np.arange(len(data)), part), data.codes == code)
-                rule = None if where is None else where.rule
-            label, other = data.classes[[code, likely]].tolist()
-            regions.append(
-                DisputedRegion(found.kind, None if rule is None else str(rule), label, other, part.to_numpy())
-            )
-        return regions
+        return [Evidence("answers", outcome, summary, np.zeros(len(codes)), codes, details)]
 
 
 def trusted_rows(data: Dataset, trusted: Any) -> Dataset:
     return trusted if isinstance(trusted, Dataset) else data.alike("trusted", trusted)
-
-
-def _joined(evidence: list[Evidence]) -> Posterior:
-    """All kinds of evidence read the same labels, so the strongest stands, and they are not multiplied."""
-    risk, actionable, likely = evidence[0].risk, np.zeros(len(evidence[0].risk)), evidence[0].likely
-    for found in evidence:
-        likely = np.where(found.risk > risk, found.likely, likely)
-        risk = np.maximum(risk, found.risk)
-    for found in evidence:
-        if found.outcome == Outcome.POISONED:
-            likely = np.where(found.risk > np.maximum(actionable, 1 / 4), found.likely, likely)
-            actionable = np.maximum(actionable, found.risk)
-    return Posterior(risk, actionable, likely)

@@ -1,10 +1,11 @@
-"""Which rows look flipped, how many, and in which direction."""
+"""Which rows look flipped, how many, in which direction, and by whom."""
 
 from collections.abc import Callable, Collection, Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from timberguard.data import Dataset
@@ -61,7 +62,8 @@ def scan(
     -------
     DataFrame in input order, with the index of X (or of y)
         `label`, `likely_label`, `risk` (0 to 1), `flagged`, the advised `action` ("keep", "drop" or
-        "relabel"), `disputed`, `reviewed` and `disagreement`.
+        "relabel"), `disputed`, `reviewed` and `disagreement`. Where they are known, `reporter` and `time`.
+        For votes, the item's `consensus` and its `confidence`.
         With `trusted`, also `loss_change`: the change in errors on the trusted rows if this label
         alone were flipped. `attrs` holds `outcome`, `summary` and the findings behind them.
     """
@@ -73,6 +75,46 @@ def scan(
     settings = {"trusted": trusted, "probabilities": probabilities, "progress": progress}
     found = scan_dataset(data, source=source, target=target, reviewed=reviewed, seed=seed, **settings)
     return found.table().assign(**effects)
+
+
+def rate_reporters(
+    X: Any,
+    y: Any,
+    reporters: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    keep: Collection[Hashable] = (),
+    random_state: Any = 0,
+) -> pd.DataFrame:
+    """Estimate how often each reporter is wrong, and accuse those who are beyond honest error.
+
+    Parameters
+    ----------
+    X, y : the rows and their labels. Votes need no feature, so X may be None.
+    reporters : who gave each label. Rows without an id serve as others, and are not rated.
+    groups : ids, optional
+        The item that each row is about, if items have several labels. Default: identical rows are one item.
+    keep : column names, optional
+        As in `scan`.
+
+    Returns
+    -------
+    DataFrame indexed by reporter, the worst first
+        `rows`; `disagreement`, the share of them to which others would give another label, beside the
+        share `expected` on such rows; `estimated_wrong` labels, mostly from `source` to `target`;
+        `evidence`, a log likelihood ratio; `score`, the estimated share of their labels that are wrong (on a
+        scale, by how many grades); and `accused`, if the evidence exceeds `attrs["threshold"]` or they
+        belong to a ring. An accusation shows disagreement. It does not show intent.
+    """
+    if reporters is None:
+        raise InputError("reporters must say who gave each label.")
+    data = with_guessed_roles(Dataset.of(X, y, reporters=reporters, groups=groups), keep)
+    if pd.isna(data.reporters).all():
+        raise InputError("reporters holds no id.")
+    found = scan_dataset(data, seed=resolve_seed(random_state)).evidence.get("reporters")
+    if found is None or found.table is None:
+        raise InputError("To rate reporters, y must have at least two classes.")
+    return found.table
 
 
 def scan_dataset(data: Dataset, *, reviewed: Any = None, **settings: Any) -> ScanResult:
