@@ -7,6 +7,7 @@ from typing import Any
 from timberguard.cli.options import DataOptions, RoleOptions
 from timberguard.cli.terminal import say
 from timberguard.data import Dataset
+from timberguard.errors import InputError
 from timberguard.readers import Table, read_table
 from timberguard.readers.guesses import with_guesses
 
@@ -18,6 +19,10 @@ def load_table(data: DataOptions, roles: RoleOptions, *, for_a_model: bool = Tru
     """Read the file, guess what its columns are for, and print both."""
     table = with_guesses(read(data, **asdict(roles)), for_a_model=for_a_model)
     _show(table.summary())
+    if for_a_model:
+        table.dataset.check_features()
+        if table.cells.annotators:
+            raise InputError("A model needs one label column. timberguard scan --repair writes such a table.")
     return table
 
 
@@ -50,7 +55,10 @@ def options_for(file: Path, data: DataOptions) -> DataOptions:
 def _show(read: dict[str, Any]) -> None:
     by_kind = {kind: len(names) for kind, names in read["features"].items()}
     kinds = ", ".join(f"{kind}: {count:,}" for kind, count in by_kind.items())
-    say(f"Read {read['file']}: {read['rows']:,} rows, {read['n_features']:,} features ({kinds or 'sparse'})")
+    features = (
+        f"{read['n_features']:,} features ({kinds or 'sparse'})" if read["n_features"] else "no features"
+    )
+    say(f"Read {read['file']}: {read['rows']:,} rows, {features}")
     say(f"  Label {read['label']}: " + _listed([f"{name} ({n:,})" for name, n in read["classes"].items()]))
     if read["left_out"]:
         say("  Left out: " + _listed([f"{name} ({reason})" for name, reason in read["left_out"].items()]))

@@ -66,7 +66,13 @@ class DataOptions:
     """Which file to read, and how. The names are those of `read_table`."""
 
     file: Annotated[Path, Argument(metavar="FILE", help="CSV, TSV, Parquet, Excel, JSON, ARFF or LIBSVM.")]
-    label: Annotated[str | None, _reading("The label column. Default: the last.", metavar="COLUMN")] = None
+    label: Annotated[
+        str | None,
+        _reading(
+            "The label column, or one per annotator: ann,bo or 'rater_*'. Default: the last.",
+            metavar="COLUMN",
+        ),
+    ] = None
     ids: Annotated[
         list[str] | None, _reading("An id column, carried into the outputs.", "--id", metavar="COLUMN")
     ] = None

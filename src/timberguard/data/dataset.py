@@ -10,8 +10,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from timberguard.data.roles import checked_ids, checked_times, checked_weights, follows_the_rows
-from timberguard.encoding import FeatureEncoder, LabelCoding, as_rows, take_rows
+from timberguard.encoding import FeatureEncoder, LabelCoding, as_rows, refuse_continuous, take_rows
 from timberguard.errors import InputError, check_lengths
+
+_NO_FEATURE = "(no feature)"
+"""The name of the one constant column that votes without features get."""
 
 
 class _Encoding:
@@ -78,7 +81,14 @@ class Dataset:
         reporters: ArrayLike | None = None,
         fit_params: Mapping[str, Any] | None = None,
     ) -> Self:
-        X, labels = as_rows(X), LabelCoding(y)
+        """X may be None if the rows are votes, whose `groups` say which item each is about."""
+        if X is None and groups is None:
+            raise InputError(
+                "X is None. Only a scan of votes needs no features, and it needs groups=, the items."
+            )
+        labels = LabelCoding(y)
+        refuse_continuous(labels.classes, np.bincount(labels.codes))
+        X = _constant(labels.index, len(labels.codes)) if X is None else as_rows(X)
         n_rows = X.shape[0]
         check_lengths(n_rows, len(labels.codes))
         return cls(
@@ -140,7 +150,20 @@ class Dataset:
         if self.guesses is None or not isinstance(self.X, pd.DataFrame):
             return self
         leaving = self.X.columns.isin(list(self.guesses.left_out))
+        if leaving.all():
+            return replace(self, X=_constant(self.index, len(self)))
         return replace(self, X=self.X.loc[:, ~leaving]) if leaving.any() else self
+
+    @property
+    def has_features(self) -> bool:
+        left_out = [_NO_FEATURE, *(self.guesses.left_out if self.guesses else ())]
+        return not (isinstance(self.X, pd.DataFrame) and self.X.columns.isin(left_out).all())
+
+    def check_features(self, need: str = "to fit a model on") -> None:
+        if not self.has_features:
+            raise InputError(
+                f"The table has only votes, and no feature {need}. They can be scanned or reviewed."
+            )
 
     def take(self, positions: ArrayLike) -> Self:
         """The rows at these positions (they may repeat), or under this mask."""
@@ -163,6 +186,7 @@ class Dataset:
         """Other labelled rows, a pair (X, y) that errors call `name`, in these rows' columns and classes."""
         if not (isinstance(pair, tuple | list) and len(pair) == 2):
             raise InputError(f"{name} must be a pair: (X, y).")
+        self.check_features("by which to compare other rows")
         X, codes = self.aligned(pair[0]), self.labels.encode(pair[1])
         check_lengths(X.shape[0], len(codes), f"The {name} X")
         return type(self)(X, self.labels.with_codes(codes), guesses=self.guesses)
@@ -172,3 +196,7 @@ class Dataset:
         X = as_rows(X)
         self.encoder.transform(X)
         return self.encoder.align(X) if isinstance(X, pd.DataFrame) else X
+
+
+def _constant(index: pd.Index | None, n_rows: int) -> pd.DataFrame:
+    return pd.DataFrame({_NO_FEATURE: np.zeros(n_rows)}, index=index)

@@ -61,7 +61,7 @@ class Defense(MetaEstimatorMixin, ClassifierMixin, BaseEstimator, ABC):
         """Fit on rows that are already checked. `validation` serves an estimator that stops early."""
         if not data.counts.all():
             data = replace(data, labels=LabelCoding(data.y))
-        _check_classes(data)
+        data.check_features()
         passed_on = dict(data.fit_params)
         own = {name: passed_on.pop(name) for name in data.fit_params if self.takes(name)}
         data = replace(data, fit_params=passed_on)
@@ -147,12 +147,3 @@ def check_share(name: str, value: Any) -> None:
 def counted_rows(data: Dataset) -> NDArray[np.intp]:
     """Positions of the rows whose weight is not zero."""
     return np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
-
-
-def _check_classes(data: Dataset) -> None:
-    classes = data.classes
-    if classes.dtype.kind == "f":
-        if np.isinf(classes).any():
-            raise InputError("y holds an infinite label.")
-        if (classes % 1).any() and len(classes) > max(2, len(data) / 2):
-            raise InputError("Unknown label type: y is continuous, and a defense needs classes.")

@@ -64,6 +64,7 @@ class LabelRepair(Defense):
     ) -> None:
         check_action(self.action)
         data = with_guessed_roles(data, self.keep)
+        data.check_features()
         evidence = {"reviewed": reviewed, "trusted": trusted, "probabilities": probabilities}
         found = scan_dataset(data, source=self.source, target=self.target, seed=self.seed_, **evidence)
         suspects = found.table()

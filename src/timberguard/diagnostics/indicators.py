@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.distance import cdist
 
-from timberguard.encoding import LabelCoding
-from timberguard.errors import InputError, check_count
+from timberguard.data import Dataset
+from timberguard.errors import check_count
 from timberguard.geometry.neighbours import Codes, Points, nearest_neighbours, svm_scores
 from timberguard.geometry.scaling import unit_features
 
@@ -54,9 +54,7 @@ def unit_range(values: NDArray[np.float64]) -> Risks:
 
 
 def _measure(X: Any, y: Any, measure: Callable[[Points, Codes], NDArray[np.float64]]) -> Risks:
-    points, codes = unit_features(X), LabelCoding(y).codes
-    if len(points) != len(codes):
-        raise InputError(f"X has {len(points)} rows, but y has {len(codes)} labels.")
+    codes, points = Dataset.of(X, y).codes, unit_features(X)
     return unit_range(measure(points, codes)) if codes.any() else np.zeros(len(codes))
 
 

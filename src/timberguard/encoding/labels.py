@@ -10,6 +10,9 @@ from numpy.typing import ArrayLike
 from timberguard.encoding.containers import take_rows
 from timberguard.errors import InputError, unknown
 
+_MOST_GRADES = 20
+_MANY_CLASSES = 100
+
 
 class LabelCoding:
     """The sorted `classes` of y, and `codes`: each row's position among them."""
@@ -90,3 +93,27 @@ def _as_vector(y: Any) -> np.ndarray:
     if labels.dtype == object and pd.api.types.infer_dtype(labels) in ("integer", "floating", "boolean"):
         return np.array(labels.tolist())  # scikit-learn refuses numbers held as objects
     return labels
+
+
+def refuse_continuous(
+    classes: np.ndarray, counts: np.ndarray, name: str = "y", *, whole: bool = True
+) -> None:
+    """Refuse a regression target, given its distinct values and the rows of each.
+
+    A few fractions may be grades. Whole numbers are a quantity if they hardly repeat, or if they are many,
+    skip values and are often seen only once. So is a small sample of many classes, on which a tree may be
+    fitted: `whole=False` lets whole numbers pass.
+    """
+    if classes.dtype.kind not in "iuf":
+        return
+    if np.isinf(classes).any():
+        raise InputError(f"{name} holds an infinite label.")
+    count, rows, fractions = len(classes), counts.sum(), np.count_nonzero(classes % 1)
+    skips = float(classes.max()) - float(classes.min()) >= count
+    is_scattered = count > _MANY_CLASSES and skips and np.mean(counts == 1) > 0.1
+    is_quantity = is_scattered or (count > _MOST_GRADES and count > 0.9 * rows)
+    if fractions > _MOST_GRADES or (fractions and count > max(5, rows / 2)) or (whole and is_quantity):
+        raise InputError(
+            f"{name} looks continuous, like a regression target: it has {count:,} different numbers in "
+            f"{rows:,} rows. Labels must be classes, so bin a quantity first."
+        )

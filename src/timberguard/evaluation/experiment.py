@@ -71,6 +71,7 @@ class Experiment:
             raise InputError(f"threat must be a Threat, such as Threat(0.1), not {type(threat).__name__}.")
         if test is not None and cv is not None:
             raise InputError("Give test rows or a splitter, not both.")
+        data.check_features()
         _check_classes(data)
         seed, everything = resolve_seed(random_state), np.arange(len(data))
         for resolve in (threat.budget_on, threat.eligible, threat.targets, threat.editable_columns):

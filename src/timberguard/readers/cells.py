@@ -35,6 +35,8 @@ class Cells:
     """The columns that the file declares to be names of rows."""
     answers: Sequence[str] = ()
     """The columns that the file declares to be filled in by whoever gave the label."""
+    annotators: Sequence[str] = ()
+    """The file's columns of labels, if it has one per annotator. The rows here are then its votes."""
     sparse: Any = None
     """The features of a wide LIBSVM file, which are not among the columns."""
     first_feature: int = 1

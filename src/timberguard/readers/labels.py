@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from timberguard.encoding import refuse_continuous
 from timberguard.errors import InputError
 from timberguard.readers.cells import Cells
 from timberguard.readers.features import distinct_texts
@@ -13,7 +14,6 @@ from timberguard.readers.limits import LIMITS
 from timberguard.readers.settings import ReadSettings
 from timberguard.readers.spelling import find, folded, match, missing_among, plain, tags
 
-_MOST_FRACTIONS = 20
 _NUMBER = r"(?i)[-+]?([\d.,]+(e[-+]?\d+)?|inf(inity)?)"
 
 
@@ -50,7 +50,7 @@ def read_labels(cells: Cells, name: str, settings: ReadSettings, known: pd.Serie
     if (not is_declared or settings.case == "merge") and len(texts) <= 10 * LIMITS["classes"]:
         by_count = counts.sort_values(ascending=False, kind="stable").index
         texts = _respelled(texts[by_count].str.strip(), name, settings, cells.notes).sort_index()
-    _check_class_count(name, texts.drop_duplicates())
+    _check_class_count(name, counts.groupby(texts).sum())
     numbers = texts.where(texts.str.startswith("+"), texts.map(plain))  # pandas saves 1 as 1.0 beside gaps
     if pa.types.is_boolean(stored):
         texts = texts == "true"
@@ -86,12 +86,14 @@ def _respelled(texts: pd.Series, name: str, settings: ReadSettings, notes: list[
     return usual
 
 
-def _check_class_count(name: str, classes: pd.Series) -> None:
+def _check_class_count(name: str, sizes: pd.Series) -> None:
+    classes = sizes.index.to_series()
     count, most = len(classes), LIMITS["classes"]
     if count < 2:
         raise InputError(f"Column {name!r} has only one class, {classes.iloc[0]!r}. At least two are needed.")
-    are_many = count > most or classes.str.contains(r"[.,]\d*[1-9]").sum() > _MOST_FRACTIONS
-    if are_many and classes.str.fullmatch(_NUMBER).all():
-        raise InputError(f"Column {name!r} is likely a regression target: it has {count:,} numbers.")
+    if classes.str.fullmatch(_NUMBER).all():
+        ungrouped = classes.str.replace(r"[.,](?=.*[.,])", "", regex=True)  # Only the last mark is decimal.
+        numbers = pd.to_numeric(ungrouped.str.replace(",", "."), errors="coerce").fillna(0)
+        refuse_continuous(numbers.to_numpy(float), sizes.to_numpy(), f"Column {name!r}")
     if count > most:
         raise InputError(f"Column {name!r} has {count:,} classes, and the limit is {most}.")

@@ -11,6 +11,7 @@ from timberguard.data.guessing import is_id
 from timberguard.data.guessing.names import ID, LABEL, REPORTER, is_named
 from timberguard.errors import InputError
 from timberguard.readers import label_studio
+from timberguard.readers.annotators import as_votes, find_annotators, lists_columns
 from timberguard.readers.cells import Cells, blank
 from timberguard.readers.features import distinct_texts, read_categories, read_feature
 from timberguard.readers.formats import read_cells
@@ -22,6 +23,7 @@ from timberguard.readers.values import DATE, serial_dates
 
 _MANY_CATEGORIES = 50
 _FEW_CLASSES = 10
+_NO_FEATURE_ADVICE = "--keep COLUMN makes one a feature. Votes need none, if --group names their item."
 
 
 def read_table(
@@ -29,7 +31,8 @@ def read_table(
 ) -> Table:
     """Read a CSV, TSV, Parquet, Excel, JSON, ARFF or LIBSVM file of labelled rows.
 
-    `label` names the label column; the default is the last. With `like`, the file holds test rows for
+    `label` names the label column; the default is the last. A column per annotator is named by a list
+    with commas, or as in "rater_*", and gives a row per vote. With `like`, the file holds test rows for
     that table and gets its columns, types and classes. The options are the fields of `ReadSettings`.
     """
     path = Path(path)
@@ -49,13 +52,18 @@ def read_table(
 
 
 def _training_table(path: Path, settings: ReadSettings) -> Table:
-    whole = read_cells(path, settings)
+    whole = as_saved = read_cells(path, settings)
     uses = _stated_uses(whole, settings)
+    if columns := find_annotators(whole, settings, uses):
+        whole, own_uses = as_votes(whole, columns, settings)
+        uses = own_uses | uses
     if is_export := label_studio.is_export(whole):
         uses = _label_studio_uses(whole, settings, uses) | uses
     y = _labels(whole, settings, uses)
     cells = items = whole.labelled()
-    if is_export:  # An id among a task's data repeats with each annotation.
+    if cells.annotators:  # An item's id repeats with each vote.
+        items = as_saved
+    elif is_export:
         items = cells.take(np.unique(distinct_texts(cells, "id")[1], return_index=True)[1])
     for name, column in cells.columns.items():
         if name not in uses and blank(column[:1]).all() and blank(column).all():
@@ -68,9 +76,9 @@ def _training_table(path: Path, settings: ReadSettings) -> Table:
     stated |= {find("column", name, cells.columns): "category" for name in settings.category}
     names = [name for name in cells.columns if uses[name] == "a feature"]
     features = {name: read_feature(cells, name, settings, stated.get(name)) for name in names}
-    if not features and cells.sparse is None:
+    if not features and cells.sparse is None and settings.group is None:
         reasons = "".join(f" {name} is left out ({reason})." for name, reason in left_out.items())
-        raise InputError(f"No column is left as a feature.{reasons[:200]} --keep COLUMN makes one a feature.")
+        raise InputError(f"No column is left as a feature.{reasons[:200]} {_NO_FEATURE_ADVICE}")
     for name, (kind, values) in features.items():
         is_text = cells.columns[name].type == pa.string() and name not in stated
         if is_text and values.categories[:100].str.match(r"\s*-?\d").all():
@@ -81,7 +89,7 @@ def _training_table(path: Path, settings: ReadSettings) -> Table:
             cells.notes.append(f"{name} may hold a spreadsheet's date serials. If so, --time can name it.")
     X = pd.DataFrame({name: values for name, (_, values) in features.items()}, y.index, copy=False)
     kinds = {name: kind for name, (kind, _) in features.items()}
-    return Table(path, X if features else cells.sparse, y, {}, kinds, left_out, settings, whole)
+    return Table(path, X if cells.sparse is None else cells.sparse, y, {}, kinds, left_out, settings, whole)
 
 
 def _is_id(cells: Cells, name: str) -> bool:
@@ -96,7 +104,10 @@ def _stated_uses(cells: Cells, settings: ReadSettings) -> dict[str, str]:
     """What the user said each column is for. A column with a role may also be a feature or an id."""
     uses: dict[str, str] = {}
     stated = [
-        ("the label", [settings.label] if settings.label else []),
+        (
+            "the label",
+            [settings.label] if settings.label and not lists_columns(settings.label, cells) else [],
+        ),
         ("id", settings.ids),
         ("dropped", settings.drop),
         ("a feature", [*settings.keep, *settings.category, *settings.parse]),
@@ -194,5 +205,5 @@ def _test_table(path: Path, settings: ReadSettings, like: Table) -> Table:
     }
     others = [name for name in cells.columns if name != like.label and name not in features]
     left_out = {name: like.left_out.get(name, "not in the training file") for name in others}
-    X = pd.DataFrame(features, y.index, copy=False) if features else cells.sparse
+    X = pd.DataFrame(features, y.index, copy=False) if cells.sparse is None else cells.sparse
     return Table(path, X, y, {}, like.kinds, left_out, settings, whole)

@@ -27,7 +27,8 @@ ROLES = {"group": "groups", "time": "times", "reporter": "reporters", "weight": 
 class Table:
     """Every frame and series here has the same index: each row's position in the file's data, from 0.
 
-    Rows with no label yet are not in the table, and leave gaps in that index.
+    Rows with no label yet are not in the table, and leave gaps in that index. If the file has a column per
+    annotator, a row is one vote, and the index counts the votes.
     """
 
     path: Path
@@ -82,7 +83,8 @@ class Table:
 
     @cached_property
     def dataset(self) -> Dataset:
-        return replace(Dataset.of(self.X, self.y, **self.roles), guesses=self.guesses)
+        X = self.X if self.X.shape[1] else None
+        return replace(Dataset.of(X, self.y, **self.roles), guesses=self.guesses)
 
     def without(self, features: Mapping[Any, str]) -> Self:
         """The table with these features left out, each for its reason."""

@@ -76,6 +76,7 @@ def trace(
     """
     roles = {"reporters": reporters, "times": times, "groups": groups, "sample_weight": sample_weight}
     data = with_guessed_roles(Dataset.of(X, y, **roles, fit_params=fit_params), keep)
+    data.check_features()
     if isinstance(X_wrong, pd.Series) and isinstance(data.X, pd.DataFrame):  # one row of a frame
         X_wrong = X_wrong.to_frame().T.infer_objects()
     if np.ndim(y_right) == 0:

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from timberguard.encoding import FeatureEncoder, LabelCoding, as_table
+from timberguard.encoding import FeatureEncoder, LabelCoding, as_table, refuse_continuous
 from timberguard.engine.costs import WHOLE_VOTE
 from timberguard.engine.growth import find_leaves, grow
 from timberguard.engine.learner import Learner, make_learners
@@ -158,7 +158,5 @@ def _class_coding(y: Any) -> LabelCoding:
     if y is not None and np.asarray(y).ndim == 2:
         y = column_or_1d(y, warn=True)
     coding = LabelCoding(y)
-    classes = coding.classes
-    if classes.dtype.kind in "fc" and not (np.isfinite(classes).all() and (classes == classes.round()).all()):
-        raise InputError("Unknown label type: continuous. The labels look like a regression target.")
+    refuse_continuous(coding.classes, np.bincount(coding.codes), whole=False)
     return coding

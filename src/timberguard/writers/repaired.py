@@ -14,6 +14,7 @@ from timberguard.readers.formats import DECOMPRESSORS
 from timberguard.readers.parquet import load_parquet, parts_of
 from timberguard.storage import write_atomically
 from timberguard.writers.edits import Edits
+from timberguard.writers.reshaped import write_votes
 from timberguard.writers.text import edited_text
 from timberguard.writers.workbook import edited_workbook
 
@@ -28,9 +29,10 @@ _SUFFIXES = {
 }
 
 
-def repaired_name(table: Table, stem: str = "repaired") -> str:
+def repaired_name(table: Table, stem: str = "repaired", *, per_item: bool = False) -> str:
     """The file name for `write_repaired`. Compressed text is written unpacked."""
-    path, fitting = table.path, _SUFFIXES[table.settings.format or "csv"]
+    is_csv = (per_item or table.cells.annotators) and table.settings.format != "parquet"
+    path, fitting = table.path, _SUFFIXES["csv" if is_csv else table.settings.format or "csv"]
     suffix = (Path(path.stem) if path.suffix.lower() in DECOMPRESSORS else path).suffix.lower()
     return stem + (suffix if suffix in fitting else fitting[0])
 
@@ -38,6 +40,9 @@ def repaired_name(table: Table, stem: str = "repaired") -> str:
 def write_repaired(table: Table, labels: ArrayLike, path: Path, *, keep: ArrayLike | None = None) -> None:
     """Write the table's file again with these labels, and only the table's rows under the mask `keep`."""
     edits = Edits.of(table, labels, keep)
+    if table.cells.annotators:
+        write_votes(table, edits, path)
+        return
     now = table.path.stat()
     if (now.st_size, now.st_mtime_ns) != table.cells.stamp or table.path.is_fifo():
         raise InputError(f"{table.path} has changed since it was read, or is a pipe. Run again on a file.")

@@ -110,6 +110,7 @@ def weak_slices(
     """
     roles = {"sample_weight": sample_weight, "groups": groups, "times": times, "reporters": reporters}
     data = with_guessed_roles(Dataset.of(X, y, **roles, fit_params=fit_params), keep)
+    data.check_features()
     seed, scoring = resolve_seed(random_state), metric_named(metric)
     problem = _posed(model, data, threat, seed, n_slices)
     if test is None:

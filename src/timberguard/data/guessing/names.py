@@ -22,6 +22,10 @@ REPORTER = re.compile(
     rf"((.* )?({_PERSON})|{_PERSON_OR_JOB}|(annotated|reported|labell?ed|rated|reviewed|flagged|tagged) ?by)"
     r"( ?(id|name|code|no|number|email))?"
 )
+ANNOTATOR = re.compile(
+    rf"(label )?(({_PERSON_OR_JOB}|coder|judge|expert|ann)( ?\d+| [a-z])|({_PERSON}|coder) \w+)( label)?"
+)
+"""A column of one person's labels: `rater_2`, `Coder B`, `annotator_alice`."""
 ITEM = re.compile(r"(task|unit|hit|item|question)( ?(id|no|number))?")
 
 LABELLING = re.compile(
@@ -37,6 +41,8 @@ LABELLING_IF_REPORTED = re.compile(
 """The reporter or the act of labelling, in a table that is known to have reporters."""
 
 LABEL = re.compile(r"(.* )?(labels?|class|target|y)")
+VERDICT = re.compile(r"(.* )?(labels?|gold|truth|majority|consensus)( vote| standard)?")
+"""What a table with a column per annotator may have made of their labels."""
 
 DATE = re.compile(
     r"(.* )?(date|datum|fecha|dob|day|time|timestamp|when|signup)( .*)?|.* (at|on)"

@@ -14,13 +14,14 @@ from timberguard.data.dataset import Dataset, Guesses
 from timberguard.data.guessing import names
 from timberguard.data.guessing.ids import is_id
 from timberguard.data.guessing.times import dates_in, preference, tells_the_time
-from timberguard.data.guessing.votes import ReportedRows, names_reporters
+from timberguard.data.guessing.votes import ReportedRows, annotator_columns, names_items, names_reporters
 from timberguard.data.hashing import row_hashes
 from timberguard.data.roles import checked_ids
 from timberguard.errors import unknown
 
 _ID, _GROUP, _TIME, _REPORTER = "id", "group", "time", "reporter"
 _OF_THE_REPORTER = "describes the reporter"
+_VOTES = "an annotator's labels"
 OF_THE_LABELLING = "describes the labelling"
 _FIRST_ROWS = 100
 
@@ -44,8 +45,9 @@ def with_guessed_roles(data: Dataset, keep: Collection[Hashable] = ()) -> Datase
     guesses = Guesses()
     for step in (_guess_reporters, _guess_times, _guess_by_name, _guess_from_reporters):
         data = step(data, free.drop(columns=list(guesses.left_out)), guesses)
-    if len(guesses.left_out) == data.X.shape[1]:
-        # The last feature stays one. A reporter or a time would then explain the labels by itself.
+    are_votes = data.groups is not None and data.reporters is not None
+    if len(guesses.left_out) == data.X.shape[1] and not are_votes:
+        # Only votes need no feature, so the last stays one. A reporter or a time would explain the labels.
         return _keeping(data, guesses, list(guesses.left_out))
     return replace(data, guesses=guesses)
 
@@ -88,6 +90,7 @@ def _guess_times(data: Dataset, free: pd.DataFrame, guesses: Guesses) -> Dataset
 
 def _guess_by_name(data: Dataset, free: pd.DataFrame, guesses: Guesses) -> Dataset:
     patterns = [names.LABELLING] if data.reporters is None else [names.LABELLING, names.LABELLING_IF_REPORTED]
+    guesses.left_out.update(dict.fromkeys(annotator_columns(free.columns, free.__getitem__), _VOTES))
     for name, column in free.items():
         if is_id(column):
             guesses.left_out[name] = _ID
@@ -107,15 +110,10 @@ def _guess_from_reporters(data: Dataset, free: pd.DataFrame, guesses: Guesses) -
     if item is None:
         return data
     guesses.roles["groups"] = item
-    is_last_feature = len(guesses.left_out) + 1 == data.X.shape[1]
-    if names.is_named(item, names.ITEM) and not is_last_feature and not _holds_sentences(free[item]):
+    is_last = len(guesses.left_out) + 1 == data.X.shape[1]
+    if names_items(free[item]) or (is_last and names.is_named(item, names.ID)):
         guesses.left_out[item] = _GROUP
     return replace(data, groups=checked_ids("groups", free[item], len(data)))
-
-
-def _holds_sentences(column: pd.Series) -> bool:
-    """A `question` may be the question's own words, and not its number."""
-    return bool(column.head(_FIRST_ROWS).astype("str").str.contains(r"\S \S+ \S").any())
 
 
 def _has_values(column: pd.Series, values: pd.Series) -> bool:

@@ -3,8 +3,9 @@
 Rows are *votes* if several reporters label each item, and each does so once.
 """
 
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,13 @@ from pandas.api import types
 from timberguard.data.guessing import names
 from timberguard.data.hashing import row_hashes
 
+Name = TypeVar("Name", bound=Hashable)
 Codes = NDArray[np.intp]
 """For each row, the number of its value among the distinct ones."""
 
 _FEWEST_ITEMS = 20
 _NEARLY_ALL = 0.9
+_FIRST_ROWS = 100
 
 
 def names_reporters(column: pd.Series) -> bool:
@@ -26,6 +29,32 @@ def names_reporters(column: pd.Series) -> bool:
         return False
     has_fractions = types.is_float_dtype(column) and (column % 1 > 0).any()
     return column.nunique() > 1 and not has_fractions
+
+
+def names_items(column: pd.Series) -> bool:
+    """A `question` may be the question's own words, and not its number."""
+    if not names.is_named(column.name, names.ITEM):
+        return False
+    return not column.head(_FIRST_ROWS).astype("str").str.contains(r"\S \S+ \S").any()
+
+
+def annotator_columns(columns: Iterable[Name], read: Callable[[Name], pd.Series]) -> list[Name]:
+    """The columns that each hold one annotator's labels: named so, and with values in common."""
+    others = names.REPORTER, names.LABELLING
+    named = [
+        name
+        for name in columns
+        if names.is_named(name, names.ANNOTATOR) and not any(names.is_named(name, other) for other in others)
+    ]
+    # As text, since a gap turns whole numbers into floats.
+    values = {
+        name: set(read(name).dropna().astype("str").str.lower().str.removesuffix(".0")) - {""}
+        for name in named
+    }
+    holders = Counter(value for held in values.values() for value in held)
+    shared = {value for value, count in holders.items() if count > 1}
+    alike = [name for name in named if 2 * len(values[name] & shared) >= len(values[name])]
+    return alike if sum(bool(values[name]) for name in alike) > 1 else []
 
 
 class ReportedRows:
@@ -62,6 +91,8 @@ class ReportedRows:
             others = [codes for other, codes in columns.items() if other != name and codes.any()]
             following = sum(_follows(codes, columns[name]) for codes in others)
             if names.is_named(name, names.ITEM) and following >= len(others) / 2:
+                return name
+            if names.is_named(name, names.ID) and not others:
                 return name
             if following > len(others) / 2:
                 return None if following == len(others) else name
