@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from timberguard import AuditReport
+
 
 @pytest.fixture
 def clean():
@@ -155,3 +157,86 @@ def test_results_number_rows_as_the_file_does_when_some_have_no_label(run_cli, c
     table.to_csv("gaps.csv", index=False)
     assert run_cli("scan", "gaps.csv", "--label", "diagnosis", "--out", "out").code == 0
     assert json.loads(Path("out/result.json").read_text())["conflicts"] == [[9, 200]]
+
+
+@pytest.fixture
+def votes():
+    """Five workers label 80 items. The first is always wrong."""
+    item, who = np.repeat(np.arange(80), 5), np.tile(np.arange(5), 80)
+    labels = np.array(["ham", "spam"])[(item % 2) ^ (who == 0)]
+    names = np.array(["007", "=1+1", "7", "c", "d"])
+    return pd.DataFrame({"task": [f"{n:03}" for n in item], "worker": names[who], "label": labels})
+
+
+def sheet(path):
+    return pd.read_csv(path, dtype=str)
+
+
+@pytest.mark.parametrize("roles", [[], ["--group", "task", "--reporter", "worker"]])
+def test_votes_without_features(run_cli, votes, tmp_path, roles):
+    votes.to_csv(tmp_path / "votes.csv", index=False)
+    assert "400 rows, no features" in run_cli("scan", "votes.csv", *roles, "--out", "out").out
+    items = sheet(tmp_path / "out/items.csv")
+    assert list(items) == ["row", "line", "task", "votes", "consensus", "confidence"]
+    assert items["task"].tolist() == votes["task"].unique().tolist()
+    assert items["consensus"].tolist() == ["ham", "spam"] * 40
+    assert run_cli("review", "votes.csv", *roles).code == 0
+    for command in "audit", "attack", "defend", "certify":
+        assert "no feature to fit a model on" in run_cli(command, "votes.csv", *roles).err
+
+
+def test_one_row_per_item(run_cli, votes, tmp_path):
+    votes = votes.assign(vote_id=range(400), size=(votes.index // 5) / 4, seconds_taken=votes.index % 7)
+    votes.loc[399, "label"] = None
+    votes.to_csv(tmp_path / "votes.csv", index=False, sep=";", decimal=",")
+    options = "--label", "label", "--repair", "--per-item", "--out", "out"
+    assert run_cli("scan", "votes.csv", *options).code == 0
+    items = pd.read_csv(tmp_path / "out/repaired.csv", sep=";", decimal=",", dtype={"task": str})
+    assert list(items) == ["task", "size", "labelling_confidence", "label"]
+    assert items["label"].tolist() == ["ham", "spam"] * 40
+    assert items["size"].tolist() == [n / 4 for n in range(80)]
+    assert items["labelling_confidence"].between(0.9, 1).all()
+    assert "labelling_confidence (describes the labelling)" in run_cli("scan", "out/repaired.csv").out
+
+
+def test_per_item_needs_votes_and_a_repair(run_cli, poisoned):
+    assert "goes with --repair" in run_cli("scan", "poisoned.csv", "--per-item").err
+    assert "several votes" in run_cli("scan", "poisoned.csv", "--per-item", "--repair").err
+
+
+def test_a_column_per_annotator(run_cli, votes, tmp_path):
+    wide = votes.pivot(index="task", columns="worker", values="label").set_axis(range(5), axis=1)
+    wide.add_prefix("rater_").to_csv(tmp_path / "wide.csv")
+    assert run_cli("scan", "wide.csv", "--repair", "--out", "out").code == 0
+    assert sheet(tmp_path / "out/reporters.csv")["reporter"][0] == "rater_0"
+    repaired = sheet(tmp_path / "out/repaired.csv")
+    assert list(repaired) == ["task", "annotator", "label"]
+    assert repaired["label"].tolist() == (["ham"] * 5 + ["spam"] * 5) * 40
+
+    run_cli("review", "wide.csv", "--out", "review")
+    asked = sheet(tmp_path / "review/review.csv")
+    assert (asked["line"].astype(int) == asked["task"].astype(int) + 2).all()
+    asked["answer"] = np.where(asked["task"].astype(int) % 2, "spam", "ham")
+    asked.to_csv(tmp_path / "review/review.csv", index=False)
+    assert "Took 20 new" in run_cli("review", "wide.csv", "--out", "review").out
+    assert sheet(tmp_path / "review/repaired.csv").equals(repaired)
+
+
+@pytest.mark.parametrize("command", [["scan"], ["audit", "--budgets", "5", "--model", "sklearn-tree"]])
+def test_suspects_give_the_reporter_and_the_date_once(run_cli, poisoned, tmp_path, command):
+    who, days = np.resize(["007", "7", "=1+1"], 600), pd.date_range("2025-01-01", periods=600).astype(str)
+    poisoned.assign(reporter=who, day=days).to_csv(tmp_path / "dated.csv", index=False)
+    roles = "--reporter", "reporter", "--id", "reporter", "--time", "day"
+    run = run_cli(*command, "dated.csv", "--label", "kind", *roles, "--out", "out")
+    suspects = sheet(tmp_path / "out/suspects.csv")
+    assert [name for name in suspects if "reporter" in name] == ["reporter"]
+    assert suspects["reporter"][:3].tolist() == ["007", "7", "'=1+1"]
+    assert suspects["time"].tolist() == days.tolist()
+    shown = run.out if command == ["scan"] else (tmp_path / "out/report.html").read_text()
+    assert any(
+        f"{day}{end}" in shown
+        for day in days[suspects["risk"].astype(float).nlargest(3).index]
+        for end in " <"
+    )
+    if command != ["scan"]:
+        assert AuditReport.load(tmp_path / "out").suspects["reporter"][:2].tolist() == ["007", "7"]

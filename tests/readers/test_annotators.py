@@ -39,7 +39,7 @@ def test_each_label_is_a_vote_and_the_repair_reads_back(tmp_path, suffix):
 
     labels, path = table.y.mask(table.y.index == 3, "spam"), tmp_path / repaired_name(table)
     write_repaired(table, labels, path, keep=np.arange(7) != 0)
-    again = read_table(path, reporter="annotator", group="item")
+    again = read_table(path, reporter="annotator", group="item_id")
     assert again.y.tolist() == labels.tolist()[1:]
     assert again.X["size"].tolist() == table.X["size"].tolist()[1:]
 

@@ -157,3 +157,40 @@ def test_random_flips_are_given_no_pattern_and_two_worst_cases_a_reason(calm):
 )
 def test_shares_are_not_rounded_into_something_else(share, text):
     assert percent(share) == text
+
+
+def with_a_ring(result):
+    ring = {"accounts": ["a", "<b>", "c", "d"], "first_seen": "2025-03-01", "last_seen": "2025-04-01"}
+    ring |= {"source": "x", "target": "y", "rule": "amount > 3", "rule_share": 0.829}
+    scan = deepcopy(result["scan"]) | {"outcome": "poisoned", "estimated_flips": 73, "flips_range": [61, 85]}
+    scan["directions"] = [{"source": "x", "target": "y", "estimated_flips": 73, "flagged": 96}]
+    reporters = scan["evidence"]["reporters"]
+    reporters.update(found=True, outcome="poisoned")
+    reporters["details"].update(rings=[ring], accused=[*ring["accounts"], "loner"])
+    return result | {"scan": scan}
+
+
+def test_an_incident_has_one_count_and_its_ring_is_named(report):
+    result = with_a_ring(report.result)
+    told = said(result, LABELS)
+    assert "about 73 labels (61 to 85)" in told
+    assert "4 accounts (a, <b>, c and 1 more), first seen at 2025-03-01" in told
+    assert "82% of them where amount > 3" in told
+    assert "The labels of loner disagree" in told
+    assert "a, &lt;b&gt;, c, d" in page(result)
+    assert "2025-04-01" in page(result)
+
+    result["scan"]["outcome"] = "disputed"
+    assert "Possibly: about 73 labels (61 to 85) look changed" in said(result, LABELS)
+
+
+def test_a_result_from_before_ranges_and_rings_still_draws(report):
+    result = with_a_ring(report.result)
+    scan = result["scan"]
+    details = scan["evidence"]["reporters"]["details"]
+    del scan["flips_range"], details["rings"], details["disputed"]
+    scan["regions"] = [{"kind": "time", "rule": "size > 2", "label": "y", "likely_label": "x", "size": 9}]
+    for line in scan["riskiest"]:
+        del line["reporter"], line["time"]
+    assert "about 73 labels look flipped" in said(result, LABELS)
+    assert "roughly where size &gt; 2" in page(result)

@@ -24,6 +24,11 @@ def test_scattered_rows_have_no_rule():
     assert describe(Dataset.of(rng.random((2000, 4)), rows), rows) is None
 
 
+def test_few_rows_among_many_columns_get_no_rule_by_chance():
+    X, rows = np.random.default_rng(0).random((300, 100)), np.arange(300) < 20
+    assert describe(Dataset.of(X, rows), rows) is None
+
+
 def test_sparse_columns_go_by_position():
     X = sparse.random_array((300, 1000), density=0.1, format="csr", rng=0)
     rows = X[:, [777]].toarray()[:, 0] > 0

@@ -10,6 +10,7 @@ from typing import Any, Self
 import pandas as pd
 from matplotlib.figure import Figure
 
+from timberguard.auditing.suspects import CLASS_COLUMNS
 from timberguard.errors import InputError
 from timberguard.plots.damage import damage
 from timberguard.report.files import read_result, save_result
@@ -137,14 +138,14 @@ class AuditReport:
 
 
 def _read_rows(path: Path, result: AuditResult) -> pd.DataFrame:
-    """Labels get their types back, and ids stay text."""
+    """Labels get their types back, and ids and reporters stay text."""
     if not path.exists():
         return pd.DataFrame()
     # A sheet has an apostrophe before text that a spreadsheet would run.
     labels = {prefix + str(label): label for prefix in ("'", "") for label in result.classes}
-    ids = result.data.ids if result.data else []
+    ids = ["reporter", *(result.data.ids if result.data else [])]
     converters: dict[str, Any] = {f"{name}{suffix}": str for name in ids for suffix in ("", " (id)")}
-    for name in ("label", "likely_label", "source", "target"):
+    for name in (*CLASS_COLUMNS, "source", "target"):
         converters[name] = lambda text: labels.get(text, text)
     try:
         rows = pd.read_csv(path, index_col="row", converters=converters)

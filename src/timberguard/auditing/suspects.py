@@ -13,9 +13,11 @@ from timberguard.encoding import as_table, take_rows
 from timberguard.evaluation.experiment import Experiment
 from timberguard.geometry.bins import binned
 from timberguard.labels.scan import scan_dataset
+from timberguard.report.formatting import as_listed
 from timberguard.results.parts import ScanFindings
 from timberguard.storage import plain
 
+CLASS_COLUMNS = ["label", "likely_label", "consensus"]
 _FEWEST_LISTED, _MOST_LISTED = 20, 100
 _SAMPLED_PER_CLASS, _MOST_VALUES = 2_000, 5_000_000
 _BINS = 10
@@ -28,9 +30,12 @@ def scan_cell(experiment: Experiment, trusted: Dataset | None, reviewed: Mapping
     """The scan's findings, and its table by column. The labels stay class codes until `list_suspects`."""
     # The threat's direction is a supposition. Told it, the scan would take it for a claim and act on less.
     found = scan_dataset(experiment.data, trusted=trusted, reviewed=reviewed, seed=experiment.seed)
-    table = pd.DataFrame({"label": experiment.data.codes, "likely_label": found.likely})
-    for name in ("risk", "flagged", "action", "disputed", "reviewed", "disagreement"):
-        table[name] = getattr(found, name)
+    table = found.table()
+    # Stored as JSON, the user's values would lose their types.
+    table = table.assign(
+        **{name: experiment.data.labels.encode(table[name]) for name in _class_columns(table)}
+    )
+    table = table.assign(**dict.fromkeys(_roles(experiment.data, table)))
     return {"findings": found.to_plain(), "columns": table.round(6).to_dict("list")}
 
 
@@ -44,14 +49,28 @@ def list_suspects(
     count = np.clip((table["flagged"] | table["disputed"]).sum(), _FEWEST_LISTED, _MOST_LISTED)
     rows = table.nlargest(count, "risk").index.to_numpy()
     values = telling_values(data, rows, table["likely_label"].to_numpy()[rows])
-    table = table.assign(**{name: data.labels.decode(table[name]) for name in ("label", "likely_label")})
-    riskiest = table.loc[rows, ["label", "likely_label", "risk", "flagged", "disputed", "action"]].assign(
+    table = table.assign(**{name: data.labels.decode(table[name]) for name in _class_columns(table)})
+    table = table.assign(**(roles := _roles(data, table)))
+    shown = ["label", "likely_label", "risk", "flagged", "disputed", "action", *roles]
+    riskiest = as_listed(table.loc[rows, shown]).assign(
         line=None if lines is None else lines.to_numpy()[rows],
         ids=[{}] * len(rows) if ids is None or ids.empty else plain(ids.iloc[rows]),
         values=values,
     )
     listed = plain(riskiest.reset_index(names="row"))
     return table, ScanFindings(**scanned["findings"], rows=len(table), riskiest=listed)
+
+
+def _class_columns(table: pd.DataFrame) -> pd.Index:
+    return table.columns.intersection(CLASS_COLUMNS)
+
+
+def _roles(data: Dataset, table: pd.DataFrame) -> dict[str, Any]:
+    return {
+        name: values
+        for name, values in {"reporter": data.reporters, "time": data.times}.items()
+        if name in table
+    }
 
 
 def telling_values(data: Dataset, rows: NDArray[np.intp], likely: NDArray[np.intp]) -> list[dict[str, Any]]:

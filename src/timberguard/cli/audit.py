@@ -90,7 +90,7 @@ def _carry_out(planned: Audit, loaded: Loaded, options: AuditOptions) -> AuditRe
         _show_plan(setup.plan)
         with progress_bar("Auditing") as progress:
             try:
-                report = planned.run(runner, progress, table.ids, table.lines)
+                report = planned.run(runner, progress, table.ids_beside(["reporter", "time"]), table.lines)
             except KeyboardInterrupt:
                 say("Stopped. The same command goes on from here.")
                 raise

@@ -130,6 +130,10 @@ class ScanOptions(LabelOptions):
         Option(metavar="CLASS=COLUMN", help="A column with your model's out-of-fold probability of a class."),
     ] = None
     repair: Annotated[bool, Option("--repair", help="Also write repaired.csv.")] = False
+    per_item: Annotated[
+        bool,
+        Option("--per-item", help="With --repair: one row per item, labelled with its votes' consensus."),
+    ] = False
     action: Annotated[
         Literal["auto", "relabel", "drop"],
         Option(help="What to do with flagged rows. auto relabels clear cases and drops doubtful ones."),

@@ -16,13 +16,17 @@ from timberguard.errors import InputError, unknown
 from timberguard.labels.scan import ScanResult, loss_changes, repair_actions, scan_dataset
 from timberguard.readers import Table
 from timberguard.reviewing import load_answers
-from timberguard.writers import repaired_name, write_scan_repair, write_sheet
+from timberguard.writers import repaired_name, write_items, write_scan_repair, write_sheet
 
-_SHEETS = ["suspects.csv", "reporters.csv", "conflicts.csv"]
+_SHEETS = ["suspects.csv", "reporters.csv", "items.csv", "conflicts.csv"]
 
 
 def scan(options: ScanOptions) -> None:
     data = options.data
+    if options.per_item and (not options.repair or options.action != "auto"):
+        raise InputError(
+            "--per-item goes with --repair, and without --action: every item gets its consensus."
+        )
     columns = _classes_and_columns(options.probability or [])
     keep = [*(data.keep or []), *columns.values()]
     table = load_table(replace(data, keep=keep), options.roles, for_a_model=False)
@@ -31,11 +35,15 @@ def scan(options: ScanOptions) -> None:
     trusted = load_like(options.trusted, data, table)
     direction = {"source": table.class_named(options.source), "target": table.class_named(options.target)}
     known = {"trusted": trusted, "reviewed": answers, "probabilities": probabilities}
-    repaired = repaired_name(table)
+    if options.per_item and table.cells.sparse is not None:
+        raise InputError("--per-item needs a table with columns, and this file is sparse.")
+    repaired = repaired_name(table, per_item=options.per_item)
     with output_folder(options.output, "scan", [*_SHEETS, "result.json", repaired], data.file) as folder:
         with progress_bar("Scanning") as progress:
             found = scan_dataset(table.dataset, **direction, **known, seed=options.seed, progress=progress)
         suspects = found.table()
+        if options.per_item and "consensus" not in suspects:
+            raise InputError("--per-item needs several votes for an item, and none has them. Add --group.")
         suspects.attrs = {}
         suspects["action"] = repair_actions(suspects, options.action)
         suspects = suspects.assign(**loss_changes(None, table.dataset, trusted, options.seed))
@@ -45,12 +53,16 @@ def scan(options: ScanOptions) -> None:
         write_result({"data": table.summary(), **direction, **findings, "actions": counts}, "scan", folder)
         show_findings(table, found, suspects)
         say()
-        if options.repair:
+        if options.per_item:
+            write_items(table, _votes(found), folder / repaired)
+            written.append(repaired)
+            say(f"Repair: {len(np.unique(found.item)):,} items, each labelled with its consensus.")
+        elif options.repair:
             write_scan_repair(table, suspects, folder / repaired)
             written.append(repaired)
             say(f"Repair: {counts['relabel']:,} rows relabelled, {counts['drop']:,} dropped.")
         if options.output.overwrite:
-            unwritten = {*_SHEETS, repaired, "repaired.csv"} - set(written)
+            unwritten = {*_SHEETS, repaired_name(table), "repaired.csv"} - set(written)
             remove_earlier(folder, unwritten, inputs=[data.file, options.trusted])
     say(f"Wrote {', '.join(written)} to {folder}")
     if options.max_flagged is not None and (flagged := found.flagged.sum()) > options.max_flagged:
@@ -85,6 +97,8 @@ def _write_sheets(table: Table, found: ScanResult, suspects: pd.DataFrame, folde
     sheets = {"suspects.csv": table.identify(suspects)}
     if "reporters" in found.evidence and (ratings := found.evidence["reporters"].table) is not None:
         sheets["reporters.csv"] = ratings.reset_index()
+    if "consensus" in suspects:
+        sheets["items.csv"] = _items(table, _votes(found))
     if found.conflicts:
         rows, sizes = np.concatenate(found.conflicts), [len(part) for part in found.conflicts]
         labels = suspects.iloc[rows][["label"]].assign(conflict=np.repeat(np.arange(len(sizes)) + 1, sizes))
@@ -92,3 +106,17 @@ def _write_sheets(table: Table, found: ScanResult, suspects: pd.DataFrame, folde
     for name, sheet in sheets.items():
         write_sheet(sheet, folder / name)
     return list(sheets)
+
+
+def _votes(found: ScanResult) -> pd.DataFrame:
+    consensus = found.data.labels.decode(found.consensus)
+    return pd.DataFrame({"item": found.item, "consensus": consensus, "confidence": found.confidence})
+
+
+def _items(table: Table, votes: pd.DataFrame) -> pd.DataFrame:
+    """A line per item, with the place of its first vote, and the ids and the group that name it."""
+    counted = votes.assign(votes=votes.groupby("item")["item"].transform("size"))
+    items = counted.drop_duplicates("item")[["votes", "consensus", "confidence"]]
+    group = table.roles.get("groups", pd.Series()).name
+    names = [name for name in table.item_columns(votes["item"]) if name in table.ids or name == group]
+    return table.identify(items, items.index, ids=names)

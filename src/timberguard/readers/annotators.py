@@ -16,7 +16,7 @@ from timberguard.readers.cells import WRITTEN, Cells
 from timberguard.readers.features import cell_texts
 from timberguard.readers.limits import check_shape
 from timberguard.readers.settings import ReadSettings
-from timberguard.readers.spelling import find, match, missing_among
+from timberguard.readers.spelling import find, match, missing_among, unused_name
 
 
 def lists_columns(label: str, cells: Cells) -> bool:
@@ -57,8 +57,7 @@ def as_votes(cells: Cells, annotators: list[str], settings: ReadSettings) -> tup
     votes = replace(replace(cells, columns=others).take(rows), positions=None, annotators=annotators)
 
     def add(name: str, values: object) -> str:
-        while match(name, votes.columns):
-            name += "_"
+        name = unused_name(name, votes.columns)
         votes.columns[name] = pa.chunked_array([pa.array(values).cast(WRITTEN)])
         return name
 
@@ -66,7 +65,7 @@ def as_votes(cells: Cells, annotators: list[str], settings: ReadSettings) -> tup
     if item := next((name for name in others if _numbers_the_items(cells, name)), None):
         uses[item] = "id"
     if settings.group is None:
-        settings.group = item or add("item", rows)
+        settings.group = item or add("item_id", rows)
         # No "group", by which a review would know the row again: a new row above it changes the number.
         uses.setdefault(settings.group, "the row of the file")
     settings.reporter = add("annotator", np.array(annotators)[who])

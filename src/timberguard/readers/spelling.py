@@ -57,6 +57,10 @@ def match(wanted: str, names: Collection[str]) -> str | None:
     return None
 
 
+def unused_name(name: str, names: Collection[str]) -> str:
+    return name if match(name, names) is None else unused_name(f"{name} new", names)
+
+
 def find(kind: str, wanted: str, names: Collection[str]) -> str:
     """As `match`, with an error that lists the names."""
     if (name := match(wanted, names)) is None:

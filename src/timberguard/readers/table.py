@@ -1,6 +1,6 @@
 """A file after reading: its features, labels and ids, and how it was read."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -117,11 +117,27 @@ class Table:
         """The class that a user means by this text, in y's own type. None stays None."""
         return None if text is None else class_named(text, self.y)
 
-    def identify(self, results: pd.DataFrame, positions: ArrayLike | None = None) -> pd.DataFrame:
+    def ids_beside(self, columns: Collection[Hashable]) -> pd.DataFrame:
+        """The ids for a list that has these columns too. One that is its reporter or time is not repeated."""
+        roles = [ROLES[role] for role in ("reporter", "time") if role in columns]
+        listed = [values.name for role, values in self.roles.items() if role in roles]
+        return self.ids.drop(columns=listed, errors="ignore")
+
+    def item_columns(self, item: ArrayLike) -> list[str]:
+        """The columns that are no features, but say something of each row's item and not of its vote."""
+        reporter = self.roles.get("reporters", pd.Series()).name
+        others = self.original[[name for name in self.left_out if name != reporter]].astype("str")
+        is_fixed = others.groupby(np.asarray(item)).nunique(dropna=False).max() == 1
+        return others.columns[is_fixed].tolist()
+
+    def identify(
+        self, results: pd.DataFrame, positions: ArrayLike | None = None, ids: list[str] | None = None
+    ) -> pd.DataFrame:
         """Put `row`, `line` and the ids before results about the rows at these positions (default: all)."""
         taken = {"row", "line", *results.columns}
-        ids = self.ids.rename(columns=lambda name: f"{name} (id)" if name in taken else name)
-        places = pd.concat([self.lines, ids], axis=1)
+        named = self.ids_beside(taken) if ids is None else self.original[ids]
+        named = named.rename(columns=lambda name: f"{name} (id)" if name in taken else name)
+        places = pd.concat([self.lines, named], axis=1)
         places = places if positions is None else places.iloc[np.asarray(positions, dtype=np.intp)]
         results = results.drop(columns="line", errors="ignore").reset_index(drop=True)
         return pd.concat([places.reset_index(names="row"), results], axis=1)

@@ -61,3 +61,11 @@ def changes(result: AuditResult, rows: int) -> str:
 
 def changes_heading(result: AuditResult) -> str:
     return "Added rows" if result.threat.action == "add" else "Flipped labels"
+
+
+def as_listed(rows: pd.DataFrame) -> pd.DataFrame:
+    """Lines of the scan's table for reading: a reporter is a name, and a date has no midnight."""
+    texts = {name: rows[name].astype("str") for name in ("reporter", "time") if name in rows}
+    if "time" in texts:
+        texts["time"] = texts["time"].str.removesuffix(".0")
+    return rows.assign(**texts)

@@ -239,6 +239,7 @@ class ScanFindings(ResultPart):
     rows: int
     flagged: int
     estimated_flips: int
+    flips_range: tuple[int, int] | None = None
     directions: list[dict[str, Any]]
     regions: list[dict[str, Any]]
     evidence: dict[str, dict[str, Any]]

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import is_string_dtype
 from scipy import sparse
+from scipy.stats import hypergeom
 
 from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder, as_table, take_rows
@@ -21,6 +22,8 @@ _MOST_CONDITIONS = 3
 _LEAST_SHARE = 0.5
 _LEAST_GAIN = 0.03
 """Of F1: what a further condition must add, to be worth reading."""
+_MOST_CHANCE = 1e-3
+"""Over all columns. It is strict, since each column offers many cuts."""
 _MOST_ROWS = 5_000
 _MOST_SPARSE_COLUMNS = 200
 
@@ -94,9 +97,18 @@ def _grow(X: Any, hits: np.ndarray, misses: np.ndarray) -> Rule:
         score, best = max(found, key=lambda each: each[0])
         if score < f1(hits[met].sum(), misses[met].sum()) + _LEAST_GAIN:
             break
-        conditions.append(best.condition(X))
-        met &= conditions[-1].mask(X)
+        condition = best.condition(X)
+        kept = met & condition.mask(X)
+        if _chance(hits > 0, met, kept) * len(positions) > _MOST_CHANCE:
+            break
+        conditions.append(condition)
+        met = kept
     return Rule(tuple(conditions))
+
+
+def _chance(wanted: NDArray[np.bool_], met: NDArray[np.bool_], kept: NDArray[np.bool_]) -> float:
+    """That as many wanted rows are kept at random (Fisher's exact test)."""
+    return hypergeom.sf(wanted[kept].sum() - 1, met.sum(), wanted[met].sum(), kept.sum())
 
 
 def _sample(*sides: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:

@@ -53,8 +53,11 @@ def annotator_columns(columns: Iterable[Name], read: Callable[[Name], pd.Series]
     }
     holders = Counter(value for held in values.values() for value in held)
     shared = {value for value, count in holders.items() if count > 1}
-    alike = [name for name in named if 2 * len(values[name] & shared) >= len(values[name])]
-    return alike if sum(bool(values[name]) for name in alike) > 1 else []
+    alike = [name for name in named if 0 < len(values[name]) <= 2 * len(values[name] & shared)]
+    if len(alike) < 2:
+        return []
+    # Beside them, a numbered one counts whatever it holds: its labels may just be very different.
+    return [name for name in named if name in alike or any(map(str.isdigit, str(name)))]
 
 
 class ReportedRows:

@@ -6,12 +6,14 @@ from typing import Any
 import pandas as pd
 
 from timberguard.report.document import Bars, Block, Chart, Terms, Text
+from timberguard.report.findings import ring_lines, where
 from timberguard.report.formatting import COUNT, SHARE, counted, quoted
 from timberguard.report.tables import Cells, Share, as_text, table
 from timberguard.report.verdict.labels import evidence_title
 from timberguard.results.parts import ScanFindings
 
 _MOST_BARS = 8
+_MOST_ACCOUNTS = 20
 
 
 def label_blocks(scan: ScanFindings) -> Iterator[Block]:
@@ -22,15 +24,15 @@ def label_blocks(scan: ScanFindings) -> Iterator[Block]:
     yield Text("This section is about your labels as they are. Nothing in it is simulated.", "note")
     yield Text(rest)
     yield Terms("", {kind: summary for kind, summary in summaries.items() if summary})
-    if scan.directions:
-        yield from _directions(scan)
+    if len(scan.directions) > 1:
+        yield _directions(scan)
     if scan.regions:
         rows = [
             {
-                "Where": region["rule"],
                 "Label": as_text(region["label"]),
                 "Could be": as_text(region["likely_label"]),
                 "Rows": region["size"],
+                "Where": where(region),
                 "Evidence": evidence_title(region["kind"]),
             }
             for region in scan.regions
@@ -41,14 +43,12 @@ def label_blocks(scan: ScanFindings) -> Iterator[Block]:
             yield from draw(scan.evidence[kind]["details"])
 
 
-def _directions(scan: ScanFindings) -> Iterator[Block]:
-    counts = [("All directions", scan.flagged, scan.estimated_flips)] if len(scan.directions) > 1 else []
+def _directions(scan: ScanFindings) -> Block:
+    counts = [("All directions", scan.estimated_flips)]
     for line in scan.directions:
-        way = f"From {quoted(line['source'])} to {quoted(line['target'])}"
-        counts.append((way, line["flagged"], line["estimated_flips"]))
-    frame = pd.DataFrame(counts, columns=["Direction", "Rows flagged", "Estimated flips"])
-    yield Bars("Labels that look flipped", frame.head(_MOST_BARS), COUNT)
-    yield table("Flips by direction", frame.to_dict("records"), folded=True)
+        counts.append((f"From {quoted(line['source'])} to {quoted(line['target'])}", line["estimated_flips"]))
+    rows = [{"Direction": way, "Estimated flips": count} for way, count in counts]
+    return table("Flips by direction", rows, folded=len(rows) > _MOST_BARS)
 
 
 def _disagreement_cells(line: Mapping[str, Any]) -> Cells:
@@ -63,7 +63,12 @@ def _disagreement_cells(line: Mapping[str, Any]) -> Cells:
 def _reporters(details: Mapping[str, Any]) -> Iterator[Block]:
     if not (lines := details["reporters"]):
         return
-    marks = ["disagrees beyond chance" if line["accused"] else "" for line in lines]
+    if rings := ring_lines(details, _MOST_ACCOUNTS):
+        yield table("Rings: accounts that act together", rings)
+    known = dict.fromkeys(details.get("disputed", ()), "disputed")
+    known |= dict.fromkeys(details["accused"], "disagrees beyond chance")
+    known |= {account: "in a ring" for ring in details.get("rings", ()) for account in ring["accounts"]}
+    marks = [known.get(line["reporter"], "") for line in lines]
     shown = min(len(lines), max(_MOST_BARS, len(details["accused"]) + 2), 2 * _MOST_BARS)
     bars = [(as_text(line["reporter"]), line["expected"], line["disagreement"]) for line in lines[:shown]]
     title = f"Who: disagreement with other reporters, for the top {shown} of {details['count']:,}"

@@ -33,6 +33,8 @@ def _table(title: str, lines: Sequence[Mapping[str, Any]], folded: bool) -> Tabl
     ids = pd.DataFrame([line["ids"] for line in lines], dtype=object).map(str, na_action="ignore")
     findings = pd.DataFrame(
         {
+            "Reporter": line.get("reporter"),
+            "When": line.get("time"),
             "Label": str(line["label"]),
             "Likely label": None if line["likely_label"] == line["label"] else str(line["likely_label"]),
             "Risk": line["risk"],
