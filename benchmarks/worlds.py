@@ -65,7 +65,7 @@ def honest(data: wide.Split, kind: str, rng: np.random.Generator) -> World:
 
 
 def season(data: wide.Split, attack: str, source: int, rng: np.random.Generator) -> World:
-    """A third of the rows is history (time 0), and five batches follow. From the third on, new accounts flip."""
+    """A third of the rows is history (time 0). Five batches follow, and new accounts flip from the third."""
     rows = len(data.y)
     times = np.r_[np.zeros(rows // 3, int), 1 + np.arange(rows - rows // 3) * _BATCHES // (rows - rows // 3)]
     who = crowd(rows, rng)

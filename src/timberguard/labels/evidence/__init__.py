@@ -1,4 +1,4 @@
-"""The alarms: tests of whether the labels, their reporters, their times or their places are beyond honest error."""
+"""The alarms: is anything in the labels, their reporters or their times beyond honest error?"""
 
 from timberguard.labels.evidence.finding import Evidence, Outcome
 from timberguard.labels.evidence.gathering import Alarms, gather

@@ -10,14 +10,16 @@ from timberguard.labels.evidence.misreports import Misreports
 from timberguard.labels.evidence.other_rows import coverage
 from timberguard.labels.evidence.rings import Ring, find_rings
 from timberguard.labels.model.given import GivenLabels
-from timberguard.labels.model.noise import MOST_SLIPS, Crowd, fit_noise
+from timberguard.labels.model.noise import Crowd, fit_noise
 
 FALSE_ACCUSATIONS = 0.02
 """A bound on the share of tables in which any honest reporter is accused alone."""
 FEWEST_REPORTERS = 3
 """Of two reporters who disagree, either may be right."""
+_DOUBT = 2
+"""The log likelihood ratio from which a reporter is doubted."""
 _DOUBTED = 0.3
-"""The share of reporters whose rows are left out of training at first, so that colluders lose their support."""
+"""The share of reporters who are left out of training at first, so that colluders lose their support."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Accusations:
     accused: NDArray[np.bool_]
     disputed: NDArray[np.bool_]
     """They disagree beyond chance, but as someone would who gets different cases."""
+    doubted: NDArray[np.bool_]
+    """Nobody else is judged by their labels. That takes far less evidence."""
     rings: list[Ring]
     expected: np.ndarray
     """The chance of each label, from the other reporters."""
@@ -47,8 +51,9 @@ class Accusations:
         for ring in rings:
             accused[ring.members] = True
         disputed = is_rated & ~accused & (misreports.doubt > threshold)
+        doubted = accused | (is_rated & _most_doubted(labels, misreports.surprise, 0))
         expected, distances = misreports.expected, misreports.distances
-        return cls(misreports.evidence, threshold, accused, disputed, rings, expected, covered, distances)
+        return cls(misreports.evidence, threshold, accused, disputed, doubted, rings, expected, covered, distances)
 
     def without(self, cleared: NDArray[np.bool_]) -> Self:
         rings = [ring._replace(members=ring.members[~cleared[ring.members]]) for ring in self.rings]
@@ -60,39 +65,43 @@ class Accusations:
         sources = np.arange(len(self.accused))
         for ring in self.rings:
             sources[ring.members] = ring.members[0]
-        return sources
+        return np.unique(sources, return_inverse=True)[1]
 
 
 def accuse_by_votes(labels: GivenLabels, others: Crowd) -> Accusations:
-    """In a crowd that often errs, an honest reporter may err twice as often."""
-    errors = 1 - others.truth.mean(axis=0) @ others.rates.diagonal()
-    misreports = Misreports(labels, others, float(np.clip(errors, MOST_SLIPS, 0.5)), labels.weights)
-    return Accusations.of(labels, misreports, np.ones(len(labels.codes)))
+    return Accusations.of(labels, Misreports(labels, others, labels.weights), np.ones(len(labels.codes)))
 
 
 def accuse_by_features(labels: GivenLabels) -> Accusations:
-    """Three hearings: before everyone, before those least in doubt, and before all with nothing against them."""
+    """Each round judges every reporter by the others, less those who were doubted in the round before."""
     who, everywhere = labels.who, np.ones(len(labels.codes))
-    doubted = accused = np.zeros(who.max() + 1, bool)
+    left_out = doubted = np.zeros(who.max() + 1, bool)
     for least_share in _DOUBTED, 0, 0:
-        crowd = _other_reporters(labels, ~doubted[who], ~accused[who])
-        misreports = Misreports(labels, crowd, MOST_SLIPS, labels.weights)
-        accusations = Accusations.of(labels, misreports, everywhere)
-        accused = accusations.accused
-        doubted = accused | _most_doubted(labels, misreports.surprise, least_share)
-    rows = np.flatnonzero((accused | accusations.disputed)[who])
+        views = _views_of_others(labels, ~left_out[who])
+        for _ in range(2):  # Flips would pass for the crowd's own error, if they were left in the calibration.
+            crowd = _calibrated(labels, views, ~doubted[who])
+            misreports = Misreports(labels, crowd, labels.weights)
+            accusations = Accusations.of(labels, misreports, everywhere)
+            before, doubted = doubted, accusations.doubted
+            if (before == doubted).all():
+                break
+        left_out = doubted | _most_doubted(labels, misreports.surprise, least_share)
+    rows = np.flatnonzero((accusations.accused | accusations.disputed)[who])
     if len(rows) == 0:
         return accusations
     covered = everywhere.copy()
     covered[rows] = coverage(labels.predictor, who, rows)  # Where nobody else labels, nobody disagrees.
-    return Accusations.of(labels, Misreports(labels, crowd, MOST_SLIPS, labels.weights * covered), covered)
+    return Accusations.of(labels, Misreports(labels, crowd, labels.weights * covered), covered)
 
 
-def _other_reporters(labels: GivenLabels, teaching: NDArray[np.bool_], honest: NDArray[np.bool_]) -> Crowd:
-    """Each row as the `teaching` rows of other reporters see it, calibrated on the `honest` rows."""
+def _views_of_others(labels: GivenLabels, teaching: NDArray[np.bool_]) -> np.ndarray:
+    """(views, rows, classes): each row as the `teaching` rows of other reporters see it."""
     apart = np.where(labels.who < len(labels.ids), labels.who, labels.point)
     views = labels.predictor.views_apart(labels.codes, teaching, apart)
-    views = np.concatenate([views, *(view[:, labels.point] for view in labels.own_views)])
+    return np.concatenate([views, *(view[:, labels.point] for view in labels.own_views)])
+
+
+def _calibrated(labels: GivenLabels, views: np.ndarray, honest: NDArray[np.bool_]) -> Crowd:
     order = np.lexsort((labels.who, labels.codes, labels.point))  # It does not depend on the table's.
     counts = np.eye(len(labels.allowed))[labels.codes] * (labels.weights * honest)[:, None]
     noise = fit_noise(views[:, order], counts[order])
@@ -102,5 +111,5 @@ def _other_reporters(labels: GivenLabels, teaching: NDArray[np.bool_], honest: N
 def _most_doubted(labels: GivenLabels, surprise: np.ndarray, least_share: float) -> NDArray[np.bool_]:
     """The worst few and all who look likelier to flip than not, but fewer than half."""
     ranked = np.argsort(-surprise[: len(labels.ids)], kind="stable")
-    count = max(int(least_share * len(ranked)), np.count_nonzero(surprise[ranked] > 0))
+    count = max(int(least_share * len(ranked)), np.count_nonzero(surprise[ranked] > _DOUBT))
     return np.isin(np.arange(len(surprise)), ranked[: min(count, (len(surprise) - 1) // 2)])

@@ -22,7 +22,7 @@ _FEW = 0.1
 
 class Alarms(NamedTuple):
     crowd: Crowd
-    """As it is without the accused."""
+    """As it is without the reporters in doubt."""
     accusations: Accusations | None
     evidence: dict[str, Evidence]
     """By kind, but for the reporters'."""
@@ -36,8 +36,8 @@ def gather(labels: GivenLabels, trusted: Dataset | None) -> Alarms:
         accusations = accuse_by_votes(labels, crowd) if can_accuse else None
     else:
         accusations = accuse_by_features(labels) if can_accuse else None
-        # What the accused explain must not count against everyone.
-        rest = labels if accusations is None else labels.without(accusations.accused[labels.who])
+        # What a few reporters explain must not count against everyone.
+        rest = labels if accusations is None else labels.without(accusations.doubted[labels.who])
         of_labels, crowd = labels_evidence(rest)
         found = [of_labels]
     if len(data.classes) < 2:

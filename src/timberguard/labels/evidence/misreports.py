@@ -16,13 +16,17 @@ from timberguard.labels.model.given import GivenLabels
 from timberguard.labels.model.grades import grade_distances
 from timberguard.labels.model.items import pair_numbers
 from timberguard.labels.model.noise import MOST_SLIPS, Crowd
+from timberguard.labels.predictions.calibration import softmax
 
 RATES = np.array([0.2, 0.5, 0.95])
 """The shares of a class that a reporter might flip."""
 _FURTHER_SLIPS = np.array([0, 0.5, 1])
-"""An honest reporter's further errors, as a share of `Misreports.slips`."""
-_SHIFTS = {-3.0: 0.05, -1.5: 0.15, 1.5: 0.15, 3.0: 0.05}
-"""How far an honest reporter's cases may move the log-odds of one class, and how often."""
+"""An honest reporter's further errors, as a share of the most that is honest."""
+_SHIFTS = (-3.0, -1.5, 1.5, 3.0)
+"""How far an honest reporter's cases may move the log-odds of one class."""
+_MOST_COUNTED = 2_000
+"""The busiest reporters show how common each honest kind is."""
+_ROUNDS = 100
 _LEAST_CHANCE = 0.005
 """No single label is proof."""
 
@@ -30,13 +34,16 @@ _LEAST_CHANCE = 0.005
 class Misreports:
     """Log likelihood ratios for each reporter, given what the crowd would have said of their rows."""
 
-    def __init__(self, labels: GivenLabels, crowd: Crowd, slips: float, weights: np.ndarray) -> None:
+    def __init__(self, labels: GivenLabels, crowd: Crowd, weights: np.ndarray) -> None:
         self._codes, self._who, self._n_classes = labels.codes, labels.who, len(crowd.rates)
-        self._allowed, self._slips, self._rows = labels.allowed, slips, np.arange(len(labels.codes))
+        self._allowed, self._rows = labels.allowed, np.arange(len(labels.codes))
         self.expected = (1 - _LEAST_CHANCE) * crowd.expected + _LEAST_CHANCE / self._n_classes
         self._given, self._balance = self.expected[self._rows, self._codes], self.expected.mean(axis=0)
         # What slips alone give each label. No difference in the cases moves that.
         self._floor = crowd.rates.min(axis=0).clip(max=MOST_SLIPS / max(self._n_classes - 1, 1))
+        # Only votes show how often the crowd errs. An honest reporter may make each mistake twice as often.
+        self._mistakes = crowd.rates * labels.items.are_votes * ~np.eye(self._n_classes, dtype=bool)
+        self._slips = np.clip(self._balance @ self._mistakes.sum(axis=1), MOST_SLIPS, 1 / 2)
         self.distances = grade_distances(labels.data, self.expected)
 
         cell = pair_numbers(self._who, self._codes)
@@ -80,16 +87,20 @@ class Misreports:
         return totals * self._allowed
 
     def _flipping(self, source: int) -> np.ndarray:
-        """(2, cells, rates) for flips from `source` to the label of a *cell*: one reporter's rows with one label.
+        """(2, cells, rates), for flips from `source`. A *cell* holds one reporter's rows with one label.
 
-        The first is the likelihood of the labels given the rows, and the second that of the rows given the
-        labels. Both are relative to the crowd's.
+        The first is the likelihood of the labels given the rows, relative to the crowd's. The second is the
+        ratio against a reporter who picks rows by their label, or who doubles the crowd's own mistake.
         """
-        odds = self.expected[:, source] / self._given
+        odds, usual = self.expected[:, source] / self._given, self._mistakes[source]
         unflipped = np.bincount(self._reporter, self._sizes * (self._label == source))[self._reporter]
         places = self._by_cell @ np.log1p(np.outer(odds, RATES)) + np.outer(unflipped, np.log1p(-RATES))
         resemblance = odds * self._balance[self._codes] / self._balance[source]
-        return np.array([places, self._by_cell @ np.log1p(np.outer(resemblance - 1, RATES))])
+        classes = self._by_cell @ np.log1p(np.outer(resemblance - 1, RATES))
+        doubled = self._by_cell @ np.log1p(odds * usual[self._codes]) + unflipped * np.log1p(
+            -usual[self._label]
+        )
+        return np.array([places, np.minimum(classes, places - doubled[:, None])])
 
     @cached_property
     def _strongest(self) -> np.ndarray:
@@ -101,7 +112,7 @@ class Misreports:
 
         choices = np.log(2 * len(RATES) * max(self._allowed.sum(), 1))
         starts = np.flatnonzero(np.diff(self._reporter, prepend=-1))
-        for source in np.flatnonzero(self._allowed.any(axis=1)):
+        for source in np.flatnonzero(self._allowed.any(axis=1)).tolist():
             ratios = logsumexp(self._flipping(source), axis=2) - choices
             ratios[:, ~self._allowed[source, self._label]] = -np.inf
             best = np.maximum(best, np.maximum.reduceat(ratios, starts, axis=1))
@@ -109,34 +120,46 @@ class Misreports:
 
     @cached_property
     def _slipping(self) -> np.ndarray:
+        return logsumexp(self._unshifted, axis=1) - np.log(self._unshifted.shape[1])
+
+    @cached_property
+    def _honest(self) -> np.ndarray:
+        """The likelihood of an honest reporter. Each kind weighs as much as it is common in this crowd.
+
+        The shares are fitted by EM, beside that of the flippers. Each kind is taken to have been seen in a
+        part of one reporter, so that a single odd one is judged as such.
+        """
+        kinds = np.hstack([self._unshifted, *map(self._shifted, _SHIFTS)])
+        logs = np.column_stack([kinds, self._strongest[0]])[:_MOST_COUNTED]
+        likelihoods, shares = softmax(logs), np.ones(logs.shape[1])
+        for _ in range(_ROUNDS):
+            shares = shares * (likelihoods.T @ (1 / (likelihoods @ shares))) + 1 / len(shares)
+        return logsumexp(kinds, axis=1, b=shares[:-1] / shares[:-1].sum())
+
+    @cached_property
+    def _unshifted(self) -> np.ndarray:
+        """(reporters, kinds), for those who get the same cases as the others."""
         ordinary = self._with_slips(self._given)
         if self.distances is None:
             return ordinary
         # On a scale, someone who draws the lines between grades a little differently is honest too.
         usual = max((self.expected * self.distances[self._codes]).sum(axis=1).mean(), 1 / 2)
         blurred = self.expected @ normalised(np.exp(-self.distances / usual))
-        return np.logaddexp(ordinary, self._with_slips(blurred[self._rows, self._codes])) - np.log(2)
+        return np.hstack([ordinary, self._with_slips(blurred[self._rows, self._codes])])
 
-    @cached_property
-    def _honest(self) -> np.ndarray:
-        """The likelihood of an honest reporter, averaged over how their cases lean and how much they slip."""
-        total = self._slipping + np.log1p(-sum(_SHIFTS.values()))
+    def _shifted(self, shift: float) -> np.ndarray:
+        """(reporters, kinds), for those whose cases move the log-odds of some one class by so much."""
         movable = (self.expected - self._floor).clip(0)
-        mass, own, floor = movable.sum(axis=1), movable[self._rows, self._codes], self._floor[self._codes]
+        mass, own, gain = movable.sum(axis=1), movable[self._rows, self._codes], np.expm1(shift)
+        by_class = []
         # Of two classes, a shift towards one is a shift away from the other.
-        shifted = range(self._n_classes if self._n_classes > 2 else 1)
-        for code in shifted:
-            for shift, chance in _SHIFTS.items():
-                gain = np.expm1(shift)
-                given = floor + own * (1 + gain * (self._codes == code)) / (
-                    1 + gain * movable[:, code] / mass
-                )
-                total = np.logaddexp(total, self._with_slips(given) + np.log(chance / len(shifted)))
-        return total
+        for code in range(self._n_classes if self._n_classes > 2 else 1):
+            moved = own * (1 + gain * (self._codes == code)) / (1 + gain * movable[:, code] / mass)
+            by_class.append(self._with_slips(self._floor[self._codes] + moved))
+        return logsumexp(by_class, axis=0) - np.log(len(by_class))
 
     def _with_slips(self, given: NDArray[np.floating]) -> np.ndarray:
-        """From the chance of each row's label, each reporter's likelihood relative to the crowd's."""
+        """From the chance of each row's label, the likelihood (reporters, slips) relative to the crowd's."""
         slipped = (1 - given) / max(self._n_classes - 1, 1) - given
         chances = given[:, None] + np.outer(slipped, self._slips * _FURTHER_SLIPS)
-        ratios = self._by_reporter @ np.log(chances / self._given[:, None])
-        return logsumexp(ratios, axis=1) - np.log(len(_FURTHER_SLIPS))
+        return self._by_reporter @ np.log(chances / self._given[:, None])

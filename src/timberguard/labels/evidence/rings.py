@@ -59,7 +59,7 @@ def _cohorts(labels: GivenLabels) -> NDArray[np.intp]:
 
 
 def _members(evidence: np.ndarray, cohort: NDArray[np.intp], n_directions: int) -> NDArray[np.bool_]:
-    """From each account's evidence at each rate, those of the run of cohorts that is likeliest to hold a ring."""
+    """From the accounts' evidence at each rate: the ring in the run of cohorts that likeliest has one."""
     threshold = np.log(n_directions / _FALSE_ALARMS)
     # One account that is guilty by itself makes no ring of the others.
     capped = evidence.clip(max=threshold)[:, :, None]

@@ -16,30 +16,29 @@ class Confusions:
     def __init__(self, codes: NDArray[np.intp], who: NDArray[np.intp], weights: np.ndarray) -> None:
         self._codes, self._who, self._weights = codes, who, weights
         self._cell = pair_numbers(who, codes)
+        first = np.unique(self._cell, return_index=True)[1]
+        self._reporter, self._label = who[first], codes[first]
         self._by_cell, self._by_reporter = summing(self._cell, weights), summing(who, weights)
 
     def likelihoods(self, truth: np.ndarray, crowd: np.ndarray) -> np.ndarray:
-        """(rows, classes): the chance of each row's label under each true class, from the reporter's other rows.
+        """(rows, classes): the chance that each row's reporter gives its label to a row of each class.
 
         M[k, j] = (n[k, j] + 5 P[k, j]) / (n[k] + 5), where P is the crowd's matrix with its diagonal scaled
         by the reporter's odds of being right.
         """
-        rows, own = np.arange(len(truth)), truth * self._weights[:, None]
-        in_cell = (self._by_cell @ truth)[self._cell] - own
-        in_all = (self._by_reporter @ truth)[self._who] - own
-        right = np.bincount(self._who, own[rows, self._codes])[self._who] - own[rows, self._codes]
-
-        size = in_all.sum(axis=1)
-        usual = (in_all @ crowd.diagonal() + crowd.diagonal().mean()) / (size + 1)
+        in_cell, in_all, cells = self._by_cell @ truth, self._by_reporter @ truth, np.arange(len(self._label))
+        size, right = in_all.sum(axis=1), np.bincount(self._reporter, in_cell[cells, self._label])
+        usual = in_all @ crowd.diagonal() / size
         rate = (right + PRIOR_LABELS * usual) / (size + PRIOR_LABELS)
-        odds = rate * (1 - usual) / ((1 - rate) * usual).clip(1e-12)
-        prior = crowd.T[self._codes]
-        prior[rows, self._codes] *= odds
+        odds = (rate * (1 - usual) / ((1 - rate) * usual).clip(1e-12))[self._reporter]
+
+        prior = crowd.T[self._label]
+        prior[cells, self._label] *= odds
         prior /= 1 + np.outer(odds - 1, crowd.diagonal())
-        return (in_cell.clip(0) + PRIOR_LABELS * prior) / (in_all.clip(0) + PRIOR_LABELS)
+        return ((in_cell + PRIOR_LABELS * prior) / (in_all[self._reporter] + PRIOR_LABELS))[self._cell]
 
     def class_shares(self, truth: np.ndarray) -> np.ndarray:
-        """(rows, classes): the true classes of the rows of each row's reporter, shrunk towards the table's."""
+        """(rows, classes): the balance of classes of each row's reporter, shrunk towards the table's."""
         counts = self._by_reporter @ truth + PRIOR_LABELS * truth.mean(axis=0)
         return normalised(counts)[self._who]
 

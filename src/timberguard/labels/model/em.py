@@ -12,6 +12,8 @@ from timberguard.labels.model.noise import Crowd
 from timberguard.labels.predictions.calibration import fit_blend, softmax
 
 _ROUNDS = 10
+_CORRELATION = 0.25
+"""Of the votes for one item, as a hard item misleads everyone. It only lowers the confidence."""
 _PRIORS = 3
 """How often the features are asked again, with the votes' last verdict to learn from."""
 
@@ -26,7 +28,7 @@ class Fit(NamedTuple):
 def fit_single_labels(
     labels: GivenLabels, crowd: Crowd, who: NDArray[np.intp], chose_rows: NDArray[np.bool_]
 ) -> np.ndarray:
-    """Each row's posterior, where most items have one label. That cannot show the crowd's rates, so they are given.
+    """Each row's posterior, where most items have one label. The crowd's rates stay as they are given.
 
     Reporters whose rows are marked in `chose_rows` have a balance of true classes of their own, as an
     attacker picks the rows to flip.
@@ -60,11 +62,13 @@ def fit_votes(labels: GivenLabels, answers: Answers) -> Fit:
             likelihoods = confusions.likelihoods(truth, rates)
             truth = _pooled(labels, prior, likelihoods)
             truth[known >= 0] = np.eye(n_classes)[known[known >= 0]]
-    return Fit(truth, Crowd(normalised(truth / likelihoods), rates))
+    # n votes that err together are worth n / (1 + (n - 1) r) independent ones: the design effect.
+    design_effect = 1 + _CORRELATION * (np.bincount(item)[item, None] - 1)
+    return Fit(normalised(truth ** (1 / design_effect)), Crowd(normalised(truth / likelihoods), rates))
 
 
 def settled(labels: GivenLabels, answers: Answers) -> NDArray[np.intp]:
-    """For each row, the class that a reviewer gave it, or else another vote for its item. -1 if there is none."""
+    """For each row, the class that a reviewer gave it or another vote for its item, or else -1."""
     told = np.array([pair for pair in answers.items() if pair[1] != CANNOT_TELL], np.intp).reshape(-1, 2)
     rows, classes = told.T
     of_item = np.full(len(labels.codes), -1)

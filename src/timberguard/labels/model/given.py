@@ -58,7 +58,7 @@ class GivenLabels:
         if target is not None:
             self.allowed[:, np.arange(n_classes) != target] = False
 
-        self._teaching, self._copies = np.ones(len(data)), np.bincount(self.point)
+        self._teaching, self._copies = np.ones(len(data), bool), np.bincount(self.point)
         self.own_views = [] if own is None else [np.log(self._by_point(own) + 1e-3)[None] / 2]
         self.shares = self.shares_after(np.zeros(len(data)), self.codes)
 

@@ -79,7 +79,7 @@ class Beliefs:
         return replace(self, truth=truth, posterior=posterior, flipped=flipped, outvoted=outvoted)
 
     def cleared(self, labels: GivenLabels, answers: Answers) -> NDArray[np.bool_]:
-        """The reporters in doubt whose re-checked labels fit an honest reporter far better, or were all right."""
+        """The reporters whose re-checked labels fit an honest one far better, or leave none in doubt."""
         assert self.accusations is not None
         told = np.array([pair for pair in answers.items() if pair[1] != CANNOT_TELL], np.intp).reshape(-1, 2)
         rows, n_reporters = told[:, 0], len(self.accusations.accused)
@@ -117,11 +117,11 @@ def _sources(labels: GivenLabels, alarms: Alarms, accusations: Accusations | Non
     sources, time = accusations.sources()[labels.who], alarms.evidence.get("time")
     if time is None or time.scope is None:
         return sources
-    return pair_numbers(sources, time.scope & accusations.accused[labels.who])
+    return pair_numbers(sources, (time.scope & accusations.accused[labels.who]).astype(np.intp))
 
 
 def _unexplained(risk: np.ndarray, explained: np.ndarray) -> np.ndarray:
-    """Two alarms may see one incident. The slope of `explained` on `risk` is the part that is counted already."""
+    """Two alarms may see one incident. The slope of `explained` on `risk` is the part already counted."""
     return risk * (1 - min(1, risk @ explained / max(risk @ risk, 1e-12)))
 
 

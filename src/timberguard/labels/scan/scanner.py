@@ -85,7 +85,7 @@ class Scanner:
             if found.outcome == Outcome.DISPUTED:
                 is_disputed = is_kept & (np.minimum(found.risk, posterior.risk) > DISPUTED_ABOVE)
                 regions += disputed_regions(labels, found, is_disputed)
-        # A label that has probably changed, or is outvoted, is flagged even where nothing may be done about it.
+        # A label that has probably changed, or is outvoted, is flagged even if it must be kept.
         is_idle = posterior.actionable < beliefs.flipped
         flagged = advice.probably_wrong | beliefs.outvoted | (is_idle & (beliefs.flipped > 1 / 2))
         return ScanResult(
