@@ -83,7 +83,7 @@ def _ring_details(labels: GivenLabels, beliefs: Beliefs, ring: Ring) -> dict[str
     data, theirs = labels.data, np.isin(labels.who, ring.members)
     times = pd.Series([] if data.times is None else data.times[theirs]).dropna()
     flipped = theirs & (beliefs.flipped > 1 / 2)
-    where = describe(data, flipped, among=beliefs.truth.argmax(axis=1) == ring.source)
+    where = describe(data, flipped, among=flipped | (data.codes == ring.source))
     return {
         "accounts": plain(labels.ids[ring.members]),
         "first_seen": shown_time(times.min()) if len(times) else None,

@@ -192,7 +192,7 @@ class ScanResult:
         share = "all" if len(self.directions) == 1 else f"{first['estimated_flips']:,} of them"
         return (
             f"About {self.estimated_flips:,} labels ({low:,} to {high:,}) look {verb}, {share} from "
-            f"{first['source']} to {first['target']}. Rows flagged: {self.flagged.sum():,}."
+            f"{first['source']} to {first['target']}."
         )
 
 

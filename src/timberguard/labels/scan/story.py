@@ -65,7 +65,7 @@ def with_its_place(found: Evidence, data: Dataset, beliefs: Beliefs, trusted: Da
         flows = np.bincount(found.likely * len(data.classes) + data.codes, found.risk**2)
     source, target = divmod(int(flows.argmax()), len(data.classes))
     taken = (likely == source) & (data.codes == target) & (flipped > min(DISPUTED_ABOVE, flipped.max() / 2))
-    where = describe(data, taken, found.scope)
+    where = describe(data, taken, found.scope & (taken | (data.codes == source)))
 
     names = dict(zip(("source", "target"), plain(data.classes[[source, target]]), strict=True))
     details = {**found.details, **names, **rule_details(where), "estimated_wrong": round(flipped.sum())}

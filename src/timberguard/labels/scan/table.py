@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from timberguard.data import Dataset
-from timberguard.data.guessing import with_guessed_roles
+from timberguard.data.annotators import labelled_rows
 from timberguard.errors import InputError
 from timberguard.labels.answers.coding import answers_of
 from timberguard.labels.scan.result import ScanResult
@@ -41,6 +41,7 @@ def scan(
     Parameters
     ----------
     X, y : the rows and their suspect labels
+        Votes need no feature, so X may be None. y may be a frame with a column per annotator.
     source, target : class, optional
         The true class of the flipped rows, and the label that they got. Default: any.
     reviewed : {position: label}, optional
@@ -67,7 +68,7 @@ def scan(
         With `trusted`, also `loss_change`: the change in errors on the trusted rows if this label
         alone were flipped. `attrs` holds `outcome`, `summary` and the findings behind them.
     """
-    data = with_guessed_roles(Dataset.of(X, y, groups=groups, times=times, reporters=reporters), keep)
+    data = labelled_rows(X, y, keep, groups=groups, times=times, reporters=reporters)
     seed = resolve_seed(random_state)
     if model is not None and trusted is None:
         raise InputError("A model serves to count errors on trusted rows. Pass trusted=(X, y) too.")
@@ -80,7 +81,7 @@ def scan(
 def rate_reporters(
     X: Any,
     y: Any,
-    reporters: ArrayLike,
+    reporters: ArrayLike | None = None,
     *,
     groups: ArrayLike | None = None,
     keep: Collection[Hashable] = (),
@@ -90,7 +91,7 @@ def rate_reporters(
 
     Parameters
     ----------
-    X, y : the rows and their labels. Votes need no feature, so X may be None.
+    X, y : as in `scan`
     reporters : who gave each label. Rows without an id serve as others, and are not rated.
     groups : ids, optional
         The item that each row is about, if items have several labels. Default: identical rows are one item.
@@ -106,11 +107,9 @@ def rate_reporters(
         scale, by how many grades); and `accused`, if the evidence exceeds `attrs["threshold"]` or they
         belong to a ring. An accusation shows disagreement. It does not show intent.
     """
-    if reporters is None:
+    data = labelled_rows(X, y, keep, reporters=reporters, groups=groups)
+    if data.reporters is None or pd.isna(data.reporters).all():
         raise InputError("reporters must say who gave each label.")
-    data = with_guessed_roles(Dataset.of(X, y, reporters=reporters, groups=groups), keep)
-    if pd.isna(data.reporters).all():
-        raise InputError("reporters holds no id.")
     found = scan_dataset(data, seed=resolve_seed(random_state)).evidence.get("reporters")
     if found is None or found.table is None:
         raise InputError("To rate reporters, y must have at least two classes.")
