@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
+from scipy.stats import zscore
 from sklearn.model_selection import cross_val_predict
 
 from benchmarks import common, wide
 from timberguard import Review
+from timberguard.encoding import FeatureEncoder
 
 BATCH = 10
 SETTINGS: dict[str, dict[str, Any]] = {
@@ -60,6 +63,8 @@ def measure(run: wide.Run, options: Namespace, slips: float, *, rival: bool) -> 
             "damage": run.damage,
         }
         line["won"] = data.score(labels, ~found.dropped) - run.poisoned
+        unchecked = found.relabelled & ~found.reviewed
+        line |= {"relabelled": unchecked.sum(), "were wrong": run.flipped[unchecked].sum()}
         if order is not None:
             line["cleanlab"] = data.score(fixed(run.y, order[:count], answers)) - run.poisoned
         yield line
@@ -78,9 +83,17 @@ def report_setting(name: str, options: Namespace) -> None:
     )
     groups = lines.groupby(["sets", "answers"])
     sums, by_attack = groups.sum(numeric_only=True), lines.groupby(["sets", "answers", "attack"]).sum()
-    table = sums.drop(columns="damage").div(sums["damage"], axis=0).rename(columns={"won": "review"})
+    table = sums.filter(["won", "cleanlab"]).div(sums["damage"], axis=0).rename(columns={"won": "review"})
+    table["unchecked relabels that were wrong"] = sums["were wrong"] / sums["relabelled"]
     table = table.join((by_attack["won"] / by_attack["damage"]).unstack()).assign(worst=groups["won"].min())
     common.print_table(f"Share of the damage undone, and the worst change in F1: {name}", table.reset_index())
+
+
+def errors_removed(X: Any, given: np.ndarray, true: np.ndarray) -> dict[str, int]:
+    ((_, review),) = reviews(X, given, true, [100])
+    left = {"review": review.result.likely, "cleanlab": fixed(given, cleanlab_order(X, given)[:100], true)}
+    errors = np.sum(given != true)
+    return {"errors": errors} | {method: errors - np.sum(labels != true) for method, labels in left.items()}
 
 
 def report_real_errors(options: Namespace) -> None:
@@ -88,16 +101,24 @@ def report_real_errors(options: Namespace) -> None:
     for path in sorted((options.data_dir / "real-errors").glob("*-*.csv.gz")):
         frame = pd.read_csv(path)
         X, given, true = frame.drop(columns=["given", "true"]), *frame[["given", "true"]].to_numpy(int).T
-        ((_, review),) = reviews(X, given, true, [100])
-        left = {
-            "review": review.result.likely,
-            "cleanlab": fixed(given, cleanlab_order(X, given)[:100], true),
-        }
-        errors = np.sum(given != true)
-        removed = {method: errors - np.sum(labels != true) for method, labels in left.items()}
-        lines.append({"file": path.name, "errors": errors, **removed})
+        lines.append({"file": path.name, **errors_removed(X, given, true)})
     total = {"file": "all", **pd.DataFrame(lines).sum(numeric_only=True)}
     common.print_table("Errors removed, net, by 100 answers", [*lines, total])
+
+
+def report_scattered_errors(options: Namespace) -> None:
+    """Honest errors in 5% of 1,500 rows, likelier on ambiguous rows and along a direction of the features."""
+    lines = []
+    for name in options.sets:
+        data, rng = wide.split(name, options.data_dir), np.random.default_rng(0)
+        X, true = data.X[:1500], data.y[:1500]
+        points = FeatureEncoder("onehot", "quantile", impute=True).fit_transform(X)
+        chances = cross_val_predict(wide.victim(), X, true, method="predict_proba")[np.arange(len(X)), true]
+        odds = np.exp(zscore(points @ rng.normal(size=points.shape[1])) - logit(chances.clip(0.02, 0.98)) / 2)
+        given = fixed(true, rng.choice(len(X), len(X) // 20, replace=False, p=odds / odds.sum()), 1 - true)
+        lines.append({"sets": wide.group_of(name), **errors_removed(X, given, true)})
+    totals = pd.DataFrame(lines).groupby("sets").sum().reset_index()
+    common.print_table("Scattered errors removed, net, by 100 answers", totals)
 
 
 def report_bound(options: Namespace) -> None:
@@ -119,7 +140,8 @@ def report_bound(options: Namespace) -> None:
 
 
 def main() -> None:
-    parser, parts = wide.parser(__doc__), [*SETTINGS, "real errors", "bound"]
+    others = {"real errors": report_real_errors, "scattered": report_scattered_errors, "bound": report_bound}
+    parser, parts = wide.parser(__doc__), [*SETTINGS, *others]
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--answers", nargs="+", type=int, default=[10, 25, 50, 100, 200])
     parser.add_argument("--trials", type=int, default=100, help="simulations of the bound")
@@ -128,7 +150,7 @@ def main() -> None:
         if part in SETTINGS:
             report_setting(part, options)
         else:
-            (report_bound if part == "bound" else report_real_errors)(options)
+            others[part](options)
 
 
 if __name__ == "__main__":

@@ -167,3 +167,40 @@ def test_the_terminal_tells_classes_from_its_words_among_unlabelled_rows(review,
     assert (sheet["row"] == sheet["id"]).all()
     sheet.assign(answer="ok!").to_csv(SHEET, index=False)
     assert "Answers: 13 " in review().out
+
+
+def test_second_opinions_on_sheets_count_once_and_outvote_an_answer(review):
+    review()
+    first = filled()
+    slip, right = first.loc[0, ["id", "answer"]]
+    first.loc[0, "answer"] = {"ham": "spam", "spam": "ham"}[right]
+    first.to_csv(SHEET, index=False)
+    assert review("--again").code == 0
+    assert set(filled()["id"]) == set(first["id"]) and pd.read_csv(SHEET)["answer"].isna().all()
+    filled().to_csv("colleague.csv", index=False)
+    for _ in range(2):
+        assert "Second opinions: 10." in review("--again", "--answers", "colleague.csv").out
+    assert filled()["id"].tolist() == [slip]
+    filled().to_csv(SHEET, index=False)
+    assert "No answer is waiting" in review("--again").out
+    assert answers_by_id()[slip] == [first["answer"][0], right, right]
+    assert pd.read_csv(SHEET.with_name("repaired.csv"), index_col="id")["y"][slip] == right
+
+
+def test_the_terminal_takes_second_opinions_and_goes_back(review, monkeypatch):
+    review()
+    (sheet := filled()).to_csv(SHEET, index=False)
+    typed = iter(["ham", "<", "?", "quit"])
+    monkeypatch.setattr("builtins.input", lambda prompt: next(typed))
+    assert review("--interactive", "--again").code == 0
+    assert list(answers_by_id().values()) == [[sheet["answer"][0], None], *sheet["answer"][1:]]
+
+
+def test_a_named_model_is_judged_on_the_checked_rows(review):
+    assert review("--model", "sklearn-tree").code == 0
+    filled().to_csv(SHEET, index=False)
+    assert "Model" not in review().out
+    assert "of 10 before the repair" in review("--model", "sklearn-tree").out
+    model = json.loads(SHEET.with_name("result.json").read_text())["model"]
+    assert (model["checked"]["rows"], model["at_random"]["rows"]) == (10, 2)
+    assert model["checked"]["after"] >= 8

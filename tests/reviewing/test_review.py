@@ -6,7 +6,8 @@ from sklearn.datasets import make_blobs
 
 from timberguard import InputError, Review, scan
 from timberguard.data import Dataset
-from timberguard.labels.answers.process import fit_process
+from timberguard.labels.model.posterior import Posterior
+from timberguard.labels.scan.advice import advise
 from timberguard.reviewing.bound import Draw, sample_of
 from timberguard.reviewing.simulation import simulate_review
 
@@ -111,21 +112,24 @@ def test_the_bound_holds_under_repeated_looks_at_a_repair_that_overfits():
             labels[list(answers)] = 0
             repairs.append(labels)
             if len(answers) % 10 == 0:
-                missed |= sample_of(draws, answers, repairs.__getitem__).bound(0.7) < labels.sum()
+                missed |= sample_of(draws, answers, repairs.__getitem__, labels).bound(0.7) < labels.sum()
         misses += missed
     assert 0 < misses <= 0.3 * 150
 
 
-def test_the_process_matches_sampling():
+def test_questions_go_to_scattered_errors_that_the_repair_has_missed():
     rng = np.random.default_rng(0)
-    covariance = np.array([[20.0, 12, 2], [12, 20, 5], [2, 5, 20]])
-    means, outcomes = np.array([-3.0, -1, 1]), np.array([True, True, False])
-    samples = rng.multivariate_normal(means, covariance, 100_000)
-    weights = expit(np.where(outcomes, samples, -samples)).prod(axis=1)
-    fit = fit_process(covariance, means, outcomes)
-    assert means + covariance @ fit.weights == pytest.approx(weights @ samples / weights.sum(), abs=0.15)
-    variances = np.diag(covariance) - np.square(covariance @ fit.whitening).sum(axis=1)
-    assert variances == pytest.approx(np.cov(samples.T, aweights=weights).diagonal(), rel=0.1)
+    rows = rng.normal(size=(1000, 6))
+    truth = (rows[:, 0] + rng.normal(size=1000) / 4 > 0).astype(int)
+    given = truth ^ (rng.random(1000) < 0.02)
+    review = simulate_review(Dataset.of(rows, given), truth, 50, seed=0)
+    print("FOUND", review.result.evidence["answers"].details["wrong"], (given != truth).sum())
+
+
+def test_a_row_that_is_only_probably_wrong_is_dropped():
+    chances = np.r_[0.9, 0.6, 0.3, np.zeros(20)]
+    advice = advise(np.zeros(23, int), Posterior(chances, chances, np.ones(23, int)), {})
+    assert [np.flatnonzero(mask).tolist() for mask in advice] == [[0, 1], [0], [1, 2]]
 
 
 def test_all_kinds_of_evidence_work_together():

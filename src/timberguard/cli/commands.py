@@ -144,12 +144,22 @@ class ScanOptions(LabelOptions):
     seed: Seed = 0
 
 
+@dataclass(frozen=True)
+class JudgedModelOptions(ModelOptions):
+    """A review fits no model unless one is named."""
+
+    name: Annotated[
+        str, in_panel("Model")("Your model, to see what the repair does to it.", "--model", metavar="MODEL")
+    ] = ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReviewOptions(LabelOptions):
     """Write a sheet of labels to re-check. Fill it in and run again, for the next sheet and the repair."""
 
     batch: Annotated[int, _asking("The rows on a sheet.", min=1, metavar="N")] = 20
     interactive: Annotated[bool, _asking("Ask row by row in the terminal.", "--interactive", "-i")] = False
+    again: Annotated[bool, _asking("Ask for second opinions on earlier answers.", "--again")] = False
     first: Annotated[
         Path | None,
         _asking("Start with the rows that this output lists, such as trace's top.csv.", metavar="FILE"),
@@ -169,6 +179,7 @@ class ReviewOptions(LabelOptions):
     ] = False
     bound: Annotated[str, _bound("Say how many more checks this bound takes.", metavar="N|N%")] = "1%"
     confidence: Annotated[float, _bound("The confidence of the bound.", metavar="SHARE")] = 0.95
+    model: JudgedModelOptions
     output: OutputOptions
 
 

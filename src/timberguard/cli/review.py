@@ -1,14 +1,17 @@
 """`timberguard review`: re-check a few labels, and repair the table from the answers."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from timberguard.cli.budgets import parse_budget
 from timberguard.cli.commands import ReviewOptions
 from timberguard.cli.inputs import load_like, load_table
+from timberguard.cli.models import fit_arguments, load_model
 from timberguard.cli.outputs import default_folders, output_folder, write_result
 from timberguard.cli.permissions import as_private_as
 from timberguard.cli.review_terminal import ask_in_terminal
@@ -36,6 +39,10 @@ def review(options: ReviewOptions) -> None:
     wanted = parse_budget(options.bound)
     if not 0 < options.confidence < 1:
         raise InputError(f"--confidence lies between 0 and 1, such as 0.95, not {options.confidence}.")
+    if options.again and options.at_random:
+        raise InputError("--again asks about answered rows, and --at-random about new ones. Choose one.")
+    model = load_model(options.model, seed=0) if options.model.name else None
+    fit_params = fit_arguments(options.model.fit)
     table = load_table(options.data, options.roles, for_a_model=False)
     trusted = load_like(options.trusted, options.data, table)
     direction = {"source": table.class_named(options.source), "target": table.class_named(options.target)}
@@ -57,15 +64,27 @@ def review(options: ReviewOptions) -> None:
         if taken := take_answers(folder, [*sheets_in(out), *(options.answers or [])], amend=options.amend):
             say(f"Took {taken:,} new answer(s).")
         reviewing = _resume(folder, options, trusted, direction)
+        ask = partial(_next_rows, reviewing, options)
         if options.interactive:
-            ask_in_terminal(folder, reviewing, options.at_random)
-        asked = sorted(reviewing.ask(options.batch, at_random=options.at_random).tolist())
+            ask_in_terminal(folder, reviewing, ask, options.again)
+        asked = ask(options.batch)
         folder.keep_draws(reviewing.draws)
-        replace_sheet(folder, asked)
+        replace_sheet(folder, asked, again=options.again)
         _write_repair(table, reviewing, out)
         result = _findings(table, reviewing, budget_in_rows(wanted, len(table)), options.confidence)
+        if model is not None and result["answers"] - result["cannot_tell"] > 1:
+            result["model"] = _rows_right(reviewing.effect_on(model, fit_params=fit_params))
         write_result({"data": table.summary(), **direction, **result}, "review", out)
     _show(result, len(asked), folder, out / repaired_name(table))
+
+
+def _next_rows(reviewing: Review, options: ReviewOptions, count: int) -> list[int]:
+    """In the table's order, which does not give away the suspects."""
+    if not options.again:
+        return sorted(reviewing.ask(count, at_random=options.at_random).tolist())
+    if not len(rows := reviewing.ask_again(count)):
+        say("No answer is waiting for a second opinion. Leave out --again to check new rows.")
+    return sorted(rows.tolist())
 
 
 def _default_folder(table: Table) -> Path | None:
@@ -114,16 +133,25 @@ def _write_repair(table: Table, reviewing: Review, folder: Path) -> None:
         write_sheet(table.identify(changes, changed), folder / "changes.csv")
 
 
+def _rows_right(effect: pd.DataFrame) -> dict[str, dict[str, int]]:
+    right = effect[["before", "after"]].eq(effect["answer"], axis=0)
+    parts = {"checked": right, "at_random": right[effect["at_random"]]}
+    return {name: {"rows": len(part), **part.sum().to_dict()} for name, part in parts.items()}
+
+
 def _findings(table: Table, reviewing: Review, wanted: int, confidence: float) -> dict[str, Any]:
     found, answers = reviewing.result, reviewing.reviewed
+    counts = found.evidence["answers"].details if answers else {}
     try:
         checks = reviewing.checks_needed(wanted, confidence)
     except InputError:  # rows on which the reviewer could not tell keep the bound above the one wanted
         checks = None
     return {
         "answers": len(answers),
-        "wrong": sum(label not in (None, table.y.iloc[row]) for row, label in answers.items()),
-        "cannot_tell": sum(label is None for label in answers.values()),
+        "wrong": counts.get("wrong", 0),
+        "cannot_tell": counts.get("cannot_tell", 0),
+        "second_opinions": sum(len(said) - 1 for said in answers.values() if isinstance(said, list)),
+        "error_rate": reviewing.error_rate,
         "relabelled": int(found.relabelled.sum()),
         "dropped": int(found.dropped.sum()),
         "done": bool(reviewing.done),
@@ -142,7 +170,13 @@ def _show(result: dict[str, Any], asked: int, folder: ReviewFolder, repaired: Pa
     say()
     if result["answers"]:
         say("Answers: {answers:,} (wrong labels: {wrong:,}; cannot tell: {cannot_tell:,})".format(**result))
+        if result["second_opinions"]:
+            say("Second opinions: {second_opinions:,}. About {error_rate:.0%} of answers are wrong.".format(**result))
         say(f"Repair: {result['relabelled']:,} relabelled and {result['dropped']:,} dropped, in {repaired}")
+        if "model" in result:
+            line = "right on {before:,} of {rows:,} before the repair, and on {after:,} after".format
+            say(f"Model, on the checked rows (mostly suspects): {line(**result['model']['checked'])}")
+            say(f"  On those drawn at random: {line(**result['model']['at_random'])}")
         _show_bound(len(folder.table), **result["bound"])
         say(result["advice"], style="bold")
     else:

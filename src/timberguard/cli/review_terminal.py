@@ -1,6 +1,6 @@
 """Reviewing row by row in the terminal."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 from rich.columns import Columns
 from rich.console import Console
@@ -16,39 +16,40 @@ from timberguard.reviewing.sheet import shown_values
 _BATCH = 10
 
 
-def ask_in_terminal(folder: ReviewFolder, review: Review, at_random: bool) -> None:
+def ask_in_terminal(folder: ReviewFolder, review: Review, ask: Callable[[int], list[int]], again: bool) -> None:
     """Ask until the user stops. Each answer is on disk before the next question."""
     prompt = Prompt(folder.classes, in_terminal=True)
     say()
     say(str(prompt))
-    while rows := review.ask(_BATCH, at_random=at_random).tolist():
+    while rows := ask(_BATCH):
         folder.keep_draws(review.draws)
-        answers = _ask_batch(folder, prompt, sorted(rows))
-        review.tell(list(answers), list(answers.values()))
+        answers = _ask_batch(folder, prompt, rows, again)
+        review.tell(list(answers), list(answers.values()), again=again)
         if len(answers) < len(rows):
             return
         say()
         say(review.advice, style="bold")
 
 
-def _ask_batch(folder: ReviewFolder, prompt: Prompt, rows: list[int]) -> dict[int, Hashable | None]:
+def _ask_batch(folder: ReviewFolder, prompt: Prompt, rows: list[int], again: bool) -> dict[int, Hashable | None]:
     answers: dict[int, Hashable | None] = {}
     values = shown_values(folder.table, rows).to_dict("records")
     while len(answers) < len(rows):
         row = rows[len(answers)]
         say()
-        say(f"Question {len(folder.saved.answers) + 1}: line {folder.table.lines.iloc[row]}", style="bold")
+        title = "Second opinion" if again else f"Question {len(folder.saved.answers) + 1}"
+        say(f"{title}: line {folder.table.lines.iloc[row]}", style="bold")
         _show(values[len(answers)])
         meaning = _ask(prompt, str(folder.table.y.iloc[row]), can_go_back=bool(answers))
         if meaning is Word.QUIT:
             break
         if meaning is Word.BACK:
-            del folder.saved.answers[folder.key_of(answers.popitem()[0])]
+            folder.take_back(folder.key_of(answers.popitem()[0]))
         else:
             answer = None if isinstance(meaning, Word) else meaning
             answers[row] = None if answer is None else folder.classes[answer]
-            folder.show(row)
-            folder.record(folder.key_of(row), answer)
+            shown = folder.saved.shown[folder.show(row, again=again)]
+            folder.record(shown.question, answer, shown.turn)
         folder.save()
     return answers
 

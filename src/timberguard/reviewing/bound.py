@@ -65,10 +65,9 @@ class RandomChecks(NamedTuple):
 
 
 def sample_of(
-    draws: Sequence[Draw], answers: Answers, labels_after: Callable[[int], np.ndarray]
+    draws: Sequence[Draw], answers: Answers, labels_after: Callable[[int], np.ndarray], today: np.ndarray
 ) -> RandomChecks:
     """`labels_after(n)` gives the repaired labels, as they stood after the first n answers."""
-    today = labels_after(len(answers))
     rows, truths = (np.fromiter(part, np.intp, len(answers)) for part in (answers.keys(), answers.values()))
     turns = {row: turn for turn, row in enumerate(answers)}
     unanswered = np.ones(len(today), bool)

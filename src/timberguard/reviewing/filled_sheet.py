@@ -36,23 +36,23 @@ def take_answers(review: ReviewFolder, sheets: Iterable[Path], *, amend: bool = 
     taken = 0
     for sheet in sheets:
         if answers := read_answers(review, sheet, amend=amend):
-            for key, label in answers.items():
-                review.record(key, label)
+            for (key, turn), label in answers.items():
+                review.record(key, label, turn)
             review.save()
             taken += len(answers)
     return taken
 
 
-def replace_sheet(review: ReviewFolder, rows: Sequence[int]) -> None:
+def replace_sheet(review: ReviewFolder, rows: Sequence[int], *, again: bool = False) -> None:
     """Ask about these rows. Earlier sheets are put away, and never deleted: they may hold notes."""
     path = review.path.with_name(SHEET_NAME)
-    content = sheet_of(review, rows) if rows else None
+    content = sheet_of(review, rows, again=again) if rows else None
     review.save()  # first, so that every key on a sheet is on record
     for sheet in sheets_in(path.parent):
         if sheet.read_bytes() != content:
-            for key, answer in read_answers(review, sheet, amend=True).items():
-                if key not in review.saved.answers:  # saved while this run was at work
-                    review.record(key, answer)
+            for (key, turn), answer in read_answers(review, sheet, amend=True).items():
+                if turn >= len(review.saved.opinions(key)):  # saved while this run was at work
+                    review.record(key, answer, turn)
                     review.save()
             _put_away(sheet)
     if content is not None and not path.exists():
@@ -71,8 +71,8 @@ def sheet_prompt(review: ReviewFolder) -> Prompt:
     return Prompt([*review.classes, *(label for label in shown if match(label, review.classes) is None)])
 
 
-def read_answers(review: ReviewFolder, path: Path, *, amend: bool = False) -> dict[str, str | None]:
-    """The sheet's new answers by question, in the order of asking. One bad line stops them all."""
+def read_answers(review: ReviewFolder, path: Path, *, amend: bool = False) -> dict[tuple[str, int], str | None]:
+    """The sheet's new answers by question and turn, in the order of asking. One bad line stops them all."""
     saved = review.saved
     prompt = sheet_prompt(review)
     sheet = _read(path, ["answer", "key"])
@@ -85,7 +85,8 @@ def read_answers(review: ReviewFolder, path: Path, *, amend: bool = False) -> di
     has_lost_letters = any(
         cells.get("label", "").count("?") > written[cells["key"]]["label"].count("?") for cells in known
     )
-    given: dict[str, str | None] = {}
+    given: dict[tuple[str, int], str | None] = {}
+    known_already = set()
     for line, cells in answered.items():
         try:
             if (key := cells["key"]) not in written:
@@ -96,17 +97,21 @@ def read_answers(review: ReviewFolder, path: Path, *, amend: bool = False) -> di
             meaning = prompt.read(cells["answer"], written[key]["label"], spelled_out)
             if meaning == "":
                 raise InputError("The row's label has changed since it was asked about. Write its class.")
-            question = saved.shown[key].question
+            question, turn = saved.shown[key].question, saved.shown[key].turn
             answer = None if isinstance(meaning, Word) else meaning
-            if given.setdefault(question, answer) != answer:
+            if given.setdefault((question, turn), answer) != answer:
                 raise InputError("The same row has another answer further up.")
-            if saved.answers.get(question, answer) != answer and not amend:
-                earlier = saved.answers[question] or Word.CANNOT_TELL.value
+            said = saved.opinions(question)
+            if turn < len(said) and said[turn] == answer:
+                known_already.add((question, turn))
+            elif turn < len(said) and not amend:
+                earlier = said[turn] or Word.CANNOT_TELL.value
                 raise InputError(f"This row already has the answer {earlier!r}. Add --amend to replace it.")
         except InputError as error:
             raise InputError(f"Line {line} of {path}: {error}") from None
-    new = {key for key, answer in given.items() if key not in saved.answers or saved.answers[key] != answer}
-    return {key: given[key] for key in saved.questions if key in new}
+    places = {key: place for place, key in enumerate(saved.questions)}
+    new = sorted(given.keys() - known_already, key=lambda asked: (places[asked[0]], asked[1]))
+    return {asked: given[asked] for asked in new}
 
 
 def _as_written(review: ReviewFolder, sheet: pd.DataFrame) -> dict[str, dict[str, str]]:

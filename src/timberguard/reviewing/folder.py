@@ -12,6 +12,7 @@ import pandas as pd
 from pandas.util import hash_array
 
 from timberguard.errors import InputError
+from timberguard.labels.answers.coding import as_reviewed
 from timberguard.readers import Table
 from timberguard.readers.spelling import match
 from timberguard.reviewing.identity import Contents, identifying_columns
@@ -74,20 +75,31 @@ class ReviewFolder:
             self._keys[row] = key
         return self._keys[row]
 
-    def show(self, row: int) -> str:
+    def show(self, row: int, *, again: bool = False) -> str:
         """Record that the row is put to a reviewer as it now stands. Returns its key for a sheet."""
         key, question = self.key_of(row), self.contents.question(row)
-        shown = Shown(key, question.label, question.row, question.line)
+        turn = len(self.saved.opinions(key)) if again else 0
+        shown = Shown(key, question.label, question.row, question.line, turn)
         self.saved.questions[key] = question
         sheet_key = key if self.saved.shown.get(key, shown) == shown else _key(*shown)
         self.saved.shown[sheet_key] = shown
         return sheet_key
 
-    def record(self, key: str, answer: str | None) -> None:
-        """Take an answer. If it replaces another, the draws that relied on that one no longer count."""
+    def record(self, key: str, answer: str | None, turn: int = 0) -> None:
+        """Take an answer or, from turn 1, a second opinion. Draws that relied on a replaced answer lapse."""
+        if turn:
+            self.saved.second_opinions.setdefault(key, [])[turn - 1 : turn] = [answer]
+            return
         if self.saved.answers.get(key, answer) != answer:
             self.saved.draws = []
         self.saved.answers[key] = answer
+
+    def take_back(self, key: str) -> None:
+        """Forget the last thing that was said of a question."""
+        if self.saved.second_opinions.get(key):
+            self.saved.second_opinions[key].pop()
+        else:
+            del self.saved.answers[key]
 
     @property
     def lost(self) -> list[str]:
@@ -106,17 +118,22 @@ class ReviewFolder:
                 f"in column {column!r}.{more} "
                 "Restore it, or run review with --skip-changed, which sets such answers aside."
             )
-        return {self.rows[key]: self._class_of(key) for key in saved.answers if key in self.rows}
+        return as_reviewed(
+            {
+                self.rows[key]: [self._class_of(key, answer) for answer in saved.opinions(key)]
+                for key in saved.answers
+                if key in self.rows
+            }
+        )
 
-    def _class_of(self, key: str) -> Hashable | None:
+    def _class_of(self, key: str, answer: str | None) -> Hashable | None:
         """An answer whose class has left the table counts as "cannot tell" until the class is back."""
-        answer, row = self.saved.answers[key], self.rows[key]
         if answer is None:
             return None
         if (name := match(answer, self.classes)) is not None:
             return self.classes[name]
         if match(self.saved.questions[key].label, self.classes) is None:  # The classes have been renamed.
-            line = self.table.lines.iloc[row]
+            line = self.table.lines.iloc[self.rows[key]]
             raise InputError(f"The answer for line {line} is {answer!r}, which is no class of the table.")
         return None
 

@@ -1,8 +1,8 @@
 """A person re-checks a few labels, and the scan learns from each answer."""
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -13,13 +13,14 @@ from timberguard.data import Dataset
 from timberguard.data.guessing import with_guessed_roles
 from timberguard.errors import InputError
 from timberguard.geometry.one_thread import one_thread
-from timberguard.labels.answers.coding import CANNOT_TELL, answers_of, checked_rows, with_answers
+from timberguard.labels.answers.coding import CANNOT_TELL, Answers, answers_of, as_reviewed, checked_rows, with_answers
 from timberguard.labels.answers.covariance import Rows
 from timberguard.labels.answers.model import AnswerModel
 from timberguard.labels.scan.result import ScanResult
 from timberguard.labels.scan.scanner import Scanner
 from timberguard.models.seeds import resolve_seed
 from timberguard.reviewing.bound import Draw, RandomChecks, sample_of
+from timberguard.reviewing.effect import predictions_on_checked
 from timberguard.threat import budget_in_rows
 
 _RANDOM_EVERY = 5
@@ -91,9 +92,17 @@ class Review:
 
     @property
     def reviewed(self) -> dict[int, Any]:
-        """The answers by position, in the order told. None stands for "cannot tell"."""
-        classes = self._scanner.data.classes.tolist()
-        return {row: None if code == CANNOT_TELL else classes[code] for row, code in self._answers.items()}
+        """The answers by position, in the order told. None stands for "cannot tell".
+
+        A row with second opinions has a list of all that was said.
+        """
+        names = dict(enumerate(self._scanner.data.classes.tolist()))
+        return as_reviewed({row: list(map(names.get, said)) for row, said in self._answers.opinions.items()})
+
+    @property
+    def error_rate(self) -> float:
+        """The estimated share of answers that are wrong."""
+        return self._answer_model.error_rate
 
     @property
     def draws(self) -> list[Draw]:
@@ -105,8 +114,7 @@ class Review:
 
         A fifth are drawn at random; with `at_random` all are, which tightens the bound fastest.
         """
-        if not isinstance(n, Integral) or n < 0:
-            raise InputError(f"Ask for a whole number of rows, not {n!r}.")
+        _check_count(n)
         told = len(self._answers)
         n_random = (
             n if at_random else max((told + n) // _RANDOM_EVERY - told // _RANDOM_EVERY, n - _MOST_AIMED)
@@ -122,9 +130,24 @@ class Review:
                 asked, self._answer_model.questions(n - len(asked), asked[:_MOST_AIMED], free, rng)
             )
 
-    def tell(self, rows: Any, labels: Any) -> None:
-        """Record the right labels of these rows, asked for or not. None stands for "cannot tell"."""
-        self._answers = with_answers(self._answers, rows, labels, self._scanner.data)
+    def ask_again(self, n: int = 10) -> Rows:
+        """Up to `n` answered rows for a second opinion: first those in doubt that would move many others.
+
+        Put them to another person, and tell what they say with `again=True`. A row is settled once two agree.
+        """
+        _check_count(n)
+        unsettled = [row for row, said in self._answers.opinions.items() if len(set(said)) == len(said)]
+        rows = self._order[np.isin(self._order, unsettled)]
+        rng = np.random.default_rng([self.seed, len(self._answers)])
+        with one_thread():
+            return self._answer_model.second_questions(n, rows, self._without(self._order, ()), rng)
+
+    def tell(self, rows: Any, labels: Any, *, again: bool = False) -> None:
+        """Record the right labels of these rows, asked for or not. None stands for "cannot tell".
+
+        With `again` they are second opinions. A row's first answer stands until they outvote it.
+        """
+        self._answers = with_answers(self._answers, rows, labels, self._scanner.data, again=again)
         for name in ("_answer_model", "result"):
             vars(self).pop(name, None)
 
@@ -136,6 +159,17 @@ class Review:
     def suspects(self) -> pd.DataFrame:
         """The table of `scan`, given the answers."""
         return self.result.table()
+
+    def effect_on(self, model: Any, *, fit_params: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """What your model says of each checked row, when it is fitted `before` and `after` the repair.
+
+        Neither fit sees the row, and the repair does not see its `answer`. Most checked rows were chosen as
+        suspects, so only those marked `at_random` stand for the table. It takes ten fits.
+        """
+        data = replace(self._scanner.data, fit_params=fit_params or {})
+        table = predictions_on_checked(model, data, self._scanner, self._answers)
+        table["at_random"] = table.index.isin([draw.row for draw in self._draws])
+        return table.set_axis(data.index[table.index])
 
     @property
     def done(self) -> bool:
@@ -160,8 +194,8 @@ class Review:
     def bound(self, confidence: float = 0.95) -> int:
         """At most this many labels are still wrong after the repair, whatever the attack.
 
-        It holds at this confidence however often you look, if the answers are right and the attacker did
-        not know the seed. Rows on which the reviewer could not tell count as wrong.
+        It holds at this confidence however often you look, if the answers that stand are right and the attacker
+        did not know the seed. Rows on which the reviewer could not tell count as wrong.
         """
         return self._sample(confidence).bound(confidence)
 
@@ -208,13 +242,15 @@ class Review:
         return np.array(rows, np.intp)
 
     def _labels_after(self, count: int) -> Rows:
+        """The repair from the first answers alone, as the bound's bets may use nothing that came later."""
         if count not in self._repairs:
-            answers = dict(islice(self._answers.items(), count))
-            posterior = self._scanner.posterior(
-                answers, self._answer_model if count == len(self._answers) else None
-            )
-            self._repairs[count] = self._scanner.repaired_codes(answers, posterior).astype(np.uint8)
+            self._repairs[count] = self._repair(self._answers.first(count))
         return self._repairs[count]
+
+    def _repair(self, answers: Answers) -> Rows:
+        is_current = answers.opinions == self._answers.opinions
+        posterior = self._scanner.posterior(answers, self._answer_model if is_current else None)
+        return self._scanner.repaired_codes(answers, posterior).astype(np.uint8)
 
     def _recent_changes(self) -> int:
         told = len(self._answers)
@@ -223,7 +259,12 @@ class Review:
     def _sample(self, confidence: float) -> RandomChecks:
         if not (isinstance(confidence, Real) and 0 < confidence < 1):
             raise InputError(f"The confidence must lie between 0 and 1, such as 0.95, not {confidence!r}.")
-        return sample_of(self._draws, self._answers, self._labels_after)
+        return sample_of(self._draws, self._answers, self._labels_after, self._repair(self._answers))
+
+
+def _check_count(n: Any) -> None:
+    if not isinstance(n, Integral) or n < 0:
+        raise InputError(f"Ask for a whole number of rows, not {n!r}.")
 
 
 def _checked_draws(draws: Any, answered: list[int], n_rows: int) -> list[Draw]:

@@ -16,14 +16,14 @@ OWN_COLUMNS = ("row", "line", "label", "answer", "key")
 _LONGEST = 2_000
 
 
-def sheet_of(review: ReviewFolder, rows: Sequence[int]) -> bytes:
+def sheet_of(review: ReviewFolder, rows: Sequence[int], *, again: bool = False) -> bytes:
     """The sheet that asks about the rows at these positions. The review records them as shown."""
     part = review.table.take(rows)
     values = shown_values(review.table, rows)
     ids = values.iloc[:, : part.ids.shape[1]]
     where = pd.DataFrame({"row": part.y.index, "line": part.lines.array})
     asked = pd.DataFrame({"label": part.y.array, "answer": ""})
-    keys = pd.DataFrame({"key": list(map(review.show, rows))})
+    keys = pd.DataFrame({"key": [review.show(row, again=again) for row in rows]})
     sheet = pd.concat([where, ids, asked, values.drop(columns=ids.columns), keys], axis=1)
     return as_sheet(sheet)
 

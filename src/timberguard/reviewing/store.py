@@ -34,6 +34,8 @@ class Shown(NamedTuple):
     row: int | None = None
     """None for a sheet of version 1, which may also have shown a later label."""
     line: int | None = None
+    turn: int = 0
+    """The opinions that the row already had, if it was shown for another."""
 
 
 @dataclass
@@ -49,6 +51,8 @@ class SavedReview:
     """By the keys on the sheets."""
     answers: dict[str, str | None] = field(default_factory=dict)
     """A class for each question, in the order given. None stands for "cannot tell"."""
+    second_opinions: dict[str, list[str | None]] = field(default_factory=dict)
+    """What was said of a question after its answer."""
     set_aside: list[str] = field(default_factory=list)
     """The answers whose rows the user knows to have changed."""
     first: list[str] = field(default_factory=list)
@@ -84,6 +88,10 @@ class SavedReview:
         write_atomically(
             path, json.dumps({"format_version": FORMAT_VERSION, **saved}, allow_nan=False) + "\n"
         )
+
+    def opinions(self, key: str) -> list[str | None]:
+        """A question's answer, and its second opinions."""
+        return [self.answers[key], *self.second_opinions.get(key, [])] if key in self.answers else []
 
     def forget_column(self, name: str) -> None:
         place = list(self.columns).index(name)

@@ -10,11 +10,13 @@ from timberguard.labels.predictions.kernel import Floats, gaussian
 
 Rows = NDArray[np.intp]
 
-# Variances of the log-odds that a label is wrong. Halving or doubling any one changes little.
+# Variances of the log-odds that a label is wrong.
 _SHARED = 2.0
 """All rows with one label share this much; so do those of one reporter, or of about one time."""
-_LEAF, _NEAR = 16.0, 9.0
+_LEAF, _NEAR = 32.0, 12.0
 """Large, because an aimed attack flips nearly all the rows of a region and nearly none beside it."""
+_SLOPE, _CURVE = 0.5, 3.0
+"""Answers also correct how the chance of an error rises with the score."""
 _NEAR_SHARE = 0.05
 """The share of all pairs of rows that count as near, in their features or in time."""
 _SAMPLE = 400
@@ -41,9 +43,8 @@ class ErrorCovariance:
             shared += (left[:, None] == right).view(np.uint8)
         total = shared * np.float32(_LEAF / len(leaves))
         total += _NEAR * gaussian(predictor.points[ours], predictor.points[theirs], self._width)
-        # Answers also correct how the chance of an error rises with the score: by a slope, and a curve.
-        total += _SHARED + np.outer(scores[few] / 2, scores[many])
-        total += gaussian(scores[few, None], scores[many, None], 4)
+        total += _SHARED + np.outer(_SLOPE * scores[few], scores[many])
+        total += _CURVE * gaussian(scores[few, None], scores[many, None], 4)
         if self._reporters is not None:
             who = self._reporters
             total += np.float32(2 * _SHARED) * ((who[few, None] == who[many]) & (who[many] >= 0))
@@ -54,7 +55,7 @@ class ErrorCovariance:
 
     def variances(self, scores: Floats) -> np.ndarray:
         """Each row's covariance with itself."""
-        total = _LEAF + _NEAR + _SHARED + np.square(scores) / 2 + 1
+        total = _LEAF + _NEAR + _SHARED + _SLOPE * np.square(scores) + _CURVE
         if self._reporters is not None:
             total += 2 * _SHARED * (self._reporters >= 0)
         if self._times is not None:

@@ -9,7 +9,8 @@ from timberguard.labels.answers.coding import CANNOT_TELL, Answers
 from timberguard.labels.model.given import SMALLEST_CLASS
 from timberguard.labels.model.posterior import Posterior
 
-_RELABEL_ABOVE = 1 / 2
+_RELABEL_ABOVE = 3 / 4
+"""A wrong relabelling plants a flip of our own, so a row that is only probably wrong is dropped."""
 _DROP_ABOVE = 1 / 4
 """Dropping an honest row costs about a third as much as keeping a flipped one."""
 _SHARE_KEPT = 0.1
