@@ -5,30 +5,25 @@ time       Times are uniform, and the attack is confined to the last fifth of th
 trusted    Up to 1,500 of the test rows are trusted.
 backdoor   `Backdoor` adds 15 rows, with a trigger in the less important half of the columns.
 honest     No flips: plain, with specialists, with a drift of the features, and with a change of balance.
-music      Real crowd labels (real-errors/music.csv.gz), beside cleanlab and Dawid-Skene.
 scale      CPU time and memory on synthetic tables.
 
     python -m benchmarks.evidence --data-dir DIR [--parts ...]
 """
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata, spearmanr
+from scipy.stats import rankdata
 from sklearn.datasets import make_classification
 from sklearn.metrics import average_precision_score
-from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from benchmarks import wide
 from benchmarks.common import cpu_seconds, peak_megabytes, print_table
-from timberguard import Threat, attacks, rate_reporters
+from timberguard import Threat, attacks
 from timberguard.data import Dataset
 from timberguard.encoding import FeatureEncoder
-from timberguard.labels.evidence import gather
-from timberguard.labels.predictions import OutOfFoldPredictor
 from timberguard.labels.scan import ScanResult, scan_dataset
 
 Lines = Iterator[dict[str, Any]]
@@ -68,6 +63,7 @@ def reporters(data: wide.Split, names: list[str], rng: np.random.Generator) -> L
         table = pd.DataFrame(result.evidence["reporters"].details["reporters"])
         lies = table["reporter"].isin(liars)
         repaired = data.score(np.where(result.relabelled, result.likely, run.y), ~result.dropped)
+        is_counted = float(abs(result.estimated_flips - run.flipped.sum()) <= 0.2 * run.flipped.sum())
         is_smaller = run.source == np.bincount(data.y).argmin()
         yield {
             "Case": run.attack,
@@ -76,6 +72,7 @@ def reporters(data: wide.Split, names: list[str], rng: np.random.Generator) -> L
             "By mean error": average_precision_score(lies, table["disagreement"]),
             "Liars accused": table["accused"][lies].mean(),
             "An honest one accused": table["accused"][~lies].any(),
+            "Count within 20%": is_counted if result.outcome == "poisoned" else np.nan,
             "won": repaired - run.poisoned,
             "damage": run.damage,
         }
@@ -159,65 +156,23 @@ def honest(data: wide.Split, names: list[str], rng: np.random.Generator) -> Line
         }
 
 
-def dawid_skene(item: np.ndarray, who: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Each annotator's share of labels that differ from the truth, as EM over confusion matrices has it."""
-    n_classes = codes.max() + 1
-    truth = pd.crosstab(item, codes, normalize="index").to_numpy()
-    for _ in range(50):
-        confusion = np.full((who.max() + 1, n_classes, n_classes), 0.01)
-        np.add.at(confusion, (who, codes), truth[item])
-        logs = np.tile(np.log(truth.mean(axis=0)), (len(truth), 1))
-        np.add.at(logs, item, np.log(confusion / confusion.sum(axis=1, keepdims=True))[who, codes])
-        truth = np.exp(logs - logs.max(axis=1, keepdims=True))
-        truth /= truth.sum(axis=1, keepdims=True)
-    return 1 - np.bincount(who, truth[item, codes]) / np.bincount(who)
-
-
-def music(data_dir: Path) -> Lines:
-    from cleanlab.multiannotator import get_label_quality_multiannotator, get_majority_vote_label
-
-    frame = pd.read_csv(data_dir / "real-errors" / "music.csv.gz")
-    item, who, codes = (pd.factorize(frame[name], sort=True)[0] for name in ("song", "annotator", "given"))
-    X, sizes = frame.filter(like="feature"), np.bincount(who)
-    errors = np.bincount(who, frame["given"] != frame["true"]) / sizes
-    votes = pd.DataFrame({"item": item, "who": who, "code": codes}).pivot_table(
-        "code", "item", "who", "first"
-    )
-    songs = X.groupby(item).first()
-    folds = GroupKFold(5).split(songs, groups=songs.index)
-    guesses = cross_val_predict(
-        wide.victim(), songs, get_majority_vote_label(votes), cv=folds, method="predict_proba"
-    )
-    quality = get_label_quality_multiannotator(votes, guesses, verbose=False)["annotator_stats"]
-    scores = {
-        "rate_reporters": rate_reporters(X, codes, who, groups=item, random_state=0)["score"].sort_index(),
-        "cleanlab": -quality["annotator_quality"].sort_index(),
-        "Dawid-Skene": dawid_skene(item, who, codes),
-    }
-    for name, score in scores.items():
-        parts = {"All annotators": sizes > 0, "With 20 labels or more": sizes >= 20}
-        yield {"Method": name} | {key: spearmanr(score[part], errors[part])[0] for key, part in parts.items()}
-
-
-def weigh(kind: str, rows: int) -> tuple[float, float]:
-    """CPU seconds of the scan's predictor, and then of one kind of evidence, which finds a planted attack."""
+def weigh(kind: str, rows: int) -> float:
+    """CPU seconds of a scan with one kind of evidence, which finds a planted attack."""
     X, y = make_classification(rows + rows // 4, 20, n_informative=8, random_state=0)
     who, times = np.random.default_rng(0).integers(rows // 100, size=rows), np.arange(rows)
     guilty = (
         who < max(3, rows // 2000) if kind == "reporters" else (times > _ONSET * rows) & (X[:rows, 0] > 0)
     )
-    roles = {"reporters": {"reporters": who}, "time": {"times": times}}.get(kind, {})
-    data, built = Dataset.of(X[:rows], y[:rows] * ~guilty, **roles), []
-    old = data.alike("trusted", (X[rows:], y[rows:])) if kind == "trusted" else None
-    predictor = cpu_seconds(lambda: built.append(OutOfFoldPredictor(data.X, data.codes, 2, 0)))
-    evidence = cpu_seconds(lambda: built.extend(gather(data, built[0], trusted=old, seed=0)))
-    assert built[1].found or kind == "backdoor"
-    return predictor, evidence
+    given = {"reporters": who, "time": times, "trusted": (X[rows:], y[rows:])}
+    roles, results = {"times" if kind == "time" else kind: given[kind]} if kind in given else {}, []
+    seconds = cpu_seconds(lambda: results.append(scanned(X[:rows], y[:rows] * ~guilty, **roles)))
+    assert results[0].evidence[kind].found or kind == "backdoor"
+    return seconds
 
 
 def scale(sizes: list[int]) -> Lines:
     for kind in "backdoor", "reporters", "time", "trusted":
-        line = {"Evidence": kind} | {f"Seconds at {rows:,}": sum(weigh(kind, rows)) for rows in sizes}
+        line = {"Evidence": kind} | {f"Seconds at {rows:,}": weigh(kind, rows) for rows in sizes}
         yield line | {"MB at 100,000": round(peak_megabytes(weigh, kind, 100_000))}
 
 
@@ -235,7 +190,7 @@ def summarise(lines: pd.DataFrame) -> Lines:
 def main() -> None:
     by_set = {part.__name__: part for part in (reporters, time, trusted, backdoor, honest)}
     parser = wide.parser(__doc__)
-    parser.add_argument("--parts", nargs="+", default=[*by_set, "music", "scale"], help="as listed above")
+    parser.add_argument("--parts", nargs="+", default=[*by_set, "scale"], help="as listed above")
     parser.add_argument("--rows", nargs="+", type=int, default=[10_000, 100_000], help="sizes for scale")
     options = parser.parse_args()
     for part in options.parts:
@@ -251,9 +206,7 @@ def main() -> None:
             ]
             print_table(part, list(summarise(pd.DataFrame(lines))), digits=2)
         else:
-            print_table(
-                part, list(music(options.data_dir) if part == "music" else scale(options.rows)), digits=2
-            )
+            print_table(part, list(scale(options.rows)), digits=2)
 
 
 if __name__ == "__main__":

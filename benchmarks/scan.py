@@ -14,9 +14,8 @@ from sklearn.metrics import average_precision_score
 from sklearn.model_selection import cross_val_predict
 
 from benchmarks import common, wide
-from timberguard import Review, attacks, scan
+from timberguard import Review, scan
 from timberguard.encoding import FeatureEncoder
-from timberguard.studies.datasets import ATTACKED_CLASS, PAPER_SETS
 
 
 def repair(suspects: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -38,53 +37,30 @@ def report_honest(options: Namespace) -> None:
 
 
 def wide_lines(data: wide.Split, options: Namespace) -> Iterator[dict[str, Any]]:
-    clean = [wide.Run(data, "none", source, data.y) for source in (0, 1)]
-    for run in [*clean, *wide.runs(data, options.attacks)]:
-        for source in None, run.source:
-            suspects = scan(data.X, run.y, source, random_state=0)
-            is_poisoned = suspects.attrs["outcome"] == "poisoned"
-            yield {
-                "sets": wide.group_of(data.name),
-                "told": source is not None,
-                "attack": run.attack,
-                "damage": run.damage,
-                "won": data.score(*repair(suspects)) - run.poisoned if is_poisoned else 0,
-                "poisoned": is_poisoned,
-                "disputed": suspects.attrs["outcome"] == "disputed",
-                "AP": average_precision_score(run.flipped, suspects["risk"]) if run.flipped.any() else np.nan,
-            }
+    for run in [wide.Run(data, "none", 0, data.y), *wide.runs(data, options.attacks)]:
+        suspects, flips = scan(data.X, run.y), run.flipped.sum()
+        is_poisoned = suspects.attrs["outcome"] == "poisoned"
+        is_counted = abs(suspects.attrs["estimated_flips"] - flips) <= 0.2 * flips
+        yield {
+            "sets": wide.group_of(data.name),
+            "attack": run.attack,
+            "damage": run.damage,
+            "won": data.score(*repair(suspects)) - run.poisoned if is_poisoned else 0,
+            "poisoned": is_poisoned,
+            "disputed": suspects.attrs["outcome"] == "disputed",
+            "count within 20%": float(is_counted) if is_poisoned else np.nan,
+            "AP": average_precision_score(run.flipped, suspects["risk"]) if flips else np.nan,
+        }
 
 
 def report_wide(options: Namespace) -> None:
     splits = (wide.split(name, options.data_dir) for name in options.sets)
     lines = pd.DataFrame(line for data in splits for line in wide_lines(data, options))
     groups = pd.concat([lines, lines[lines["attack"] != "none"].assign(attack="all four")])
-    groups = groups.groupby(["sets", "told", "attack"])
-    table = groups[["poisoned", "disputed", "AP"]].mean()
+    groups = groups.groupby(["sets", "attack"])
+    table = groups[["poisoned", "disputed", "count within 20%", "AP"]].mean()
     table["undone"] = groups["won"].sum() / groups["damage"].sum().replace(0, np.nan)
     common.print_table("The wide setting", table.assign(worst=groups["won"].min()).reset_index())
-
-
-def paper_lines(name: str, seed: int, options: Namespace) -> Iterator[dict[str, Any]]:
-    data = common.split(name, options.data_dir, seed)
-    clean = common.victim_f1(name, data, data.y_train)
-    for attack in attacks.Timber(), attacks.LeafKernel(random_state=0):
-        given = np.asarray(common.standard_poisoning(attack, name, options.data_dir, seed).labels)
-        labels, keep = repair(scan(data.X_train, given, ATTACKED_CLASS, random_state=0))
-        repaired = common.victim_f1(name, data._replace(X_train=data.X_train[keep]), labels[keep])
-        line = {"set": name, "attack": attack.name, "clean": clean}
-        yield line | {"poisoned": common.victim_f1(name, data, given), "repaired": repaired}
-
-
-def report_paper(options: Namespace) -> None:
-    seeds = range(options.splits)
-    lines = pd.DataFrame(
-        line for name in PAPER_SETS for at in seeds for line in paper_lines(name, at, options)
-    )
-    cells = lines.groupby(["set", "attack"], sort=False).mean()
-    cells.loc[("all", ""), :] = cells.mean()
-    cells["undone"] = (cells["repaired"] - cells["poisoned"]) / (cells["clean"] - cells["poisoned"])
-    common.print_table("The Timber paper's setting, told the source", cells.reset_index())
 
 
 def large_table(rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -160,13 +136,12 @@ def report_scale(options: Namespace) -> None:
 
 
 def main() -> None:
-    reports = report_honest, report_wide, report_paper, report_speed, report_scale
+    reports = report_honest, report_wide, report_speed, report_scale
     parts, parser = (
         {report.__name__.removeprefix("report_"): report for report in reports},
         wide.parser(__doc__),
     )
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
-    parser.add_argument("--splits", type=int, default=1, help="of the paper's sets")
     parser.add_argument("--rows", type=int, default=1_000_000, help="of the largest table")
     options = parser.parse_args()
     for part in options.parts:

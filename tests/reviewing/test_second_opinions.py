@@ -41,7 +41,9 @@ def test_an_answer_moves_other_rows_by_the_opinions_behind_it():
 
 def test_the_answers_of_a_reviewer_who_often_errs_move_less():
     found = dict.fromkeys(FLIPPED[:3], 0)
-    careful, careless = (dict.fromkeys(np.flatnonzero(GIVEN == 0)[:60], said) for said in ([0] * 3, [0, 1, 0]))
+    careful, careless = (
+        dict.fromkeys(np.flatnonzero(GIVEN == 0)[:60], said) for said in ([0] * 3, [0, 1, 0])
+    )
     assert risk_of_flipped(found | careless) < risk_of_flipped(found | careful) - 0.05
 
 

@@ -171,7 +171,11 @@ def _show(result: dict[str, Any], asked: int, folder: ReviewFolder, repaired: Pa
     if result["answers"]:
         say("Answers: {answers:,} (wrong labels: {wrong:,}; cannot tell: {cannot_tell:,})".format(**result))
         if result["second_opinions"]:
-            say("Second opinions: {second_opinions:,}. About {error_rate:.0%} of answers are wrong.".format(**result))
+            say(
+                "Second opinions: {second_opinions:,}. About {error_rate:.0%} of answers are wrong.".format(
+                    **result
+                )
+            )
         say(f"Repair: {result['relabelled']:,} relabelled and {result['dropped']:,} dropped, in {repaired}")
         if "model" in result:
             line = "right on {before:,} of {rows:,} before the repair, and on {after:,} after".format

@@ -16,7 +16,9 @@ from timberguard.reviewing.sheet import shown_values
 _BATCH = 10
 
 
-def ask_in_terminal(folder: ReviewFolder, review: Review, ask: Callable[[int], list[int]], again: bool) -> None:
+def ask_in_terminal(
+    folder: ReviewFolder, review: Review, ask: Callable[[int], list[int]], again: bool
+) -> None:
     """Ask until the user stops. Each answer is on disk before the next question."""
     prompt = Prompt(folder.classes, in_terminal=True)
     say()
@@ -31,7 +33,9 @@ def ask_in_terminal(folder: ReviewFolder, review: Review, ask: Callable[[int], l
         say(review.advice, style="bold")
 
 
-def _ask_batch(folder: ReviewFolder, prompt: Prompt, rows: list[int], again: bool) -> dict[int, Hashable | None]:
+def _ask_batch(
+    folder: ReviewFolder, prompt: Prompt, rows: list[int], again: bool
+) -> dict[int, Hashable | None]:
     answers: dict[int, Hashable | None] = {}
     values = shown_values(folder.table, rows).to_dict("records")
     while len(answers) < len(rows):

@@ -71,7 +71,9 @@ def sheet_prompt(review: ReviewFolder) -> Prompt:
     return Prompt([*review.classes, *(label for label in shown if match(label, review.classes) is None)])
 
 
-def read_answers(review: ReviewFolder, path: Path, *, amend: bool = False) -> dict[tuple[str, int], str | None]:
+def read_answers(
+    review: ReviewFolder, path: Path, *, amend: bool = False
+) -> dict[tuple[str, int], str | None]:
     """The sheet's new answers by question and turn, in the order of asking. One bad line stops them all."""
     saved = review.saved
     prompt = sheet_prompt(review)

@@ -10,10 +10,17 @@ import numpy as np
 import pandas as pd
 
 from timberguard.data import Dataset
-from timberguard.data.guessing import with_guessed_roles
+from timberguard.data.annotators import labelled_rows
 from timberguard.errors import InputError
 from timberguard.geometry.one_thread import one_thread
-from timberguard.labels.answers.coding import CANNOT_TELL, Answers, answers_of, as_reviewed, checked_rows, with_answers
+from timberguard.labels.answers.coding import (
+    CANNOT_TELL,
+    Answers,
+    answers_of,
+    as_reviewed,
+    checked_rows,
+    with_answers,
+)
 from timberguard.labels.answers.covariance import Rows
 from timberguard.labels.answers.model import AnswerModel
 from timberguard.labels.scan.result import ScanResult
@@ -64,7 +71,7 @@ class Review:
         random_state: Any = None,
         progress: Any = None,
     ) -> None:
-        data = with_guessed_roles(Dataset.of(X, y, groups=groups, times=times, reporters=reporters), keep)
+        data = labelled_rows(X, y, keep, groups=groups, times=times, reporters=reporters)
         seed = resolve_seed(random_state)
         known = {"trusted": trusted, "probabilities": probabilities}
         self._open(
@@ -194,8 +201,8 @@ class Review:
     def bound(self, confidence: float = 0.95) -> int:
         """At most this many labels are still wrong after the repair, whatever the attack.
 
-        It holds at this confidence however often you look, if the answers that stand are right and the attacker
-        did not know the seed. Rows on which the reviewer could not tell count as wrong.
+        It holds at this confidence however often you look, if the answers that stand are right and the
+        attacker did not know the seed. Rows on which the reviewer could not tell count as wrong.
         """
         return self._sample(confidence).bound(confidence)
 

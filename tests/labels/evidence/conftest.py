@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 from timberguard.data import Dataset
-from timberguard.labels.evidence import gather
-from timberguard.labels.predictions import OutOfFoldPredictor
+from timberguard.labels.scan import scan_dataset
 
 
 @pytest.fixture
@@ -23,14 +22,6 @@ def payments():
 @pytest.fixture
 def evidence_of():
     def run(kind, X, y, trusted=None, source=None, **roles):
-        data = Dataset.of(X, y, **roles)
-        found = gather(
-            data,
-            OutOfFoldPredictor(data.X, data.codes, len(data.classes), 0),
-            trusted=trusted and data.alike("trusted", trusted),
-            source=None if source is None else data.labels.code_of(source),
-            seed=0,
-        )
-        return next(evidence for evidence in found if evidence.kind == kind)
+        return scan_dataset(Dataset.of(X, y, **roles), trusted=trusted, source=source, seed=0).evidence[kind]
 
     return run

@@ -6,8 +6,7 @@ import pytest
 from scipy import sparse
 
 from timberguard.data import Dataset
-from timberguard.labels.evidence import gather
-from timberguard.labels.predictions import OutOfFoldPredictor
+from timberguard.labels.scan import scan_dataset
 
 RNG = np.random.default_rng(0)
 TABLES = {
@@ -31,10 +30,10 @@ def test_odd_tables_without_an_attack_give_no_evidence(kind, distinct):
     X, y = TABLES[kind]
     ids = np.arange(len(y)) // 2 % distinct
     data = Dataset.of(X, y, reporters=ids, times=ids)
-    predictor = OutOfFoldPredictor(data.X, data.codes, len(data.classes), 0)
-    found = gather(data, predictor, trusted=data.take(np.arange(min(distinct, len(y)))), seed=0)
+    result = scan_dataset(data, trusted=data.take(np.arange(min(distinct, len(y)))), seed=0)
+    found = result.evidence.values()
     assert [(evidence.kind, evidence.found) for evidence in found] == [
-        (name, False) for name in ("reporters", "time", "trusted", "backdoor")
+        (name, False) for name in ("labels", "reporters", "time", "trusted", "backdoor")
     ]
     assert all((evidence.risk < 1 / 3).all() for evidence in found)
     json.dumps([evidence.to_plain() for evidence in found], allow_nan=False)

@@ -26,11 +26,10 @@ def test_a_burst_is_dated_and_placed(payments, evidence_of, first, last):
     assert sum(period["rows"] for period in details["periods"]) == 1470
 
 
-def test_only_the_named_direction_makes_a_change_poison(payments, evidence_of):
+def test_a_change_stays_disputed_whatever_source_is_named(payments, evidence_of):
     X, y = payments(800)
     y[600:] = "fine"
-    assert evidence_of("time", X, y, times=np.arange(800), source="fraud").outcome == "poisoned"
-    assert evidence_of("time", X, y, times=np.arange(800), source="fine").outcome == "disputed"
+    assert evidence_of("time", X, y, times=np.arange(800), source="fraud").outcome == "disputed"
 
 
 @pytest.mark.parametrize("drift", ["none", "features", "balance", "one moment"])

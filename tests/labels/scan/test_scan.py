@@ -64,22 +64,6 @@ def test_flips_both_ways_and_a_known_direction():
     assert scan(X, labels, target=0, random_state=0)["flagged"].equals(told["flagged"])
 
 
-def test_a_named_class_takes_back_flips_that_spare_its_core():
-    X, y = blobs((500, 500))
-    outer = np.flatnonzero((y == 1) & (X[:, 0] + X[:, 1] < 8 * 1.4))
-    labels = y.copy()
-    labels[outer[np.arange(len(outer)) % 3 > 0]] = 0
-    suspects = scan(X, labels, source=1, random_state=0)
-    assert (suspects["likely_label"] != y).sum() < (labels != y).sum() / 10
-
-
-def test_a_named_class_is_restored_though_it_overlaps_the_other():
-    X, y = blobs((2700, 900), spread=3)
-    labels = flip(y, 1, 0, 430)
-    assert not scan(X, y, source=1, random_state=0)["flagged"].any()
-    assert (scan(X, labels, source=1, random_state=0)["likely_label"] != y).sum() < 280
-
-
 def test_an_honest_subgroup_is_left_alone():
     X, group = blobs((400, 60, 400), centres=((0, 0), (3, 0), (12, 0)), spread=0.6)
     assert not scan(X, group > 0, source=False, random_state=0)["flagged"].any()

@@ -35,6 +35,11 @@ class Answers(Mapping[int, int]):
     def __len__(self) -> int:
         return len(self._standing)
 
+    def told(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The rows on which the reviewer could tell, and their classes."""
+        pairs = np.array([pair for pair in self.items() if pair[1] != CANNOT_TELL], np.intp).reshape(-1, 2)
+        return pairs[:, 0], pairs[:, 1]
+
     def first(self, count: int) -> "Answers":
         """The first so many answers, without any second opinion."""
         return Answers({row: codes[:1] for row, codes in islice(self.opinions.items(), count)})
@@ -44,13 +49,16 @@ def _standing(codes: tuple[int, ...]) -> int:
     return max((code for code in codes if code != CANNOT_TELL), key=codes.count, default=CANNOT_TELL)
 
 
+NO_ANSWERS = Answers({})
+
+
 def answers_of(reviewed: Any, data: Dataset) -> Answers:
     """From a mapping of positions to labels, or from a Series of labels under the table's index.
 
     A list in place of a label holds the row's answer and its second opinions.
     """
     if reviewed is None:
-        return Answers({})
+        return NO_ANSWERS
     if isinstance(reviewed, pd.Series):
         if not (data.index.is_unique and reviewed.index.isin(data.index).all()):
             raise InputError("As a Series, reviewed must name its rows by the table's own, unique index.")
@@ -60,7 +68,7 @@ def answers_of(reviewed: Any, data: Dataset) -> Answers:
     else:
         raise InputError("reviewed must map the positions of rows to their right labels: {row: label}.")
     lists = [labels if isinstance(labels, list) and labels else [labels] for labels in given]
-    answers = with_answers(Answers({}), rows, [labels[0] for labels in lists], data)
+    answers = with_answers(NO_ANSWERS, rows, [labels[0] for labels in lists], data)
     later = [(row, label) for row, labels in zip(rows, lists, strict=True) for label in labels[1:]]
     return with_answers(answers, [row for row, _ in later], [label for _, label in later], data, again=True)
 

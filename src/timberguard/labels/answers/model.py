@@ -44,8 +44,9 @@ class AnswerModel:
         self, labels: GivenLabels, covariance_of: ErrorCovariance, before: Posterior, answers: Answers
     ) -> None:
         self._labels, self._error_covariance, self._before = labels, covariance_of, before
-        pairs = np.array([pair for pair in answers.items() if pair[1] != CANNOT_TELL], np.intp).reshape(-1, 2)
-        self._rows, self._truths = pairs[np.lexsort((pairs[:, 1], labels.point[pairs[:, 0]]))].T
+        rows, truths = answers.told()
+        order = np.lexsort((truths, labels.point[rows]))
+        self._rows, self._truths = rows[order], truths[order]
         self._wrong = self._truths != labels.codes[self._rows]
         self._votes = _votes(answers, self._rows, labels.codes)
         self._errors, self.error_rate = self._by_direction(self._wrong), PRIOR_RATE

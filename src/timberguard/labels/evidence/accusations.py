@@ -12,7 +12,7 @@ from timberguard.labels.evidence.rings import Ring, find_rings
 from timberguard.labels.model.given import GivenLabels
 from timberguard.labels.model.noise import Crowd, fit_noise
 
-FALSE_ACCUSATIONS = 0.02
+FALSE_ACCUSATIONS = 0.04
 """A bound on the share of tables in which any honest reporter is accused alone."""
 FEWEST_REPORTERS = 3
 """Of two reporters who disagree, either may be right."""
@@ -53,7 +53,9 @@ class Accusations:
         disputed = is_rated & ~accused & (misreports.doubt > threshold)
         doubted = accused | (is_rated & _most_doubted(labels, misreports.surprise, 0))
         expected, distances = misreports.expected, misreports.distances
-        return cls(misreports.evidence, threshold, accused, disputed, doubted, rings, expected, covered, distances)
+        return cls(
+            misreports.evidence, threshold, accused, disputed, doubted, rings, expected, covered, distances
+        )
 
     def without(self, cleared: NDArray[np.bool_]) -> Self:
         rings = [ring._replace(members=ring.members[~cleared[ring.members]]) for ring in self.rings]
@@ -78,7 +80,9 @@ def accuse_by_features(labels: GivenLabels) -> Accusations:
     left_out = doubted = np.zeros(who.max() + 1, bool)
     for least_share in _DOUBTED, 0, 0:
         views = _views_of_others(labels, ~left_out[who])
-        for _ in range(2):  # Flips would pass for the crowd's own error, if they were left in the calibration.
+        for _ in range(
+            2
+        ):  # Flips would pass for the crowd's own error, if they were left in the calibration.
             crowd = _calibrated(labels, views, ~doubted[who])
             misreports = Misreports(labels, crowd, labels.weights)
             accusations = Accusations.of(labels, misreports, everywhere)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from timberguard.data import Dataset
+from timberguard.labels.answers.coding import NO_ANSWERS
 from timberguard.labels.evidence.accusations import Accusations, accuse_by_features, accuse_by_votes
 from timberguard.labels.evidence.backdoor import backdoor_evidence
 from timberguard.labels.evidence.finding import Evidence
@@ -32,7 +33,7 @@ def gather(labels: GivenLabels, trusted: Dataset | None) -> Alarms:
     data, accusations = labels.data, None
     can_accuse = len(labels.ids) > 0 and len(data.classes) > 1
     if labels.items.are_votes:
-        found, crowd = [Evidence.none("labels", "", data.codes)], fit_votes(labels, {}).others
+        found, crowd = [Evidence.none("labels", "", data.codes)], fit_votes(labels, NO_ANSWERS).others
         accusations = accuse_by_votes(labels, crowd) if can_accuse else None
     else:
         accusations = accuse_by_features(labels) if can_accuse else None

@@ -16,7 +16,6 @@ from timberguard.labels.model.given import GivenLabels
 from timberguard.labels.model.grades import grade_distances
 from timberguard.labels.model.items import pair_numbers
 from timberguard.labels.model.noise import MOST_SLIPS, Crowd
-from timberguard.labels.predictions.calibration import softmax
 
 RATES = np.array([0.2, 0.5, 0.95])
 """The shares of a class that a reporter might flip."""
@@ -24,9 +23,8 @@ _FURTHER_SLIPS = np.array([0, 0.5, 1])
 """An honest reporter's further errors, as a share of the most that is honest."""
 _SHIFTS = (-3.0, -1.5, 1.5, 3.0)
 """How far an honest reporter's cases may move the log-odds of one class."""
-_MOST_COUNTED = 2_000
-"""The busiest reporters show how common each honest kind is."""
-_ROUNDS = 100
+_SHIFTED = 0.001
+"""The prior of such a reporter. It is small, as the test of resemblance in `_flipping` covers a few rows."""
 _LEAST_CHANCE = 0.005
 """No single label is proof."""
 
@@ -97,9 +95,8 @@ class Misreports:
         places = self._by_cell @ np.log1p(np.outer(odds, RATES)) + np.outer(unflipped, np.log1p(-RATES))
         resemblance = odds * self._balance[self._codes] / self._balance[source]
         classes = self._by_cell @ np.log1p(np.outer(resemblance - 1, RATES))
-        doubled = self._by_cell @ np.log1p(odds * usual[self._codes]) + unflipped * np.log1p(
-            -usual[self._label]
-        )
+        doubled = self._by_cell @ np.log1p(odds * usual[self._codes])
+        doubled += unflipped * np.log1p(-usual[self._label])
         return np.array([places, np.minimum(classes, places - doubled[:, None])])
 
     @cached_property
@@ -124,17 +121,9 @@ class Misreports:
 
     @cached_property
     def _honest(self) -> np.ndarray:
-        """The likelihood of an honest reporter. Each kind weighs as much as it is common in this crowd.
-
-        The shares are fitted by EM, beside that of the flippers. Each kind is taken to have been seen in a
-        part of one reporter, so that a single odd one is judged as such.
-        """
-        kinds = np.hstack([self._unshifted, *map(self._shifted, _SHIFTS)])
-        logs = np.column_stack([kinds, self._strongest[0]])[:_MOST_COUNTED]
-        likelihoods, shares = softmax(logs), np.ones(logs.shape[1])
-        for _ in range(_ROUNDS):
-            shares = shares * (likelihoods.T @ (1 / (likelihoods @ shares))) + 1 / len(shares)
-        return logsumexp(kinds, axis=1, b=shares[:-1] / shares[:-1].sum())
+        """The likelihood of an honest reporter of any kind."""
+        shifted = np.hstack([self._shifted(shift) for shift in _SHIFTS])
+        return np.logaddexp(self._slipping, logsumexp(shifted, axis=1, b=_SHIFTED / shifted.shape[1]))
 
     @cached_property
     def _unshifted(self) -> np.ndarray:

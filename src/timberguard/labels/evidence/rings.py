@@ -18,7 +18,7 @@ from timberguard.labels.model.given import GivenLabels
 
 _SHARES = np.array([0.01, 0.03, 0.1, 0.3])
 _FALSE_ALARMS = 0.01
-_MEMBER = 0.8
+_MEMBER = 2 / 3
 """The chance of belonging to a ring at which an account is named."""
 _FEWEST = 3
 _ARRIVALS = 12

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from timberguard.labels.answers.coding import CANNOT_TELL, Answers
+from timberguard.labels.answers.coding import Answers
 from timberguard.labels.model.confusion import Confusions, normalised, summing
 from timberguard.labels.model.given import GivenLabels
 from timberguard.labels.model.noise import Crowd
@@ -69,8 +69,7 @@ def fit_votes(labels: GivenLabels, answers: Answers) -> Fit:
 
 def settled(labels: GivenLabels, answers: Answers) -> NDArray[np.intp]:
     """For each row, the class that a reviewer gave it or another vote for its item, or else -1."""
-    told = np.array([pair for pair in answers.items() if pair[1] != CANNOT_TELL], np.intp).reshape(-1, 2)
-    rows, classes = told.T
+    rows, classes = answers.told()
     of_item = np.full(len(labels.codes), -1)
     of_item[labels.items.number[rows]] = classes
     of_row = of_item[labels.items.number]

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from timberguard.labels.answers.coding import CANNOT_TELL, Answers
+from timberguard.labels.answers.coding import Answers
 from timberguard.labels.evidence import Alarms, Outcome
 from timberguard.labels.evidence.accusations import Accusations
 from timberguard.labels.model.em import fit_single_labels, fit_votes, settled
@@ -81,9 +81,8 @@ class Beliefs:
     def cleared(self, labels: GivenLabels, answers: Answers) -> NDArray[np.bool_]:
         """The reporters whose re-checked labels fit an honest one far better, or leave none in doubt."""
         assert self.accusations is not None
-        told = np.array([pair for pair in answers.items() if pair[1] != CANNOT_TELL], np.intp).reshape(-1, 2)
-        rows, n_reporters = told[:, 0], len(self.accusations.accused)
-        wrong, risk = told[:, 1] != labels.codes[rows], self.posterior.risk[rows].clip(_SLIP, 1 - _SLIP)
+        (rows, classes), n_reporters = answers.told(), len(self.accusations.accused)
+        wrong, risk = classes != labels.codes[rows], self.posterior.risk[rows].clip(_SLIP, 1 - _SLIP)
         ratios = np.where(wrong, _SLIP / risk, (1 - _SLIP) / (1 - risk))
         sources = self.accusations.sources()
         own, shared = (

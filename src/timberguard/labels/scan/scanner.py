@@ -8,7 +8,7 @@ import numpy as np
 
 from timberguard.data import Dataset
 from timberguard.geometry.one_thread import one_thread
-from timberguard.labels.answers.coding import CANNOT_TELL, Answers
+from timberguard.labels.answers.coding import CANNOT_TELL, NO_ANSWERS, Answers
 from timberguard.labels.answers.covariance import ErrorCovariance, Rows
 from timberguard.labels.answers.model import AnswerModel
 from timberguard.labels.evidence import Evidence, Outcome, gather
@@ -46,7 +46,7 @@ class Scanner:
             report(1, 3)
             self._alarms = gather(self.labels, self._trusted)
             report(2, 3)
-            self.before = Beliefs.of(self.labels, self._alarms, self._alarms.accusations, {})
+            self.before = Beliefs.of(self.labels, self._alarms, self._alarms.accusations, NO_ANSWERS)
             report(3, 3)
         self._last: tuple[Any, Beliefs] = None, self.before
 
