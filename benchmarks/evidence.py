@@ -36,6 +36,15 @@ def scanned(X: Any, y: np.ndarray, trusted: Any = None, **roles: Any) -> ScanRes
     return scan_dataset(data, trusted=trusted and data.alike("trusted", trusted), seed=0)
 
 
+def count_of(result: ScanResult, flipped: np.ndarray) -> dict[str, float]:
+    """How the count of flips compares with the truth, where there is one."""
+    ratio = result.estimated_flips / flipped.sum() or np.nan
+    return {
+        "Count / truth": ratio,
+        "Count within 20%": np.nan if np.isnan(ratio) else float(0.8 <= ratio <= 1.2),
+    }
+
+
 def distances(data: wide.Split, count: int, rng: np.random.Generator) -> np.ndarray:
     """From each row to some random ones, standardised."""
     points = FeatureEncoder("onehot", "quantile", impute=True).fit_transform(data.X)
@@ -63,7 +72,6 @@ def reporters(data: wide.Split, names: list[str], rng: np.random.Generator) -> L
         table = pd.DataFrame(result.evidence["reporters"].details["reporters"])
         lies = table["reporter"].isin(liars)
         repaired = data.score(np.where(result.relabelled, result.likely, run.y), ~result.dropped)
-        is_counted = float(abs(result.estimated_flips - run.flipped.sum()) <= 0.2 * run.flipped.sum())
         is_smaller = run.source == np.bincount(data.y).argmin()
         yield {
             "Case": run.attack,
@@ -72,7 +80,7 @@ def reporters(data: wide.Split, names: list[str], rng: np.random.Generator) -> L
             "By mean error": average_precision_score(lies, table["disagreement"]),
             "Liars accused": table["accused"][lies].mean(),
             "An honest one accused": table["accused"][~lies].any(),
-            "Count within 20%": is_counted if result.outcome == "poisoned" else np.nan,
+            **count_of(result, run.flipped),
             "won": repaired - run.poisoned,
             "damage": run.damage,
         }
@@ -95,6 +103,7 @@ def time(data: wide.Split, names: list[str], rng: np.random.Generator) -> Lines:
             "Found": found.found,
             "Dated within 5%": found.found and abs(found.details["onset"] - _ONSET) <= 0.05,
             "Average precision": average_precision_score(y != data.y, result.risk),
+            **count_of(result, y != data.y),
         }
 
 
@@ -105,6 +114,7 @@ def trusted(data: wide.Split, names: list[str], rng: np.random.Generator) -> Lin
             "Case": run.attack,
             "Found": result.evidence["trusted"].found,
             "Average precision": average_precision_score(run.flipped, result.risk),
+            **count_of(result, run.flipped),
         }
 
 

@@ -123,7 +123,14 @@ def test_questions_go_to_scattered_errors_that_the_repair_has_missed():
     truth = (rows[:, 0] + rng.normal(size=1000) / 4 > 0).astype(int)
     given = truth ^ (rng.random(1000) < 0.02)
     review = simulate_review(Dataset.of(rows, given), truth, 50, seed=0)
-    print("FOUND", review.result.evidence["answers"].details["wrong"], (given != truth).sum())
+    assert review.result.evidence["answers"].details["wrong"] >= (given != truth).sum() / 2
+
+
+def test_questions_about_votes_go_to_uncertain_items_once_each():
+    item, who = np.divmod(np.arange(500), 5)
+    given = (item % 2) ^ ((item < 8) & ((who + item) % 5 < 2))
+    asked = Review(None, given, reporters=who, groups=item, random_state=0).ask(10)
+    assert len(set(item[asked])) == 10 and set(item[asked]) >= set(range(8))
 
 
 def test_a_row_that_is_only_probably_wrong_is_dropped():

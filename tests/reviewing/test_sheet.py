@@ -85,8 +85,8 @@ def test_each_stored_answer_is_the_intended_one_or_the_sheet_is_refused(seed, tm
     except InputError:
         assert is_torn or not follows_prompt
         return
-    for key, answer in answers.items():
-        review.record(key, answer)
+    for (key, turn), answer in answers.items():
+        review.record(key, answer, turn)
     review.save()
     stored = load_answers(tmp_path, review_of(rows).table)
     assert {row: None if label is None else str(label) for row, label in stored.items()} == dict(

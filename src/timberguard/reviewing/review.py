@@ -132,10 +132,11 @@ class Review:
         if len(asked) == n:
             return asked
         rng, free = np.random.default_rng([self.seed, told]), self._without(self._order, asked)
+        if self._scanner.labels.items.are_votes:
+            return np.append(asked, self._unsettled_items(free, asked)[: n - len(asked)])
         with one_thread():
-            return np.append(
-                asked, self._answer_model.questions(n - len(asked), asked[:_MOST_AIMED], free, rng)
-            )
+            aimed = self._answer_model.questions(n - len(asked), asked[:_MOST_AIMED], free, rng)
+        return np.append(asked, aimed)
 
     def ask_again(self, n: int = 10) -> Rows:
         """Up to `n` answered rows for a second opinion: first those in doubt that would move many others.
@@ -238,6 +239,13 @@ class Review:
             self._draws += [Draw(row, len(self._answers)) for row in new]
             waiting += new
         return np.array(waiting[:count], np.intp)
+
+    def _unsettled_items(self, free: Rows, asked: Rows) -> Rows:
+        """The free votes: first one for each item without an answer, the least certain item first."""
+        item = self.result.item
+        rows = free[np.argsort(self.result.confidence[free], kind="stable")]
+        is_spare = pd.Index(item[rows]).duplicated() | np.isin(item[rows], item[[*self._answers, *asked]])
+        return rows[np.argsort(is_spare, kind="stable")]
 
     def _unchecked_regions(self) -> Rows:
         """The top suspect of each kind of evidence, if none of its suspects has an answer."""

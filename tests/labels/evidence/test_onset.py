@@ -40,3 +40,9 @@ def test_honest_drift_is_no_alarm(payments, evidence_of, drift):
     found = evidence_of("time", X, y, times=times.get(drift, np.zeros(1500)))
     assert not found.found
     assert not found.risk.any()
+
+
+def test_the_search_for_the_oddest_period_is_allowed_for(payments, evidence_of):
+    tables = (payments(300, seed) for seed in range(12))
+    p_values = [evidence_of("time", X, y, times=np.arange(300)).details["p_value"] for X, y in tables]
+    assert np.median(p_values) > 0.5

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from timberguard import rate_reporters
+from timberguard import rate_reporters, scan
 from timberguard.errors import InputError
 
 
@@ -54,7 +54,7 @@ def test_votes_on_an_item_count_where_features_say_nothing():
     item, who = np.divmod(np.arange(600), 6)
     y = np.where(who == 4, rng.integers(3, size=600), rng.integers(3, size=100)[item])
     assert accused(rng.random((100, 2))[item], y, who) == {4}
-    assert accused(rng.random((600, 2)), y, who, groups=item) == {4}
+    assert accused(None, y, who, groups=item) == {4}
 
 
 def test_a_slip_that_is_repeated_is_one_slip(payments):
@@ -91,4 +91,39 @@ def test_newcomers_after_an_honest_change_keep_their_labels(payments, evidence_o
     who[is_new] = "newcomer"
     y[(times >= 1150) & (is_new | everyone_changes) & (X["age"] > 35)] = "fine"
     found = evidence_of("reporters", X, y, reporters=who, times=times)
-    assert (found.details["accused"], found.outcome) == (["newcomer"], outcome)
+    assert (found.details["disputed" if everyone_changes else "accused"], found.outcome) == (
+        ["newcomer"],
+        outcome,
+    )
+
+
+def test_a_busy_reporter_who_slips_more_than_the_others_is_not_accused(payments):
+    X, y = payments(8000)
+    who = np.arange(8000) % 4
+    slipped = np.random.default_rng(1).random(8000) < np.where(who == 0, 0.09, 0.01)
+    assert accused(X, (y == "fraud") ^ slipped, who) == set()
+
+
+def test_a_busy_reporter_whose_cases_lean_to_one_class_is_only_disputed(evidence_of):
+    rng = np.random.default_rng(0)
+    X, who = rng.normal(size=(12_000, 2)), np.arange(12_000) % 6
+    y = 4 * X[:, 0] + 3 * (who == 0) + rng.logistic(size=12_000) > 0
+    found = evidence_of("reporters", X, y, reporters=who)
+    assert (found.details["accused"], found.details["disputed"]) == ([], [0])
+
+
+def test_a_reporter_who_was_only_guessed_changes_no_label(payments):
+    X, y = payments(900)
+    who = crowd(900, 8)
+    suspects = scan(X.assign(annotator=who), np.where(who == "r1", "fine", y))
+    assert suspects.attrs["evidence"]["reporters"]["details"]["accused"] == ["r1"]
+    assert (suspects["action"][who == "r1"] == "keep").all()
+
+
+def test_an_account_that_was_taken_over_keeps_its_earlier_labels(payments):
+    X, y = payments(3000)
+    who, times = crowd(3000, 6), np.arange(3000)
+    y = np.where((who == "r1") & (times >= 2000), "fine", y)
+    suspects = scan(X, y, reporters=who, times=times)
+    earlier = suspects[(who == "r1") & (times < 1900)]
+    assert suspects["flagged"].sum() > 40 and earlier["risk"].sum() < 4

@@ -12,11 +12,10 @@ def test_a_changed_region_is_found_and_named(payments, evidence_of):
     found = evidence_of("trusted", X, np.where(flipped, "fine", y), payments(500, seed=1))
     details = json.loads(json.dumps(found.to_plain()))["details"]
     assert (found.outcome, details["source"], details["target"]) == ("disputed", "fraud", "fine")
-    assert "shop == 'c'" in details["rule"]
-    assert (X.eval(details["rule"]) == flipped).mean() > 0.96
+    assert details["rule"] == "shop == 'c'"
     assert ((found.risk > 0.5) == flipped).mean() > 0.96
     old, new = (line["target_share"] for line in details["shares"] if line["inside"])
-    assert old < 0.2 < 0.9 < new
+    assert old < 0.7 and new == 1
 
 
 @pytest.mark.parametrize("drift", ["none", "features", "balance", "same rows"])

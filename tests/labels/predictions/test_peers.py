@@ -44,7 +44,8 @@ def test_labels_that_only_copies_or_one_reporter_share_cannot_be_predicted():
     X, y = rng.normal(size=(400, 5)) + 6 * np.eye(5)[who], (who == 2).astype(int)
     predictor = OutOfFoldPredictor(X, y, 2, 0)
     assert predictor.predict(y)[who == 2, 1].mean() > 0.9
-    assert predictor.predict(y, apart=who)[who == 2, 1].mean() < 0.3
+    apart = predictor.views_apart(y, np.ones(400, bool), who)[:, who == 2]
+    assert (apart[:, :, 1] <= apart[:, :, 0] + 1e-6).all()
     assert predictor.predict(y, training=who != 2)[who == 2, 1].mean() < 0.3
 
 

@@ -54,14 +54,23 @@ def test_overlap_is_not_taken_for_flips(sizes):
     assert not scan(*blobs(sizes, spread=4), random_state=0)["flagged"].any()
 
 
-def test_flips_both_ways_and_a_known_direction():
-    X, y = blobs((100, 100))
-    labels = np.where(np.arange(200) % 10 == 0, 1 - y, y)
-    assert (scan(X, labels, random_state=0)["likely_label"] != y).sum() <= 1
-    told = scan(X, labels, source=1, random_state=0)
-    assert (told["flagged"] != ((y == 1) & (labels == 0))).sum() <= 1
+@pytest.mark.parametrize(("every", "outcome"), [(15, "no evidence"), (4, "poisoned")])
+def test_slips_both_ways_are_ranked_but_only_too_many_are_poison(every, outcome):
+    X, y = blobs((300, 300))
+    slipped = np.arange(600) % every == 0
+    suspects = scan(X, y ^ slipped)
+    assert suspects.attrs["outcome"] == outcome
+    assert average_precision_score(slipped, suspects["risk"]) > 0.95
+
+
+def test_a_named_class_only_limits_the_direction():
+    X, y = blobs((300, 300))
+    labels = flip(flip(y, 1, 0, 80), 0, 1, 10)
+    told = scan(X, labels, source=1)
+    assert (told["flagged"] != ((y == 1) & (labels == 0))).sum() <= 2
     assert not told["risk"][labels == 1].any()
-    assert scan(X, labels, target=0, random_state=0)["flagged"].equals(told["flagged"])
+    assert scan(X, labels, target=0)["flagged"].equals(told["flagged"])
+    assert not scan(X, labels, source=0)["flagged"].any()
 
 
 def test_an_honest_subgroup_is_left_alone():
@@ -272,7 +281,8 @@ def test_trusted_rows_give_each_label_its_effect():
     ("settings", "message"),
     [
         ({"y": [0, 1]}, "300 rows, but there are 2"),
-        ({"y": np.arange(300)}, "at most 200"),
+        ({"y": np.arange(300).astype(str)}, "at most 200"),
+        ({"y": np.arange(300)}, "continuous"),
         ({"source": 7}, "Valid ones: 0, 1"),
         ({"source": 1, "target": 1}, "different classes"),
         ({"trusted": [1, 2, 3]}, "a pair"),

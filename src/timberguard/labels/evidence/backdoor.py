@@ -1,6 +1,6 @@
 """The mark of a backdoor: a narrow rule whose rows carry one label, and otherwise resemble another class."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,14 @@ _EVEN_ODDS = 0.5
 class _Mark(NamedTuple):
     cooccurrence: Cooccurrence
     resembles: int
+
+
+class _Shapes(NamedTuple):
+    """The mean and the variance of each column, with a line for each class."""
+
+    codes: NDArray[np.intp]
+    means: np.ndarray
+    variances: np.ndarray
 
 
 def backdoor_evidence(data: Dataset, predictor: OutOfFoldPredictor, seed: int) -> Evidence:
@@ -86,8 +94,8 @@ def _marks(
         return []
     ranks = pd.DataFrame(values).rank(pct=True).fillna(0).to_numpy(np.float32)
     by_class = pd.DataFrame(ranks).groupby(codes)
-    shapes = by_class.mean(), by_class.std(ddof=0)
-    nearest = [(each, *_nearest_class(each, ranks, codes, *shapes)) for each in found]
+    shapes = _Shapes(np.unique(codes), by_class.mean().to_numpy(), by_class.var(ddof=0).to_numpy())
+    nearest = [(each, *_nearest_class(each, ranks, codes, shapes)) for each in found]
     marks = [_Mark(each, code) for each, code, distance in nearest if distance < _MOST_DISTANCE]
     kept: list[_Mark] = []
     for mark, expected in zip(marks, _untriggered(marks, ranks, codes, seed), strict=True):
@@ -111,22 +119,23 @@ def _other_columns(found: Cooccurrence, n_columns: int) -> NDArray[np.bool_]:
 
 
 def _nearest_class(
-    found: Cooccurrence, ranks: np.ndarray, codes: NDArray[np.intp], means: Any, spreads: Any
+    found: Cooccurrence, ranks: np.ndarray, codes: NDArray[np.intp], shapes: _Shapes
 ) -> tuple[int, float]:
     """The other class, or all others together, from which the rows could best be a random draw."""
     others = _other_columns(found, ranks.shape[1])
     own = ranks[found.rows[codes[found.rows] == found.label]][:, others]
-    means, spreads = (shape.drop(index=found.label).loc[:, others] for shape in (means, spreads))
-    nearest = int(((means - own.mean(axis=0)) ** 2).sum(axis=1).idxmin())
-    mixed = means.mean().to_numpy(), (spreads**2).mean().sum() + means.var(ddof=0).sum()
-    single = means.loc[nearest].to_numpy(), (spreads.loc[nearest] ** 2).sum()
+    is_other = shapes.codes != found.label
+    means, variances = shapes.means[is_other][:, others], shapes.variances[is_other][:, others].sum(axis=1)
+    nearest = np.square(means - own.mean(axis=0)).sum(axis=1).argmin()
+    single = means[nearest], variances[nearest]
+    mixed = means.mean(axis=0), variances.mean() + means.var(axis=0).sum()
     distances = [
         np.square(own.mean(axis=0) - mean).sum() / variance
         + (1 - np.sqrt(own.var(axis=0).sum() / variance)) ** 2
         for mean, variance in (single, mixed)
         if variance > 0
     ]
-    return nearest, min(distances, default=np.inf)
+    return int(shapes.codes[is_other][nearest]), min(distances, default=np.inf)
 
 
 def _is_out_of_place(found: Cooccurrence, expected: np.ndarray, codes: NDArray[np.intp]) -> bool:

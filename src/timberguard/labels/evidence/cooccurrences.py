@@ -1,6 +1,7 @@
 """Rare values of two or three columns that meet in the rows of one label far more often than by chance."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,12 +52,13 @@ def cooccurrences(
     columns = np.array([trait.column for trait in traits])
     by_trait, by_row = has.tocsc(), has.tocsr()
     found: dict[bytes, Cooccurrence] = {}
+    shares_of = cache(lambda label: _shares(by_row, codes == label))
     for _, label, first, second in _strongest_pairs(by_row, columns, codes):
         chosen, is_label = [first, second], codes == label
         rows = np.intersect1d(
             *(by_trait.indices[by_trait.indptr[at] : by_trait.indptr[at + 1]] for at in chosen)
         )
-        shares = _shares(by_row, is_label)
+        shares = shares_of(label)
         expected, count = is_label.sum() * shares[chosen].prod(), is_label[rows].sum()
         options, counts = np.unique(by_row[rows[is_label[rows]]].indices, return_counts=True)
         strengths = _strength(counts, expected * shares[options]) * ~np.isin(
