@@ -48,7 +48,7 @@ def holds(outcome, floor):
 
 def test_every_set_of_two_flips(certify):
     # Flipping the two odd rows would make `hint` a copy of the label, and so take it from the model.
-    table = pd.DataFrame({"hint": [0] * 5 + [1] * 5, "noise": np.arange(10) % 2})
+    table = pd.DataFrame({"hint": [0] * 5 + [1] * 5, "noise": [0, 0, 0, 1, 1, 0, 1, 1, 1, 1]})
     table["y"] = ["ham"] * 4 + ["spam", "ham"] + ["spam"] * 4
     pd.DataFrame({"hint": [0, 1] * 4, "noise": np.arange(8) // 4, "y": ["ham", "spam"] * 4}).to_csv(
         "test.csv", index=False
@@ -62,7 +62,7 @@ def test_every_set_of_two_flips(certify):
         labels = table["y"].mask(table.index.isin(flipped), table["y"].map({"ham": "spam", "spam": "ham"}))
         outcomes.append(certify(table.assign(y=labels), *options, 0))
         assert holds(outcomes[-1], floors[len(flipped)])
-    assert sum("give the label away" in each for each in outcomes) == 1
+    assert sum("give the label away" in each for each in outcomes) == 2
 
 
 ATTACKS = {

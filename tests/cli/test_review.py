@@ -193,7 +193,8 @@ def test_the_terminal_takes_second_opinions_and_goes_back(review, monkeypatch):
     typed = iter(["ham", "<", "?", "quit"])
     monkeypatch.setattr("builtins.input", lambda prompt: next(typed))
     assert review("--interactive", "--again").code == 0
-    assert list(answers_by_id().values()) == [[sheet["answer"][0], None], *sheet["answer"][1:]]
+    answers = dict(zip(sheet["id"], sheet["answer"], strict=True))
+    assert answers_by_id() == answers | {sheet["id"][0]: [sheet["answer"][0], None]}
 
 
 def test_a_named_model_is_judged_on_the_checked_rows(review):

@@ -123,7 +123,7 @@ def test_an_attacker_who_holds_back_is_found():
 
 def test_no_other_attack_goes_far_below_the_reported_worst_case():
     result = compare(defenses=["label-repair"])
-    defense, reported = result.defenses["LabelRepair"], result.table.set_index("defense")["worst"]
+    defense, reported = result.estimators["LabelRepair"], result.table.set_index("defense")["worst"]
     for attack in [Region(random_state=11), Region(pockets=3, random_state=12), LeafKernel(random_state=13)]:
         labels = attack.run(TREE, *TRAIN, Threat(14, source="spam")).labels
         predicted = clone(defense).fit(TRAIN[0], labels).predict(TEST[0])

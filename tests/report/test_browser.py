@@ -80,8 +80,8 @@ def test_every_figure_in_the_verdict_is_in_a_table_and_every_score_in_a_chart(pa
     verdict = " ".join(page.locator(".answer p").all_inner_texts())
     stated = set(FIGURE.findall(verdict))
     assert len(stated) > 8 and stated <= figures(page, "td")
-    # The shares in brackets only restate a count.
-    measured = set(FIGURE.findall(re.sub(r"\([\d.]+%[^)]*\)", "", verdict)))
+    # The shares in brackets only restate a count, and the scan's own count is no score.
+    measured = set(FIGURE.findall(re.sub(r"\([\d.]+%[^)]*\)|about \d+ labels", "", verdict)))
     assert len(measured) > 5 and measured <= figures(page, "svg text, .bars span, figcaption")
 
 

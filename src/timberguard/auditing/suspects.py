@@ -28,7 +28,7 @@ _LONGEST_TEXT = 120
 
 def scan_cell(experiment: Experiment, trusted: Dataset | None, reviewed: Mapping[int, Any] | None) -> Any:
     """The scan's findings, and its table by column. The labels stay class codes until `list_suspects`."""
-    # The threat's direction is a supposition. Told it, the scan would take it for a claim and act on less.
+    # The threat's direction is a supposition. Told it, the scan would overlook flips that run another way.
     found = scan_dataset(experiment.data, trusted=trusted, reviewed=reviewed, seed=experiment.seed)
     table = found.table()
     # Stored as JSON, the user's values would lose their types.

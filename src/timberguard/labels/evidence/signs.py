@@ -64,7 +64,7 @@ def labels_evidence(labels: GivenLabels) -> tuple[Evidence, Crowd]:
     if not signs:
         return Evidence.none("labels", "", labels.codes), honest
     risk, likely = _flips(labels, signs[0], labels.allowed)
-    summary = "Many rows resemble another class, but overlap or a risk factor would explain that too."
+    summary = "Many rows resemble another class, but a risk factor would explain that too."
     return Evidence("labels", Outcome.DISPUTED, summary, risk / 2, likely), honest
 
 
@@ -88,9 +88,10 @@ def _anchor_rate(labels: GivenLabels, fits: _Fits) -> _Sign | None:
         return None
     truth = free.blend.probabilities(labels.views)
     directions = _directions(labels, free.rates, _separation(truth) >= _SEPARATED, fits.most_lost)
-    if directions.any():
-        limited = capped(free.rates, directions, fits.most_lost)
-        directions &= beats(fit_noise(labels.views, labels.shares, limited))
+    if not directions.any():
+        return None
+    if not beats(fit_noise(labels.views, labels.shares, capped(free.rates, directions, fits.most_lost))):
+        return None
     heavy = (free.rates * directions).sum(axis=1) > _SEGMENT_RATE
     if heavy.any():
         segments = heavy & rests_on_one_column(labels, truth.argmax(axis=1))

@@ -82,7 +82,7 @@ def ratings(labels: GivenLabels, beliefs: Beliefs, accusations: Accusations) -> 
 def _ring_details(labels: GivenLabels, beliefs: Beliefs, ring: Ring) -> dict[str, Any]:
     data, theirs = labels.data, np.isin(labels.who, ring.members)
     times = pd.Series([] if data.times is None else data.times[theirs]).dropna()
-    flipped = theirs & (beliefs.flipped > 1 / 2)
+    flipped = theirs & (beliefs.flipped > 1 / 2) & (beliefs.posterior.likely == ring.source)
     where = describe(data, flipped, among=flipped | (data.codes == ring.source))
     return {
         "accounts": plain(labels.ids[ring.members]),
