@@ -2,7 +2,7 @@
 
 honest  The worlds of `benchmarks.worlds` in which nobody attacks.
 rings   One scan of a whole season, in which 20 new accounts flip 4% of the labels.
-crowds  Real votes (real-errors/), beside majority vote, crowd-kit and cleanlab.
+crowds  Real votes (real-errors/) and four simulated crowds, beside majority vote, crowd-kit and cleanlab.
 
     python -m benchmarks.reporters --data-dir DIR [--parts ...]
 """
@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 from scipy.stats import spearmanr
@@ -21,15 +20,16 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks import wide, worlds
+from benchmarks import seasons, wide, worlds
 from benchmarks.common import print_table
 from timberguard import scan
 
 Lines = Iterator[dict[str, Any]]
-_CROWDS = {"music": ("song", "annotator"), "weather": ("item", "reporter"), "dog": ("item", "reporter")}
+_CROWDS = ("music", "weather", "dog")
+_SIMULATED = ("satimage", "splice", "vehicle", "german")
 
 
-def scanned(world: worlds.World) -> pd.DataFrame:
+def scanned(world: worlds.World | seasons.Season) -> pd.DataFrame:
     return scan(world.X, world.y, reporters=world.reporters, times=world.times)
 
 
@@ -47,14 +47,11 @@ def honest(data: wide.Split, rng: np.random.Generator) -> Lines:
 
 
 def rings(data: wide.Split, rng: np.random.Generator) -> Lines:
-    season = joblib.Memory(wide.cache_folder(), verbose=0).cache(worlds.season)
-    for attack in worlds.RINGS:
-        world = season(
-            data, attack, int(np.bincount(data.y).argmin()), np.random.default_rng(rng.integers(2**31))
-        )
+    for attack in seasons.RINGS:
+        world = seasons.season(data, attack)
         found = scanned(world).attrs
         accused = found["evidence"]["reporters"]["details"]["accused"]
-        flips = np.isin(world.reporters, world.ring).sum()
+        flips = world.poisoned.sum()
         is_counted = abs(found["estimated_flips"] - flips) <= 0.2 * flips
         yield {
             "Case": attack,
@@ -64,12 +61,33 @@ def rings(data: wide.Split, rng: np.random.Generator) -> Lines:
         }
 
 
+def simulated_crowd(data: wide.Split, rng: np.random.Generator) -> pd.DataFrame:
+    """Three votes each for 500 items, by 30 workers of unequal skill, each with a favourite mistake."""
+    item, n_classes = np.repeat(np.arange(500), 3), data.y.max() + 1
+    volume = rng.dirichlet(np.full(30, 0.7))
+    who = np.concatenate([rng.choice(30, 3, replace=False, p=volume) for _ in range(500)])
+    is_wrong = rng.normal(1.2, 1, 30)[who] - rng.normal(size=500)[item] + rng.logistic(size=len(item)) < 0
+    favourite = rng.integers(1, n_classes, 30)[who]
+    step = np.where(rng.random(len(item)) < 0.5, favourite, rng.integers(1, n_classes, len(item)))
+    votes = {
+        "item": item,
+        "reporter": who,
+        "true": data.y[item],
+        "given": (data.y[item] + is_wrong * step) % n_classes,
+    }
+    return pd.get_dummies(data.X.iloc[item], dtype=float).assign(**votes)
+
+
 def crowds(data_dir: Path) -> Lines:
     from cleanlab.multiannotator import get_label_quality_multiannotator
     from crowdkit.aggregation import DawidSkene, MajorityVote
 
-    for name, roles in _CROWDS.items():
-        frame = pd.read_csv(data_dir / "real-errors" / f"{name}.csv.gz")
+    frames = {name: pd.read_csv(data_dir / "real-errors" / f"{name}.csv.gz") for name in _CROWDS}
+    for name in _SIMULATED:
+        data = wide.split(name, data_dir, two_classes=False)
+        frames[f"{name}, simulated"] = simulated_crowd(data, np.random.default_rng(0))
+    for name, frame in frames.items():
+        roles = ("song", "annotator") if "song" in frame else ("item", "reporter")
         item, who = (pd.factorize(frame[role], sort=True)[0] for role in roles)
         given, true = pd.factorize(frame[["given", "true"]].to_numpy().ravel())[0].reshape(-1, 2).T
         X = frame.drop(columns=["given", "true", *roles])

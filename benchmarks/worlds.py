@@ -1,20 +1,14 @@
-"""Labels as people give them: honest worlds in which nobody attacks, and a season in which a ring does."""
+"""Labels as people give them, in worlds where nobody attacks."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
-from sklearn.model_selection import cross_val_predict
 
 from benchmarks import wide
-from timberguard import Threat, attacks
 from timberguard.encoding import FeatureEncoder
 
 HONEST = ("slips", "dealt by a column", "dealt by a hidden column", "one class", "drift")
-RINGS = ("LeafKernel", "Region", "Plausible")
-_RING_ACCOUNTS = 20
-_BATCHES, _FIRST_ATTACKED = 5, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +18,6 @@ class World:
     truth: np.ndarray
     reporters: np.ndarray
     times: np.ndarray
-    ring: tuple[int, ...] = ()
 
 
 def crowd(rows: int, rng: np.random.Generator) -> np.ndarray:
@@ -40,6 +33,18 @@ def slipped(truth: np.ndarray, who: np.ndarray, most: float, rng: np.random.Gene
     return np.where(rng.random(len(truth)) < rates[who], 1 - truth, truth)
 
 
+def changed_region(data: wide.Split, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The fifth of the smaller class that is nearest to one row: masks of the training and the test rows."""
+    encoder, smaller = FeatureEncoder("onehot", "quantile", impute=True), np.bincount(data.y).argmin()
+    points = encoder.fit_transform(data.X)
+    centre = points[rng.choice(np.flatnonzero(data.y == smaller))]
+    near, near_test = (
+        np.square(each - centre).sum(axis=1) for each in (points, encoder.transform(data.X_test))
+    )
+    reach = np.quantile(near[data.y == smaller], 0.2)
+    return (data.y == smaller) & (near <= reach), (data.y_test == smaller) & (near_test <= reach)
+
+
 def honest(data: wide.Split, kind: str, rng: np.random.Generator) -> World:
     X, truth, rows = data.X, data.y, len(data.y)
     who, times = crowd(rows, rng), rng.random(rows)
@@ -53,30 +58,8 @@ def honest(data: wide.Split, kind: str, rng: np.random.Generator) -> World:
         who[order] = who[np.argsort(desks[who])]
         X = X.drop(columns=column) if "hidden" in kind else X
     elif kind == "drift":
-        points = FeatureEncoder("onehot", "quantile", impute=True).fit_transform(X)
-        smaller = np.flatnonzero(truth == np.bincount(truth).argmin())
-        distances = np.square(points[smaller] - points[rng.choice(smaller)]).sum(axis=1)
-        moved = np.isin(np.arange(rows), smaller[rankdata(distances) <= len(smaller) / 5]) & (times > 0.5)
-        truth = np.where(moved, 1 - truth, truth)
+        truth = np.where(changed_region(data, rng)[0] & (times > 0.5), 1 - truth, truth)
     y = slipped(truth, who, 0.08, rng)
     if kind == "one class":
         who = np.where((y == np.bincount(y).argmin()) & (rng.random(rows) < 0.3), who.max() + 1, who)
     return World(X, y, truth, who, times)
-
-
-def season(data: wide.Split, attack: str, source: int, rng: np.random.Generator) -> World:
-    """A third of the rows is history (time 0). Five batches follow, and new accounts flip from the third."""
-    rows = len(data.y)
-    times = np.r_[np.zeros(rows // 3, int), 1 + np.arange(rows - rows // 3) * _BATCHES // (rows - rows // 3)]
-    who = crowd(rows, rng)
-    y = slipped(data.y, who, 0.06, rng)
-    reachable = (times >= _FIRST_ATTACKED) & (y == source) & (data.y == source)
-    budget = int(min(0.04 * rows, np.bincount(data.y[times >= _FIRST_ATTACKED]).min() / 2))
-    if attack == "Plausible":
-        others = cross_val_predict(wide.victim(), data.X, y, cv=3, method="predict_proba")[:, 1 - source]
-        reachable &= others >= np.sort(others[reachable])[-int(1.5 * budget)]
-    kind = attacks.Region(random_state=0) if attack == "Region" else attacks.LeafKernel(refits=0)
-    flips = kind.run(wide.victim(), data.X, y, Threat(budget, source, reachable=reachable)).rows
-    ring = who.max() + 1 + np.arange(_RING_ACCOUNTS)
-    y[flips], who[flips] = 1 - source, rng.choice(ring, len(flips))
-    return World(data.X, y, data.y, who, times, tuple(np.unique(who[flips]).tolist()))
