@@ -63,9 +63,9 @@ def report_wide(options: Namespace) -> None:
     common.print_table("The wide setting", table.assign(worst=groups["won"].min()).reset_index())
 
 
-def large_table(rows: int) -> tuple[np.ndarray, np.ndarray]:
+def large_table(rows: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """30 columns, and 5% positives."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     X = rng.standard_normal((rows, 30))
     scores = X[:, :8].sum(axis=1) + 2 * X[:, 8] * X[:, 9] + rng.standard_normal(rows)
     return X, (scores > np.quantile(scores, 0.95)).astype(int)

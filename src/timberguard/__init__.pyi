@@ -10,6 +10,7 @@ from .errors import InputError as InputError
 from .evaluation.comparison import compare_defenses as compare_defenses
 from .evaluation.damage import damage_curve as damage_curve
 from .evaluation.tuning import tune_defense as tune_defense
+from .guarding.guard import Guard as Guard
 from .labels.scan import rate_reporters as rate_reporters
 from .labels.scan import scan as scan
 from .readers import read_table as read_table

@@ -4,10 +4,10 @@ import json
 import math
 import os
 import stat
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from timberguard.errors import InputError
 
@@ -42,6 +42,12 @@ class WriteError(InputError):
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
+    with replacing(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write a file so that a crash or a full disk leaves the old content or the new, never a part.
 
     A file that is replaced keeps its permissions.
@@ -53,7 +59,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         with draft.open("wb") as file:
             if path.exists():
                 _copy_permissions(path, draft)
-            file.write(content.encode() if isinstance(content, str) else content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

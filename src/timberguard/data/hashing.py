@@ -9,6 +9,7 @@ from pandas.api.types import is_complex_dtype, is_numeric_dtype
 from pandas.util import hash_array
 from scipy import sparse
 
+from timberguard.encoding.columns import names_of
 from timberguard.errors import InputError
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # hash_array maps 0 to 0; adding this keeps zeros mixing
@@ -23,6 +24,16 @@ def row_hashes(X: Any) -> np.ndarray:
     for _, column in frame.items():
         hashes = hash_array(hashes + _GOLDEN) ^ _column_hashes(column)
     return hashes
+
+
+def id_hashes(*columns: np.ndarray) -> np.ndarray:
+    """One int64 per row, from its ids as text, so that 7, 7.0 and "7" are one. It is 0 if it has none."""
+    hashes = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        seen, distinct = pd.factorize(column)
+        own = hash_array(names_of(pd.Index(distinct)).to_numpy(), categorize=False)
+        hashes = hash_array(hashes) ^ np.append(own, np.uint64(0))[seen]
+    return hashes.view(np.int64)
 
 
 def salted(hashes: np.ndarray, seed: int) -> np.ndarray:

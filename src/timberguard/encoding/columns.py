@@ -50,9 +50,9 @@ def learn_column(column: pd.Series) -> Quantity | Category:
     if kind in _NUMBER_KINDS | _DATE_KINDS | _DURATION_KINDS:
         return Quantity(kind)
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
-        return Category(tuple(_names(column.dtype.categories).unique()))
+        return Category(tuple(names_of(column.dtype.categories).unique()))
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.categories.dtype.kind in "iuf":
-        return Category(tuple(_names(pd.Index(column.dropna().unique().tolist()).sort_values()).unique()))
+        return Category(tuple(names_of(pd.Index(column.dropna().unique().tolist()).sort_values()).unique()))
     return Category(tuple(sorted(set(_factorize(column)[1]))))
 
 
@@ -61,10 +61,10 @@ def _factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
         seen, values = pd.factorize(column)
     except TypeError as error:
         raise InputError(f"Column {column.name!r} must hold one number or text per row: {error}") from error
-    return seen, _names(values)
+    return seen, names_of(values)
 
 
-def _names(values: pd.Index) -> pd.Index:
+def names_of(values: pd.Index) -> pd.Index:
     """Values as text, which sorts whatever their types. 1.0 is 1: a gap turns integers into floats."""
     whole = (int(value) if isinstance(value, float) and value.is_integer() else value for value in values)
     return pd.Index([str(value) for value in whole], dtype=object)

@@ -155,7 +155,8 @@ class Review:
 
         With `again` they are second opinions. A row's first answer stands until they outvote it.
         """
-        self._answers = with_answers(self._answers, rows, labels, self._scanner.data, again=again)
+        data = self._scanner.data
+        self._answers = with_answers(self._answers, rows, labels, len(data), data.labels.code_of, again=again)
         for name in ("_answer_model", "result"):
             vars(self).pop(name, None)
 

@@ -1,6 +1,6 @@
 """A reviewer's answers, checked and coded."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -68,9 +68,12 @@ def answers_of(reviewed: Any, data: Dataset) -> Answers:
     else:
         raise InputError("reviewed must map the positions of rows to their right labels: {row: label}.")
     lists = [labels if isinstance(labels, list) and labels else [labels] for labels in given]
-    answers = with_answers(NO_ANSWERS, rows, [labels[0] for labels in lists], data)
+    coding = len(data), data.labels.code_of
+    answers = with_answers(NO_ANSWERS, rows, [labels[0] for labels in lists], *coding)
     later = [(row, label) for row, labels in zip(rows, lists, strict=True) for label in labels[1:]]
-    return with_answers(answers, [row for row, _ in later], [label for _, label in later], data, again=True)
+    return with_answers(
+        answers, [row for row, _ in later], [label for _, label in later], *coding, again=True
+    )
 
 
 def as_reviewed(opinions: Mapping[int, list[Any]]) -> dict[int, Any]:
@@ -78,14 +81,22 @@ def as_reviewed(opinions: Mapping[int, list[Any]]) -> dict[int, Any]:
     return {row: labels if len(labels) > 1 else labels[0] for row, labels in opinions.items()}
 
 
-def with_answers(answers: Answers, rows: Any, labels: Any, data: Dataset, *, again: bool = False) -> Answers:
+def with_answers(
+    answers: Answers,
+    rows: Any,
+    labels: Any,
+    n_rows: int,
+    code_of: Callable[[Any], int],
+    *,
+    again: bool = False,
+) -> Answers:
     """The answers and these further ones, or second opinions. A missing label stands for "cannot tell"."""
-    positions, given = checked_rows(rows, len(data)).tolist(), _as_list(labels)
+    positions, given = checked_rows(rows, n_rows).tolist(), as_list(labels)
     if len(positions) != len(given):
         raise InputError(f"There are {len(positions)} rows, but {len(given)} answers.")
     opinions = dict(answers.opinions)
     for row, label in zip(positions, given, strict=True):
-        code = CANNOT_TELL if np.ndim(label) == 0 and pd.isna(label) else data.labels.code_of(label)
+        code = CANNOT_TELL if np.ndim(label) == 0 and pd.isna(label) else code_of(label)
         if again or row not in opinions:
             opinions[row] = (*opinions.get(row, ()), code)
         elif code not in opinions[row]:
@@ -97,7 +108,7 @@ def with_answers(answers: Answers, rows: Any, labels: Any, data: Dataset, *, aga
 
 
 def checked_rows(rows: Any, n_rows: int) -> NDArray[np.intp]:
-    positions = np.asarray(_as_list(rows))
+    positions = np.asarray(as_list(rows))
     if positions.size and (positions.ndim != 1 or positions.dtype.kind not in "iu"):
         raise InputError("Name rows by their positions in the table, as whole numbers from 0.")
     outside = positions[(positions < 0) | (positions >= n_rows)]
@@ -106,5 +117,5 @@ def checked_rows(rows: Any, n_rows: int) -> NDArray[np.intp]:
     return positions.astype(np.intp)
 
 
-def _as_list(values: Any) -> list[Any]:
+def as_list(values: Any) -> list[Any]:
     return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]

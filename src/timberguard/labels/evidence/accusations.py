@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from timberguard.labels.evidence.misreports import Misreports
 from timberguard.labels.evidence.other_rows import coverage
-from timberguard.labels.evidence.rings import Ring, find_rings
+from timberguard.labels.evidence.rings import Ring, cohorts, find_rings
 from timberguard.labels.model.given import GivenLabels
 from timberguard.labels.model.noise import Crowd, fit_noise
 
@@ -42,12 +42,19 @@ class Accusations:
     """Between the classes, if they are grades."""
 
     @classmethod
-    def of(cls, labels: GivenLabels, misreports: Misreports, covered: np.ndarray) -> Self:
+    def of(
+        cls,
+        labels: GivenLabels,
+        misreports: Misreports,
+        covered: np.ndarray,
+        cohort: NDArray[np.intp] | None = None,
+    ) -> Self:
         n_reporters = labels.who.max() + 1
         is_rated = (np.arange(n_reporters) < len(labels.ids)) & (n_reporters >= FEWEST_REPORTERS)
         threshold = float(np.log(is_rated.sum() / FALSE_ACCUSATIONS)) if is_rated.any() else np.inf
         accused = is_rated & (misreports.evidence > threshold)
-        rings = find_rings(labels, misreports) if is_rated.any() else []
+        cohort = cohorts(labels) if cohort is None else cohort
+        rings = find_rings(labels, misreports, cohort) if is_rated.any() else []
         for ring in rings:
             accused[ring.members] = True
         disputed = is_rated & ~accused & (misreports.doubt > threshold)

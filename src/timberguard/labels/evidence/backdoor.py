@@ -1,6 +1,7 @@
 """The mark of a backdoor: a narrow rule whose rows carry one label, and otherwise resemble another class."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from timberguard.labels.predictions import OutOfFoldPredictor
 from timberguard.rules import Condition, Rule
 from timberguard.storage import plain
 
+_FEWEST_ROWS = 8
 _MOST_ROWS = 100_000
 _MOST_CELLS = 10_000_000
 _MOST_COLUMNS = 1_000
@@ -50,26 +52,64 @@ class _Shapes(NamedTuple):
     variances: np.ndarray
 
 
+class _Searched(NamedTuple):
+    """The part of a table that is searched. Copies count once, and nothing depends on the table's order."""
+
+    rows: NDArray[np.intp]
+    columns: NDArray[np.intp]
+    values: np.ndarray
+    categorical: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, data: Dataset, point: NDArray[np.intp]) -> Self | None:
+        if data.X.ndim == 1 or data.X.shape[1] > _MOST_COLUMNS:
+            return None
+        rows = np.unique(pair_numbers(point, data.codes), return_index=True)[1]
+        rows = rows[: min(_MOST_ROWS, _MOST_CELLS // data.X.shape[1])]
+        values = dense(data.features[rows])
+        columns = content_order(values[:_ROWS_LEARNED]).columns
+        categorical = np.zeros(len(columns), bool) if sparse.issparse(data.X) else data.encoder.categorical_
+        return cls(rows, columns, values[:, columns], categorical[columns])
+
+    def rule(self, X: Any, found: Cooccurrence) -> Rule:
+        tests = sorted((int(self.columns[each.column]), each.operator, each.value) for each in found.traits)
+        return Rule(tuple(Condition.of(X, *test) for test in tests))
+
+
+def contradicted_marks(
+    data: Dataset,
+    point: NDArray[np.intp],
+    expected: np.ndarray,
+    counted: NDArray[np.bool_],
+    fewest: int,
+    least: float,
+) -> Iterator[tuple[NDArray[np.bool_], float]]:
+    """Each narrow rule whose `counted` rows have other labels than `expected`: its rows, and the evidence.
+
+    The evidence is a log likelihood ratio, of at least `least`.
+    """
+    if (searched := _Searched.of(data, point)) is None:
+        return
+    for found in cooccurrences(searched.values, searched.categorical, data.codes[searched.rows], fewest):
+        rows = searched.rows[found.rows]
+        rows = rows[counted[rows]]
+        if (surprise := _surprise(data.codes[rows] == found.label, expected[rows, found.label])) > least:
+            yield searched.rule(data.X, found).mask(data.X) & (data.codes == found.label), surprise
+
+
 def backdoor_evidence(data: Dataset, predictor: OutOfFoldPredictor, seed: int) -> Evidence:
     """A mark is only disputed, because an honest rule can leave the same one."""
-    if data.X.ndim == 1 or data.X.shape[1] > _MOST_COLUMNS:
+    if (searched := _Searched.of(data, predictor.point)) is None:
         summary = f"Free text, and tables of over {_MOST_COLUMNS:,} columns, are not searched for a backdoor."
         return Evidence.none("backdoor", summary, data.codes, searched=False)
-    # Copies count once. The order of the points is random, and does not depend on the table's.
-    rows = np.unique(pair_numbers(predictor.point, data.codes), return_index=True)[1]
-    rows = rows[: min(_MOST_ROWS, _MOST_CELLS // data.X.shape[1])]
-    values = dense(data.features[rows])
-    columns = content_order(values[:_ROWS_LEARNED]).columns
-    categorical = np.zeros(len(columns), bool) if sparse.issparse(data.X) else data.encoder.categorical_
-    marks = _marks(values[:, columns], categorical[columns], data.codes[rows], seed)
+    marks = _marks(searched.values, searched.categorical, data.codes[searched.rows], seed)
     if not marks:
         return Evidence.none(
             "backdoor", "No narrow rule bears the mark of a backdoor.", data.codes, searched=True
         )
     risk, likely, found = np.zeros(len(data)), data.codes.copy(), []
-    for (traits, label, *_), resembles in marks:
-        tests = sorted((int(columns[trait.column]), trait.operator, trait.value) for trait in traits)
-        rule = Rule(tuple(Condition.of(data.X, *test) for test in tests))
+    for cooccurrence, resembles in marks:
+        rule, label = searched.rule(data.X, cooccurrence), cooccurrence.label
         marked = rule.mask(data.X) & (data.codes == label)
         risk[marked], likely[marked] = _EVEN_ODDS, resembles
         classes = dict(zip(("label", "resembles"), plain(data.classes[[label, resembles]]), strict=True))
@@ -88,7 +128,8 @@ def _marks(
     values: np.ndarray, categorical: NDArray[np.bool_], codes: NDArray[np.intp], seed: int
 ) -> list[_Mark]:
     """The strongest that do not overlap."""
-    found = [each for each in cooccurrences(values, categorical, codes) if _narrowness(each, codes) > 1]
+    found = cooccurrences(values, categorical, codes, _FEWEST_ROWS)
+    found = [each for each in found if _narrowness(each, codes) > 1]
     found.sort(key=lambda each: -_narrowness(each, codes))
     if not found or len(np.unique(codes)) < 2:
         return []
@@ -141,9 +182,13 @@ def _nearest_class(
 def _is_out_of_place(found: Cooccurrence, expected: np.ndarray, codes: NDArray[np.intp]) -> bool:
     """The labels are surprising, and each is unlikely, or fits its row worse than it fits a random one."""
     has_label = codes[found.rows[: len(expected)]] == found.label
-    surprise = np.log1p(_TAKEN * np.where(has_label, 1 / expected - 1, -1)).sum()
     usual = max(_TAKEN * np.mean(codes == found.label), _UNLIKELY)
-    return bool(surprise > _LEAST_SURPRISE and expected[has_label].mean() < usual)
+    return bool(_surprise(has_label, expected) > _LEAST_SURPRISE and expected[has_label].mean() < usual)
+
+
+def _surprise(has_label: NDArray[np.bool_], expected: np.ndarray) -> float:
+    """The log likelihood ratio of a backdoor, from each row's chance of its label without one."""
+    return float(np.log1p(_TAKEN * np.where(has_label, 1 / expected - 1, -1)).sum())
 
 
 def _untriggered(

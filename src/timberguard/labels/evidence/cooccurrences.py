@@ -10,7 +10,6 @@ from scipy import sparse
 
 from timberguard.rules import Operator
 
-_FEWEST_ROWS = 8
 _RARE = 0.25
 """No value or tail of a trigger holds more of the rows."""
 _MOST_PAIRS = 10_000_000
@@ -43,17 +42,17 @@ class Cooccurrence(NamedTuple):
 
 
 def cooccurrences(
-    values: np.ndarray, categorical: NDArray[np.bool_], codes: NDArray[np.intp]
+    values: np.ndarray, categorical: NDArray[np.bool_], codes: NDArray[np.intp], fewest: int
 ) -> list[Cooccurrence]:
-    """The strongest ones among whose rows the label has a majority."""
-    traits, has = _rarest_traits(values, categorical)
+    """The strongest ones among whose rows the label has a majority, and at least `fewest` rows."""
+    traits, has = _rarest_traits(values, categorical, fewest)
     if not traits:
         return []
     columns = np.array([trait.column for trait in traits])
     by_trait, by_row = has.tocsc(), has.tocsr()
     found: dict[bytes, Cooccurrence] = {}
     shares_of = cache(lambda label: _shares(by_row, codes == label))
-    for _, label, first, second in _strongest_pairs(by_row, columns, codes):
+    for _, label, first, second in _strongest_pairs(by_row, columns, codes, fewest):
         chosen, is_label = [first, second], codes == label
         rows = np.intersect1d(
             *(by_trait.indices[by_trait.indptr[at] : by_trait.indptr[at + 1]] for at in chosen)
@@ -61,10 +60,10 @@ def cooccurrences(
         shares = shares_of(label)
         expected, count = is_label.sum() * shares[chosen].prod(), is_label[rows].sum()
         options, counts = np.unique(by_row[rows[is_label[rows]]].indices, return_counts=True)
-        strengths = _strength(counts, expected * shares[options]) * ~np.isin(
+        strengths = _strength(counts, expected * shares[options], fewest) * ~np.isin(
             columns[options], columns[chosen]
         )
-        strength = float(_strength(count, expected))
+        strength = float(_strength(count, expected, fewest))
         if strengths.max() > strength + np.log(len(traits)):
             chosen.append(options[strengths.argmax()])
             rows, strength = rows[traits[chosen[-1]].holds(values[rows])], strengths.max()
@@ -78,13 +77,13 @@ def _shares(has: sparse.csr_array, rows: NDArray[np.bool_]) -> np.ndarray:
     return rows.astype(np.float32) @ has / rows.sum()
 
 
-def _strength(count: Any, expected: Any) -> np.ndarray:
+def _strength(count: Any, expected: Any, fewest: int) -> np.ndarray:
     ratio = count * np.log(count / expected) - (count - expected)
-    return np.where((count >= _FEWEST_ROWS) & (count > expected), ratio, 0)
+    return np.where((count >= fewest) & (count > expected), ratio, 0)
 
 
 def _strongest_pairs(
-    has: sparse.csr_array, columns: NDArray[np.intp], codes: NDArray[np.intp]
+    has: sparse.csr_array, columns: NDArray[np.intp], codes: NDArray[np.intp], fewest: int
 ) -> list[tuple[float, int, int, int]]:
     together: dict[int, Any] = {
         label: has[codes == label].T @ has[codes == label] for label in np.unique(codes).tolist()
@@ -92,12 +91,12 @@ def _strongest_pairs(
     total, pairs = sparse.csr_array(sum(together.values())), []
     for label, counts in together.items():
         cells = counts.tocoo()
-        usable = (cells.data >= _FEWEST_ROWS) & (columns[cells.row] < columns[cells.col])
+        usable = (cells.data >= fewest) & (columns[cells.row] < columns[cells.col])
         if not usable.any():
             continue
         first, second, count = cells.row[usable], cells.col[usable], cells.data[usable].astype(float)
         sizes, purity = counts.diagonal().astype(float), count / total[first, second]
-        strength = _strength(count, sizes[first] * sizes[second] / np.count_nonzero(codes == label))
+        strength = _strength(count, sizes[first] * sizes[second] / np.count_nonzero(codes == label), fewest)
         rank = strength / np.sqrt(count) * purity * (purity > 0.5)  # Narrow rules come first.
         best = np.lexsort((second, first, -rank))[: min(_KEPT, np.count_nonzero(rank))]
         pairs += [(-rank[at], label, first[at], second[at]) for at in best]
@@ -105,10 +104,12 @@ def _strongest_pairs(
 
 
 def _rarest_traits(
-    values: np.ndarray, categorical: NDArray[np.bool_]
+    values: np.ndarray, categorical: NDArray[np.bool_], fewest: int
 ) -> tuple[list[Trait], sparse.csc_array]:
     """Traits, and which rows have each."""
-    found = [each for at, column in enumerate(values.T) for each in _traits(at, column, categorical[at])]
+    found = [
+        each for at, column in enumerate(values.T) for each in _traits(at, column, categorical[at], fewest)
+    ]
     found.sort(key=lambda each: each[0])
     ends = np.cumsum([0] + [trait.size for trait, _ in found])
     ends = ends[ends <= np.sqrt(_MOST_PAIRS * len(values))]
@@ -118,19 +119,21 @@ def _rarest_traits(
     return [trait for trait, _ in found], has
 
 
-def _traits(at: int, column: np.ndarray, is_category: bool) -> Iterator[tuple[Trait, NDArray[np.intp]]]:
+def _traits(
+    at: int, column: np.ndarray, is_category: bool, fewest: int
+) -> Iterator[tuple[Trait, NDArray[np.intp]]]:
     order = np.argsort(column, kind="stable")
     known = np.count_nonzero(~np.isnan(column))
     levels, starts = np.unique(column[order[:known]], return_index=True)
     ends = np.append(starts[1:], known)
     spans: list[tuple[Operator, float, Any, Any]] = [("missing", 0.0, known, len(column))]
-    spans += [("==", levels[i], starts[i], ends[i]) for i in np.flatnonzero(ends - starts >= _FEWEST_ROWS)]
+    spans += [("==", levels[i], starts[i], ends[i]) for i in np.flatnonzero(ends - starts >= fewest)]
     if not is_category and len(levels) > 2:
-        ranks = 3 * _FEWEST_ROWS * 3 ** np.arange(int(np.log(known)))
+        ranks = 3 * fewest * 3 ** np.arange(int(np.log(known)))
         for i in np.unique(ends.searchsorted(ranks).clip(1, len(levels) - 1)):
             spans.append(("<=", levels[i], 0, ends[i]))
         for i in np.unique((starts.searchsorted(known - ranks, "right") - 1).clip(1, len(levels) - 2)):
             spans.append((">", levels[i - 1], starts[i], known))
     for operator, value, start, end in spans:
-        if _FEWEST_ROWS <= end - start <= _RARE * len(column):
+        if fewest <= end - start <= _RARE * len(column):
             yield Trait(int(end - start), at, operator, float(value)), order[start:end]

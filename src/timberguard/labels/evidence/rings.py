@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import logit, logsumexp
+from scipy.special import expit, logit, logsumexp
 
 from timberguard.labels.evidence.misreports import Misreports
 from timberguard.labels.model.confusion import summing
@@ -32,23 +32,26 @@ class Ring(NamedTuple):
     """Reporters, by number."""
     source: int
     target: int
+    chances: np.ndarray
+    """For every reporter, of belonging to it."""
 
 
-def find_rings(labels: GivenLabels, misreports: Misreports) -> list[Ring]:
-    cohort, leanings, rings = _cohorts(labels), misreports.leanings(), list[Ring]()
+def find_rings(labels: GivenLabels, misreports: Misreports, cohort: NDArray[np.intp]) -> list[Ring]:
+    """`cohort` numbers the reporters by when they came."""
+    leanings, rings = misreports.leanings(), list[Ring]()
     is_free = np.arange(len(cohort)) < len(labels.ids)
     for direction in np.argsort(-leanings, axis=None, kind="stable")[:_DIRECTIONS]:
         source, target = divmod(int(direction), len(leanings))
         if leanings[source, target] > 0:
             evidence = misreports.in_direction(source, target) * is_free[:, None]
-            members = np.flatnonzero(is_free & _members(evidence, cohort, int(labels.allowed.sum())))
-            if len(members) >= _FEWEST:
-                rings.append(Ring(members, source, target))
+            chances = is_free * _membership(evidence, cohort, int(labels.allowed.sum()))
+            if len(members := np.flatnonzero(chances > _MEMBER)) >= _FEWEST:
+                rings.append(Ring(members, source, target, chances))
                 is_free[members] = False
     return rings
 
 
-def _cohorts(labels: GivenLabels) -> NDArray[np.intp]:
+def cohorts(labels: GivenLabels) -> NDArray[np.intp]:
     """For each reporter, a number for when they came. Those who came at one moment stay together."""
     times = labels.data.times
     if times is None:
@@ -58,8 +61,8 @@ def _cohorts(labels: GivenLabels) -> NDArray[np.intp]:
     return np.unique((part * _ARRIVALS).astype(int).clip(max=_ARRIVALS - 1), return_inverse=True)[1]
 
 
-def _members(evidence: np.ndarray, cohort: NDArray[np.intp], n_directions: int) -> NDArray[np.bool_]:
-    """From the accounts' evidence at each rate: the ring in the run of cohorts that likeliest has one."""
+def _membership(evidence: np.ndarray, cohort: NDArray[np.intp], n_directions: int) -> np.ndarray:
+    """From the accounts' evidence at each rate: their chances, in the likeliest run of cohorts."""
     threshold = np.log(n_directions / _FALSE_ALARMS)
     # One account that is guilty by itself makes no ring of the others.
     capped = evidence.clip(max=threshold)[:, :, None]
@@ -70,7 +73,7 @@ def _members(evidence: np.ndarray, cohort: NDArray[np.intp], n_directions: int) 
     first, last = np.triu_indices(cohort.max() + 1)
     ratios = totals[last + 1] - totals[first]
     if logsumexp(ratios) - np.log(ratios.size) < threshold:
-        return np.zeros(len(cohort), bool)
+        return np.zeros(len(cohort))
     run, rate, share = np.unravel_index(ratios.argmax(), (len(first), evidence.shape[1], len(_SHARES)))
     is_inside = (first[run] <= cohort) & (cohort <= last[run])
-    return is_inside & (evidence[:, rate] + logit(_SHARES[share]) > logit(_MEMBER))
+    return is_inside * expit(evidence[:, rate] + logit(_SHARES[share]))

@@ -15,7 +15,7 @@ from timberguard.errors import InputError
 from timberguard.labels.model.confusion import summing
 from timberguard.labels.model.items import items_of, pair_numbers
 from timberguard.labels.predictions import OutOfFoldPredictor
-from timberguard.labels.predictions.kernel import Floats
+from timberguard.labels.predictions.kernel import KERNEL_CELLS, Floats
 
 MOST_CLASSES = 200
 SMALLEST_CLASS = 10
@@ -36,7 +36,13 @@ class GivenLabels:
     """
 
     def __init__(
-        self, data: Dataset, source: int | None, target: int | None, probabilities: Any, seed: int
+        self,
+        data: Dataset,
+        source: int | None,
+        target: int | None,
+        probabilities: Any,
+        seed: int,
+        kernel_cells: int = KERNEL_CELLS,
     ) -> None:
         n_classes = len(data.classes)
         if n_classes > MOST_CLASSES:
@@ -47,7 +53,7 @@ class GivenLabels:
         own = None if probabilities is None else _checked_probabilities(probabilities, data)
 
         self.data, self.codes, self.seed = data, data.codes, seed
-        self.predictor = OutOfFoldPredictor(data.X, data.codes, n_classes, seed)
+        self.predictor = OutOfFoldPredictor(data.X, data.codes, n_classes, seed, kernel_cells)
         self.point = self.predictor.point
         self.ids, self.who = _numbered(data.reporters, len(data))
         self.items = items_of(data, self.point, self.who)

@@ -10,7 +10,7 @@ from timberguard.geometry.points import Points
 Floats = NDArray[np.float32]
 
 _LANDMARKS = (64, 600)
-_MOST_CELLS = 50_000_000
+KERNEL_CELLS = 50_000_000
 """Large tables get fewer landmarks, so that the basis takes 200 MB."""
 _CHUNK_ROWS = 4096
 
@@ -18,8 +18,8 @@ _CHUNK_ROWS = 4096
 class KernelSmoother:
     """A fine and a broad fit on Nystroem coordinates. New targets cost two matrix products."""
 
-    def __init__(self, points: Points, rng: np.random.Generator) -> None:
-        self.basis, self._variances = _principal_axes(_nystroem(points, rng))
+    def __init__(self, points: Points, rng: np.random.Generator, cells: int = KERNEL_CELLS) -> None:
+        self.basis, self._variances = _principal_axes(_nystroem(points, rng, cells))
         self.penalties = np.array([1, max(30, len(points) / 100)], np.float32)
         self._gains = 1 / (self._variances[:, None] + self.penalties)
         self._leverages = np.vstack([np.square(rows) @ self._gains for rows in chunks(self.basis)])
@@ -57,9 +57,9 @@ def chunks(matrix: np.ndarray) -> list[np.ndarray]:
     return [matrix[start : start + _CHUNK_ROWS] for start in range(0, len(matrix), _CHUNK_ROWS)]
 
 
-def _nystroem(points: Points, rng: np.random.Generator) -> Floats:
+def _nystroem(points: Points, rng: np.random.Generator, cells: int) -> Floats:
     """Coordinates whose inner products approximate a Gaussian kernel, at half the median squared distance."""
-    count = min(len(points), int(np.clip(_MOST_CELLS // len(points), *_LANDMARKS)))
+    count = min(len(points), int(np.clip(cells // len(points), *_LANDMARKS)))
     landmarks = points[rng.choice(len(points), count, replace=False)]
     between = euclidean_distances(landmarks.astype(np.float64), squared=True)
     width = float(np.median(between[between > 0])) / 2 if between.any() else 1

@@ -10,7 +10,7 @@ from timberguard.geometry.one_thread import one_thread
 from timberguard.geometry.points import place
 from timberguard.labels.predictions.calibration import fit_blend
 from timberguard.labels.predictions.forest import LeafSmoother
-from timberguard.labels.predictions.kernel import Floats, KernelSmoother
+from timberguard.labels.predictions.kernel import KERNEL_CELLS, Floats, KernelSmoother
 
 _FOLDS = 5
 
@@ -28,7 +28,9 @@ class OutOfFoldPredictor:
     kernel, forest : the smoothers, which work on points
     """
 
-    def __init__(self, X: Any, codes: NDArray[np.intp], n_classes: int, seed: int) -> None:
+    def __init__(
+        self, X: Any, codes: NDArray[np.intp], n_classes: int, seed: int, kernel_cells: int = KERNEL_CELLS
+    ) -> None:
         rng = np.random.default_rng(seed)
         self.n_classes = n_classes
         with one_thread():
@@ -38,7 +40,7 @@ class OutOfFoldPredictor:
             )
             commonest = counts.toarray().argmax(axis=1)
             self.forest = LeafSmoother(self.points, commonest, rng)
-            self.kernel = KernelSmoother(self.points, rng)
+            self.kernel = KernelSmoother(self.points, rng, kernel_cells)
 
     def predict(self, labels: np.ndarray, *, training: Any = None) -> Floats:
         """Calibrated probabilities of each row's label: (rows, classes).

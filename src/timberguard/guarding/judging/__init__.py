@@ -1,0 +1,1 @@
+"""From the remembered rows and the answers to what is held."""

@@ -1,0 +1,41 @@
+"""What label a row should have, as some of the sample's rows would have it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from timberguard.guarding.judging.sample import Sample
+from timberguard.labels.model.noise import Crowd, fit_noise
+from timberguard.models.fitting import fit_model
+
+FOLDS = 3
+
+
+def crowd_of(sample: Sample, model: Any, teaching: NDArray[np.bool_]) -> Crowd:
+    """The label model, with the user's own model as a further view: it shows what that model would learn."""
+    labels = sample.labels
+    own = np.log(_out_of_fold(sample, model, teaching) + 1e-3)[None] / 2
+    views = np.concatenate([labels.without(~teaching).views[:, labels.point], own.astype(np.float32)])
+    counts = np.eye(len(labels.allowed))[labels.codes] * labels.weights[:, None]
+    noise = fit_noise(views[:, teaching], counts[teaching])
+    return Crowd(noise.blend.probabilities(views), noise.rates)
+
+
+def folds_of(sample: Sample) -> NDArray[np.intp]:
+    """Copies of a row stay together, and so do the rows of a group. The points are in random order."""
+    point, groups = pd.Series(sample.labels.point), sample.data.groups
+    return (point if groups is None else point.groupby(groups).transform("min").fillna(point)).to_numpy(
+        int
+    ) % FOLDS
+
+
+def _out_of_fold(sample: Sample, model: Any, teaching: NDArray[np.bool_]) -> np.ndarray:
+    data, folds = sample.data, folds_of(sample)
+    chances = np.full((len(data), len(data.classes)), 1 / len(data.classes))
+    for fold in np.unique(folds):
+        if (training := teaching & (folds != fold)).any():
+            fitted = fit_model(model, data.take(training), seed=sample.seed)
+            chances[folds == fold] = fitted.probabilities(data.take(folds == fold).X)
+    return chances

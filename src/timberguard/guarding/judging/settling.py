@@ -1,0 +1,121 @@
+"""What the answers make of the incidents, the reporters and the other rows; and so, what is held."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from timberguard.guarding.judging.alarms import HOLD_ABOVE, ROUTINE_ABOVE
+from timberguard.guarding.judging.sample import Sample, last_settled
+from timberguard.guarding.state.ledger import Ledger, among
+from timberguard.guarding.state.records import NO_ANSWER, UNSUSPECTED, Incident, Standing, Step, verdicts_on
+from timberguard.guarding.state.store import State
+from timberguard.labels.answers.coding import CANNOT_TELL, Answers
+from timberguard.labels.answers.covariance import ErrorCovariance
+from timberguard.labels.answers.model import AnswerModel
+from timberguard.labels.model.posterior import Posterior
+
+_WRONG_IF_HONEST, _WRONG_IF_ATTACKED = 0.15, 0.6
+"""The share of an incident's re-checked labels that are wrong. Questions seek out slips too."""
+_ODDS_OF_HONESTY, _ODDS_OF_ATTACK = 100, 20
+"""Wald's sequential test. Letting poison in is the worse mistake."""
+
+
+def settled(step: Step, ledger: Ledger, sample: Sample, state: State) -> Step:
+    step = _with_answers(step, ledger, state)
+    step = _with_outcomes(step, ledger)
+    step = _with_posterior(step, sample, state, ledger)
+    return _with_holds(step, ledger, state)
+
+
+def answer_model(step: Step, sample: Sample, state: State, ledger: Ledger) -> AnswerModel:
+    verdicts, labels = step.verdicts.loc[sample.positions], sample.labels
+    risk = verdicts["risk"].to_numpy()
+    before = Posterior(
+        risk, risk, np.where(risk > 0, sample.local(verdicts["likely"].to_numpy()), labels.codes)
+    )
+    keys = ledger.key[sample.positions]
+    opinions = {
+        row: tuple(sample.local(np.array(state.answers[keys[row]])).tolist())
+        for row in np.flatnonzero(among(keys, list(state.answers))).tolist()
+    }
+    return AnswerModel(labels, ErrorCovariance(labels), before, Answers(opinions))
+
+
+def _with_answers(step: Step, ledger: Ledger, state: State) -> Step:
+    """An answer holds for every revision of its row."""
+    answers = Answers({key: tuple(codes) for key, codes in state.answers.items()})
+    rows = np.flatnonzero(among(ledger.key, [key for key, code in answers.items() if code != CANNOT_TELL]))
+    verdicts = verdicts_on(rows, step.verdicts).assign(answer=NO_ANSWER)
+    verdicts.loc[rows, "answer"] = np.array([answers[key] for key in ledger.key[rows].tolist()], int)
+    return replace(step, verdicts=verdicts)
+
+
+def _with_outcomes(step: Step, ledger: Ledger) -> Step:
+    """An honest change frees its rows and its reporters, and all that has come so far becomes the anchor."""
+    verdicts, anchor, incidents = step.verdicts.copy(), step.anchor, list[Incident]()
+    answered = verdicts[verdicts["answer"] != NO_ANSWER]
+    is_wrong = answered["answer"] != ledger.code[answered.index]
+    for incident in step.incidents:
+        is_its, wrong = (
+            verdicts["incident"] == incident.number,
+            is_wrong[answered["incident"] == incident.number],
+        )
+        counted = replace(incident, rows=int(is_its.sum()), answers=len(wrong), wrong=int(wrong.sum()))
+        if incident.status != "honest":
+            counted = replace(counted, status=_outcome(wrong, counted.rows))  # type: ignore[arg-type]
+            anchor = max(anchor, counted.last_seen) if counted.status == "honest" else anchor
+        if counted.status == "honest":
+            verdicts.loc[is_its, ["risk", "posterior"]] = 0.0
+        incidents.append(counted)
+
+    standings, reporters = dict(step.standings), ledger.reporter[verdicts.index]
+    for key, standing in step.standings.items():
+        theirs = verdicts[(reporters == key) & (verdicts["incident"] == standing.incident)]
+        is_honest = _outcome(is_wrong[is_wrong.index.isin(theirs.index)], len(theirs)) == "honest"
+        if is_honest or incidents[standing.incident - 1].status == "honest":
+            standings[key] = replace(standing, status="cleared")
+    return replace(step, verdicts=verdicts, anchor=anchor, incidents=incidents, standings=standings)
+
+
+def _outcome(wrong: pd.Series, n_rows: int) -> str:
+    if_wrong = np.log(_WRONG_IF_ATTACKED / _WRONG_IF_HONEST)
+    if_right = np.log((1 - _WRONG_IF_ATTACKED) / (1 - _WRONG_IF_HONEST))
+    log_odds = np.where(wrong, if_wrong, if_right).sum()
+    if 0 < n_rows == len(wrong):
+        return "attack" if log_odds > 0 else "honest"
+    if log_odds > np.log(_ODDS_OF_ATTACK):
+        return "attack"
+    return "honest" if log_odds < -np.log(_ODDS_OF_HONESTY) else "open"
+
+
+def _with_posterior(step: Step, sample: Sample, state: State, ledger: Ledger) -> Step:
+    """Answers free any row that is like the right ones. They hold only rows that are still on probation."""
+    verdicts = step.verdicts.copy()
+    risk = posterior = verdicts["risk"][sample.positions].to_numpy()
+    if (verdicts["answer"][sample.positions] != NO_ANSWER).any() and len(sample.data.classes) > 1:
+        found = answer_model(step, sample, state, ledger).posterior()
+        honest = [incident.number for incident in step.incidents if incident.status == "honest"]
+        is_open = (sample.batch > last_settled(step)) & ~verdicts["incident"][sample.positions].isin(honest)
+        is_raised = is_open.to_numpy() & (found.actionable > np.maximum(risk, ROUTINE_ABOVE))
+        posterior = np.where(is_raised, found.actionable, np.minimum(risk, found.actionable))
+        verdicts.loc[sample.positions[is_raised], "likely"] = sample.guard_codes[found.likely[is_raised]]
+    verdicts.loc[~verdicts["examined"], "posterior"] = verdicts["posterior"].where(
+        verdicts["held"], verdicts["risk"]
+    )
+    verdicts.loc[sample.positions, "posterior"] = posterior
+    return replace(step, verdicts=verdicts)
+
+
+def _with_holds(step: Step, ledger: Ledger, state: State) -> Step:
+    standings: dict[int, Standing] = step.standings | state.decisions
+    since = pd.Series(
+        {key: each.since for key, each in standings.items() if each.status != "cleared"}, dtype=int
+    )
+    barred = np.flatnonzero(among(ledger.reporter, since.index.tolist()))
+    barred = barred[ledger.batch[barred] >= since[ledger.reporter[barred]].to_numpy()]
+    verdicts = verdicts_on(barred, step.verdicts)
+    is_doubted = (verdicts["posterior"] > HOLD_ABOVE) | verdicts.index.isin(barred)
+    verdicts["held"] = is_doubted & (verdicts["answer"] == NO_ANSWER)
+    says_something = (verdicts != pd.Series(UNSUSPECTED)).drop(columns="likely").any(axis=1)
+    return replace(step, verdicts=verdicts[says_something])
