@@ -83,7 +83,7 @@ class Guard:
         return guard
 
     def save(self, folder: str | PathLike) -> None:
-        """After a crash the folder holds the guard as it was, or as it is. One that has moved on is refused."""
+        """A crash leaves the guard as it was, or as it is. A folder that has moved on is refused."""
         self._at(None)
         self.state.save(Path(folder), self._files)
         self._files.now_in(Path(folder).absolute())
@@ -142,7 +142,7 @@ class Guard:
         is_history: bool = False,
         cells: pa.Table | None = None,
     ) -> Batch:
-        """`start` or `admit`, for rows that are already checked. `cells` are those of a file, which may overlap."""
+        """`start` or `admit`, for checked rows. With `cells` they are a file's, and may overlap the last."""
         if is_history and self._now is None:
             data.check_features()
             check_model(self._model, replace(data, fit_params=self._fit_params))
@@ -154,9 +154,7 @@ class Guard:
         intake = take_in(ledger, step, data, layout, codes, ids, may_overlap=cells is not None)
         if len(intake.entries):
             if is_history and self._now is not None:
-                raise InputError(
-                    "This guard has its history already. Admit these rows, or start another guard."
-                )
+                raise InputError("This guard has its history. Admit these rows, or start another guard.")
             self._add(step, ledger, state, data, layout, intake, cells)
         return self._batch(intake.positions)
 
@@ -226,7 +224,7 @@ class Guard:
         return _training_rows(*self._at(version))
 
     def training_cells(self, version: int | None = None) -> Iterator[tuple[pa.Table, np.ndarray]]:
-        """The training set as the command's files had it, in chunks, each with its rows' codes if relabelled."""
+        """The training set as its files had it, in chunks. Each comes with its relabelled rows' codes."""
         step, ledger = self._at(version)
         rows, done = ledger.in_stored_order(_training_rows(step, ledger)), 0
         answers = step.verdicts["answer"]

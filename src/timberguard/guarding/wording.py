@@ -37,7 +37,8 @@ def count_of(step: Step, ledger: Ledger, held: Positions) -> str:
     own, rows = np.count_nonzero(ledger.batch[held] == step.batch), step.arrivals[-1].rows
     if step.batch == 0:
         return f"The history has {rows:,} rows, of which {own:,} are held."
-    return f"Batch {step.batch} has {rows:,} new rows, of which {own:,} are held. Earlier rows held: {len(held) - own:,}."
+    earlier = f" Earlier rows held: {len(held) - own:,}." if len(held) > own else ""
+    return f"Batch {step.batch} has {rows:,} new rows, of which {own:,} are held.{earlier}"
 
 
 def title_of(incident: Incident) -> str:

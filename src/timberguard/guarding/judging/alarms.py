@@ -1,4 +1,4 @@
-"""The tests by which new rows are held. Holding can be undone, so it takes less than calling a person does."""
+"""The tests by which new rows are held. That can be undone, so it takes less than calling a person does."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,7 +13,7 @@ from timberguard.guarding.state.ledger import Positions
 from timberguard.guarding.state.records import NO_INCIDENT, Kind, Step, verdicts_on
 from timberguard.labels.evidence import Outcome
 from timberguard.labels.evidence.accusations import Accusations
-from timberguard.labels.evidence.backdoor import contradicted_marks
+from timberguard.labels.evidence.backdoor import new_marks
 from timberguard.labels.evidence.change import Change
 from timberguard.labels.evidence.difference import Sides, compare
 from timberguard.labels.evidence.misreports import Misreports
@@ -23,10 +23,10 @@ from timberguard.labels.scan import ScanResult
 
 HOLD_ABOVE = 0.2
 """Once a test has fired. A flip also takes a row from its own class, which holding too many makes up for."""
-ROUTINE_ABOVE = 0.6
+ROUTINE_ABOVE = 0.5
 """When none has."""
 _P_TO_HOLD, _P_TO_CALL = 0.02, 0.004
-_ODDS_TO_HOLD, _ODDS_TO_CALL = 300, 30_000
+_ODDS_TO_CALL = 30_000
 """For a trigger. About 300 rules are tried."""
 _FEWEST_TRIGGERED = 5
 _TRIGGER_RISK = 0.75
@@ -82,9 +82,10 @@ def alarms_of_batch(sample: Sample, step: Step, model: Any) -> Iterator[Alarm]:
     )
     rows = np.arange(len(vouches))
     likely = np.where(np.eye(before.shape[1], dtype=bool)[labels.codes], -1, before).argmax(axis=1)
-    # A slip is unlikely either way. A pattern makes itself likely once the new rows teach too.
     routine = 1 - before[rows, labels.codes] / now[rows, labels.codes]
-    yield Alarm.of("change", sample, routine * (on_probation & (routine > ROUTINE_ABOVE)), likely, False)
+    yield Alarm.of(
+        "change", sample, routine * _beyond_the_usual(routine, on_probation, vouches), likely, False
+    )
 
     yield from _of_reporters(sample, on_probation, past, present, likely)
     yield from _of_change("change", sample, Sides(on_probation, ~on_probation & ~is_set_apart))
@@ -96,6 +97,19 @@ def alarms_of_batch(sample: Sample, step: Step, model: Any) -> Iterator[Alarm]:
         since = sample.batch > step.anchor
         found = _of_change("change", sample, Sides(since, ~since & ~is_set_apart))
         yield from (alarm._replace(is_recent=False) for alarm in found if alarm.calls)
+
+
+def _beyond_the_usual(
+    risk: np.ndarray, is_new: NDArray[np.bool_], is_old: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """The riskiest new rows, down to where old rows reach such a risk half as often.
+
+    A slip is unlikely whoever teaches, while a pattern makes itself likely once the new rows teach too. But
+    more rows also make a better model, and the old rows show how much of the risk is due to that alone.
+    """
+    levels, usual = np.sort(risk[is_new & (risk > ROUTINE_ABOVE)]), np.sort(risk[is_old])
+    expected = (len(usual) - usual.searchsorted(levels) + 1) * is_new.sum() / len(usual)
+    return is_new & (risk >= levels[expected <= np.arange(len(levels), 0, -1) / 2].min(initial=np.inf))
 
 
 def _of_change(kind: Kind, sample: Sample, sides: Sides) -> Iterator[Alarm]:
@@ -151,14 +165,13 @@ def _of_triggers(
     likely: np.ndarray,
 ) -> Iterator[Alarm]:
     """Rare values that meet in rows of one label, which the past would not have given them."""
-    labels, strength = sample.labels, np.zeros(len(vouches))
-    least = np.log(_ODDS_TO_HOLD)
-    for marked, found in contradicted_marks(
-        labels.data, labels.point, before, ~vouches, _FEWEST_TRIGGERED, least
-    ):
-        strength = np.maximum(strength, found * (marked & on_probation))
-    for odds, calls in (_ODDS_TO_CALL, True), (_ODDS_TO_HOLD, False):
-        yield Alarm.of("trigger", sample, _TRIGGER_RISK * (strength > np.log(odds)), likely, calls)
+    labels = sample.labels
+    doubtful, plain = np.zeros((2, len(vouches)), bool)
+    for mark in new_marks(labels.data, labels.point, ~vouches, before, _FEWEST_TRIGGERED):
+        doubtful |= mark.rows
+        plain |= mark.rows & mark.is_striking & (mark.surprise > np.log(_ODDS_TO_CALL))
+    for rows, calls in (plain, True), (doubtful, False):
+        yield Alarm.of("trigger", sample, _TRIGGER_RISK * (rows & on_probation), likely, calls)
 
 
 def with_alarms(step: Step, alarms: list[Alarm], ledger_batch: np.ndarray) -> Step:

@@ -10,7 +10,8 @@ from timberguard.guarding.judging.sample import Sample
 from timberguard.labels.model.noise import Crowd, fit_noise
 from timberguard.models.fitting import fit_model
 
-FOLDS = 3
+_MANY_ROWS = 30_000
+"""From this size on, two folds serve instead of three."""
 
 
 def crowd_of(sample: Sample, model: Any, teaching: NDArray[np.bool_]) -> Crowd:
@@ -26,9 +27,9 @@ def crowd_of(sample: Sample, model: Any, teaching: NDArray[np.bool_]) -> Crowd:
 def folds_of(sample: Sample) -> NDArray[np.intp]:
     """Copies of a row stay together, and so do the rows of a group. The points are in random order."""
     point, groups = pd.Series(sample.labels.point), sample.data.groups
-    return (point if groups is None else point.groupby(groups).transform("min").fillna(point)).to_numpy(
-        int
-    ) % FOLDS
+    if groups is not None:
+        point = point.groupby(groups).transform("min").fillna(point)
+    return point.to_numpy(int) % (3 if len(point) < _MANY_ROWS else 2)
 
 
 def _out_of_fold(sample: Sample, model: Any, teaching: NDArray[np.bool_]) -> np.ndarray:

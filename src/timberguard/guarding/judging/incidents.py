@@ -29,7 +29,7 @@ def with_incidents(step: Step, alarms: list[Alarm], ledger: Ledger, state: State
         if len(rows) < _FEWEST_ROWS:
             continue
         flows = pd.Series(alarm.risk).groupby([alarm.likely, ledger.code[alarm.rows]]).sum()
-        source, target = (state.classes[code] for code in flows.idxmax())  # type: ignore[union-attr]
+        source, target = (state.classes[code] for code in flows.idxmax())
         fresh = Incident(len(incidents) + 1, alarm.kind, step.batch, step.batch, source, target)
         incident = _continued(fresh, list(incidents.values()), verdicts["incident"][rows], ledger)
         if incident is None:

@@ -16,7 +16,7 @@ from timberguard.labels.model.given import GivenLabels
 
 PROBATION = 3
 """A row is judged afresh with so many batches, and only then vouches for others."""
-_SETTLED = (20_000, 200_000)
+_SETTLED = (30_000, 200_000)
 _OF_A_CLASS = 200
 """The sample of the past grows, between those two sizes, until it holds so many rows of each class."""
 _MOST_HELD, _MOST_ANSWERED = 5_000, 500
@@ -44,7 +44,7 @@ class Sample:
 
     @cached_property
     def labels(self) -> GivenLabels:
-        # The batch serves as the time, as the order of arrival is the one thing that an attacker cannot forge.
+        # The batch serves as the time, since an attacker cannot forge the order of arrival.
         data = replace(self.data.without_role_columns(), times=self.batch.astype(float))
         return GivenLabels(data, None, None, None, self.seed, kernel_cells=_KERNEL_CELLS)
 

@@ -8,7 +8,15 @@ import pandas as pd
 from timberguard.guarding.judging.alarms import HOLD_ABOVE, ROUTINE_ABOVE
 from timberguard.guarding.judging.sample import Sample, last_settled
 from timberguard.guarding.state.ledger import Ledger, among
-from timberguard.guarding.state.records import NO_ANSWER, UNSUSPECTED, Incident, Standing, Step, verdicts_on
+from timberguard.guarding.state.records import (
+    NO_ANSWER,
+    UNSUSPECTED,
+    Incident,
+    Standing,
+    Status,
+    Step,
+    verdicts_on,
+)
 from timberguard.guarding.state.store import State
 from timberguard.labels.answers.coding import CANNOT_TELL, Answers
 from timberguard.labels.answers.covariance import ErrorCovariance
@@ -63,7 +71,7 @@ def _with_outcomes(step: Step, ledger: Ledger) -> Step:
         )
         counted = replace(incident, rows=int(is_its.sum()), answers=len(wrong), wrong=int(wrong.sum()))
         if incident.status != "honest":
-            counted = replace(counted, status=_outcome(wrong, counted.rows))  # type: ignore[arg-type]
+            counted = replace(counted, status=_outcome(wrong, counted.rows))
             anchor = max(anchor, counted.last_seen) if counted.status == "honest" else anchor
         if counted.status == "honest":
             verdicts.loc[is_its, ["risk", "posterior"]] = 0.0
@@ -78,10 +86,10 @@ def _with_outcomes(step: Step, ledger: Ledger) -> Step:
     return replace(step, verdicts=verdicts, anchor=anchor, incidents=incidents, standings=standings)
 
 
-def _outcome(wrong: pd.Series, n_rows: int) -> str:
+def _outcome(wrong: pd.Series, n_rows: int) -> Status:
     if_wrong = np.log(_WRONG_IF_ATTACKED / _WRONG_IF_HONEST)
     if_right = np.log((1 - _WRONG_IF_ATTACKED) / (1 - _WRONG_IF_HONEST))
-    log_odds = np.where(wrong, if_wrong, if_right).sum()
+    log_odds = wrong.sum() * if_wrong + (~wrong).sum() * if_right
     if 0 < n_rows == len(wrong):
         return "attack" if log_odds > 0 else "honest"
     if log_odds > np.log(_ODDS_OF_ATTACK):

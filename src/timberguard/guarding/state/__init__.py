@@ -1,1 +1,1 @@
-"""What a guard remembers, and its folder. Files are only ever added, and `state.json` names those that count."""
+"""What a guard remembers, and its folder. Files are only added, and `state.json` names those that count."""

@@ -32,7 +32,7 @@ class Intake(NamedTuple):
 def take_in(
     ledger: Ledger, step: Step, data: Dataset, layout: Layout, codes: np.ndarray, ids: Any, may_overlap: bool
 ) -> Intake:
-    """`codes` are the guard's own. Without `ids` every row is new, unless the batch `may_overlap` the last."""
+    """`codes` are the guard's own. Without `ids` every row is new, unless the batch `may_overlap`."""
     content = row_hashes(layout.columns_of(data.X)).view(np.int64)
     as_before = content if layout.width == ledger.layout.width else _content(ledger.layout, data)
     reporter = np.zeros(len(data), np.int64) if data.reporters is None else id_hashes(data.reporters)
@@ -80,7 +80,7 @@ def _checked_keys(ids: Any, n_rows: int) -> NDArray[np.int64]:
     if (repeats := pd.Index(key).duplicated()).any():
         repeated = ", ".join(map(str, checked.iloc[repeats.argmax()]))
         raise InputError(
-            f"Two rows have the id {repeated}. Each label needs its own: for votes, the item and the reporter."
+            f"Two rows have the id {repeated}. Each label needs its own: for votes, item and reporter."
         )
     return key
 
@@ -121,6 +121,6 @@ def _refuse_reused_ids(
     old, new = (dense(encoder.transform(X)) for X in (earlier, ledger.layout.columns_of(data.take(rows).X)))
     if np.mean(~np.isclose(old, new)) > 0.8 * np.mean(~np.isclose(old, np.roll(new, 1, axis=0))):
         raise InputError(
-            "Rows that are nothing like the earlier ones have their ids. An id must name the same row in every "
-            "batch. If each batch holds only new rows, give no ids."
+            "Rows that are nothing like the earlier ones have their ids. An id must name one row for good. "
+            "If each batch holds only new rows, give no ids."
         )

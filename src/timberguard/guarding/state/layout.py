@@ -159,7 +159,7 @@ def _contained(values: Any, container: str) -> Any:
             return {"list": list, "tuple": tuple}[container](values.tolist())
         case "polars" | "pyarrow":
             name = values.name or ""
-            return nw.from_arrow(pa.table({name: pa.array(values)}), backend=container)[name].to_native()  # type: ignore[arg-type]
+            return nw.from_arrow(pa.table({name: pa.array(values)}), backend=container)[name].to_native()
     return np.array(values)
 
 

@@ -10,6 +10,7 @@ from timberguard.guarding.state.layout import Layout
 from timberguard.guarding.state.ledger import Positions
 
 Kind = Literal["ring", "reporter", "change", "burst", "trigger", "flips"]
+Status = Literal["open", "attack", "honest"]
 NO_INCIDENT, NO_ANSWER = 0, -1
 _ANSWERS_TO_STOP_CALLING = 5
 
@@ -37,7 +38,7 @@ class Effect:
 
 @dataclass(frozen=True)
 class Incident:
-    """Labels that need a person. Its `status` is "open" until answers show an "attack" or an "honest" change."""
+    """Labels that need a person. It is "open" until answers show an "attack" or an "honest" change."""
 
     number: int
     kind: Kind
@@ -46,7 +47,7 @@ class Incident:
     """These two are batches."""
     source: Any
     target: Any
-    status: Literal["open", "attack", "honest"] = "open"
+    status: Status = "open"
     first_batch: int = 0
     since: str | float | None = None
     accounts: list[Any] = field(default_factory=list)

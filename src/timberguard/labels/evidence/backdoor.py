@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.stats import binom
 from sklearn.ensemble import ExtraTreesClassifier
 
 from timberguard.data import Dataset
@@ -33,6 +34,7 @@ _LEAST_SURPRISE = np.log(300)
 _TAKEN = 0.9
 """The share of a trigger's rows that a backdoor is taken to label."""
 _UNLIKELY = 0.2
+_BY_CHANCE = 1e-5
 _ROWS_JUDGED = 60
 _ROWS_LEARNED = 10_000
 _MOST_MARKS = 3
@@ -76,25 +78,30 @@ class _Searched(NamedTuple):
         return Rule(tuple(Condition.of(X, *test) for test in tests))
 
 
-def contradicted_marks(
-    data: Dataset,
-    point: NDArray[np.intp],
-    expected: np.ndarray,
-    counted: NDArray[np.bool_],
-    fewest: int,
-    least: float,
-) -> Iterator[tuple[NDArray[np.bool_], float]]:
-    """Each narrow rule whose `counted` rows have other labels than `expected`: its rows, and the evidence.
+class NewMark(NamedTuple):
+    rows: NDArray[np.bool_]
+    surprise: float
+    """The log likelihood ratio of the new rows' labels."""
+    is_striking: bool
+    """Its values meet far more often than by chance, or far more often than among the old rows."""
 
-    The evidence is a log likelihood ratio, of at least `least`.
-    """
+
+def new_marks(
+    data: Dataset, point: NDArray[np.intp], is_new: NDArray[np.bool_], expected: np.ndarray, fewest: int
+) -> Iterator[NewMark]:
+    """Narrow rules whose new rows carry a label that is not `expected`, and that old rows there hardly have."""
     if (searched := _Searched.of(data, point)) is None:
         return
-    for found in cooccurrences(searched.values, searched.categorical, data.codes[searched.rows], fewest):
+    codes, share = data.codes[searched.rows], is_new[searched.rows].mean()
+    for found in cooccurrences(searched.values, searched.categorical, codes, fewest):
         rows = searched.rows[found.rows]
-        rows = rows[counted[rows]]
-        if (surprise := _surprise(data.codes[rows] == found.label, expected[rows, found.label])) > least:
-            yield searched.rule(data.X, found).mask(data.X) & (data.codes == found.label), surprise
+        has_label = data.codes[rows] == found.label
+        new, old = (np.count_nonzero(has_label & side) for side in (is_new[rows], ~is_new[rows]))
+        surprise = _surprise(has_label[is_new[rows]], expected[rows[is_new[rows]], found.label])
+        if surprise > _LEAST_SURPRISE and old * share <= _UNLIKELY * new * (1 - share):
+            is_striking = _narrowness(found, codes) > 1 or binom.sf(new - 1, new + old, share) < _BY_CHANCE
+            marked = searched.rule(data.X, found).mask(data.X) & (data.codes == found.label)
+            yield NewMark(marked, surprise, is_striking)
 
 
 def backdoor_evidence(data: Dataset, predictor: OutOfFoldPredictor, seed: int) -> Evidence:
