@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from timberguard.guarding.judging.expected import crowd_of
+from timberguard.guarding.judging.expected import expected_by
+from timberguard.guarding.judging.periods import Periods
 from timberguard.guarding.judging.sample import Sample, last_settled
 from timberguard.guarding.state.ledger import Positions
 from timberguard.guarding.state.records import NO_INCIDENT, Kind, Step, verdicts_on
@@ -25,10 +26,11 @@ HOLD_ABOVE = 0.2
 """Once a test has fired. A flip also takes a row from its own class, which holding too many makes up for."""
 ROUTINE_ABOVE = 0.5
 """When none has."""
+FEWEST_ROWS = 5
+"""Fewer make no pattern."""
 _P_TO_HOLD, _P_TO_CALL = 0.02, 0.004
 _ODDS_TO_CALL = 30_000
 """For a trigger. About 300 rules are tried."""
-_FEWEST_TRIGGERED = 5
 _TRIGGER_RISK = 0.75
 
 
@@ -66,59 +68,70 @@ def alarms_of_history(found: ScanResult, first: int, guard_codes: np.ndarray) ->
 
 def alarms_of_batch(sample: Sample, step: Step, model: Any) -> Iterator[Alarm]:
     """Those that can name someone come first, and the one that looks furthest back comes last."""
-    verdicts, labels = step.verdicts.loc[sample.positions], sample.labels
-    on_probation = sample.batch > last_settled(step)
-    in_doubt = [incident.number for incident in step.incidents if incident.status != "honest"]
-    is_set_apart = ~on_probation & verdicts["incident"].isin(in_doubt).to_numpy()
-    vouches = ~on_probation & ~is_set_apart & ~verdicts["held"].to_numpy()
-    if len(sample.data.classes) < 2 or not vouches.any() or not on_probation.any():
+    labels, periods = sample.labels, Periods.of(sample, step)
+    if len(sample.data.classes) < 2 or not periods.vouches.any() or not periods.on_probation.any():
         return
+    past = expected_by(sample, model, periods.vouches)
+    present = expected_by(sample, model, np.ones(len(labels.codes), bool))
+    is_label = np.eye(len(labels.allowed), dtype=bool)[labels.codes]
+    likely = np.where(is_label, -1, past.crowd.expected).argmax(axis=1)
 
-    everyone = np.ones(len(vouches), bool)
-    past, present = crowd_of(sample, model, vouches), crowd_of(sample, model, everyone)
-    before, now = (
-        softened(with_copies(crowd.expected, labels.codes, labels.point, teaching))
-        for crowd, teaching in ((past, vouches), (present, everyone))
-    )
-    rows = np.arange(len(vouches))
-    likely = np.where(np.eye(before.shape[1], dtype=bool)[labels.codes], -1, before).argmax(axis=1)
-    routine = 1 - before[rows, labels.codes] / now[rows, labels.codes]
-    yield Alarm.of(
-        "change", sample, routine * _beyond_the_usual(routine, on_probation, vouches), likely, False
-    )
-
-    yield from _of_reporters(sample, on_probation, past, present, likely)
-    yield from _of_change("change", sample, Sides(on_probation, ~on_probation & ~is_set_apart))
-    if (is_last := sample.batch == step.batch).any() and (on_probation & ~is_last).any():
-        yield from _of_change("burst", sample, Sides(is_last, ~is_last & ~is_set_apart))
-    yield from _of_triggers(sample, on_probation, vouches, softened(past.expected), likely)
+    yield _of_single_rows(sample, periods, past.crowd, present.crowd, likely)
+    yield from _of_reporters(sample, periods.on_probation, past.crowd, present.crowd, likely)
+    yield from _of_change("change", sample, step, Sides(periods.on_probation, periods.past), periods)
+    if (earlier := periods.on_probation & (sample.batch < step.batch)).any():
+        yield from _of_change(
+            "burst", sample, step, Sides(sample.batch == step.batch, periods.past | earlier), periods
+        )
+    yield from _of_triggers(sample, periods, past.own, likely)
     if step.anchor < last_settled(step):
         # Flips that are too few for any batch add up, against the rows that no attacker could reach.
         since = sample.batch > step.anchor
-        found = _of_change("change", sample, Sides(since, ~since & ~is_set_apart))
+        found = _of_change("change", sample, step, Sides(since, periods.past & ~since), periods)
         yield from (alarm._replace(is_recent=False) for alarm in found if alarm.calls)
 
 
-def _beyond_the_usual(
-    risk: np.ndarray, is_new: NDArray[np.bool_], is_old: NDArray[np.bool_]
-) -> NDArray[np.bool_]:
-    """The riskiest new rows, down to where old rows reach such a risk half as often.
+def _of_single_rows(
+    sample: Sample, periods: Periods, past: Crowd, present: Crowd, likely: np.ndarray
+) -> Alarm:
+    """A slip is unlikely whoever teaches, while a pattern makes itself likely once the new rows teach too.
 
-    A slip is unlikely whoever teaches, while a pattern makes itself likely once the new rows teach too. But
-    more rows also make a better model, and the old rows show how much of the risk is due to that alone.
+    More rows also make a better model, and the old rows show how much is due to that alone. So rows are held,
+    the riskiest first, down to where old rows reach such a risk half as often.
     """
-    levels, usual = np.sort(risk[is_new & (risk > ROUTINE_ABOVE)]), np.sort(risk[is_old])
-    expected = (len(usual) - usual.searchsorted(levels) + 1) * is_new.sum() / len(usual)
-    return is_new & (risk >= levels[expected <= np.arange(len(levels), 0, -1) / 2].min(initial=np.inf))
+    labels, is_new = sample.labels, periods.on_probation
+    before, now = (
+        softened(with_copies(crowd.expected, labels.codes, labels.point, teaching))[
+            np.arange(len(is_new)), labels.codes
+        ]
+        for crowd, teaching in ((past, periods.vouches), (present, np.ones(len(is_new), bool)))
+    )
+    risk = 1 - before / now
+    levels, usual = (
+        np.sort(risk[is_new & (risk > ROUTINE_ABOVE)]),
+        np.sort(risk[periods.vouches & periods.current]),
+    )
+    by_chance = (len(usual) - usual.searchsorted(levels) + 1) * is_new.sum() / max(len(usual), 1)
+    is_beyond = np.arange(len(levels), 0, -1) >= np.maximum(2 * by_chance, FEWEST_ROWS)
+    return Alarm.of(
+        "change", sample, risk * (is_new & (risk >= levels[is_beyond].min(initial=1))), likely, False
+    )
 
 
-def _of_change(kind: Kind, sample: Sample, sides: Sides) -> Iterator[Alarm]:
+def _of_change(kind: Kind, sample: Sample, step: Step, sides: Sides, periods: Periods) -> Iterator[Alarm]:
+    """One that runs the way of an honest change must also differ from the labels since that change."""
     labels = sample.labels
-    if not sides.old.any():
+    if not (sides.old.any() and sides.new.any()):
         return
     difference = compare(labels.predictor, labels.codes, sides, sample.seed)
-    if difference.p_value < _P_TO_HOLD:
-        change = Change.between(labels.predictor, labels.codes, sides, difference)
+    if difference.p_value >= _P_TO_HOLD:
+        return
+    change = Change.between(labels.predictor, labels.codes, sides, difference)
+    honest = [incident.target for incident in step.incidents if incident.status == "honest"]
+    target = sample.data.classes[np.bincount(labels.codes, change.risk**2).argmax()]
+    if target in honest and (sides.old & ~periods.current).any():
+        yield from _of_change(kind, sample, step, Sides(sides.new, sides.old & periods.current), periods)
+    else:
         yield Alarm.of(kind, sample, change.risk, change.likely, difference.p_value < _P_TO_CALL)
 
 
@@ -157,21 +170,15 @@ def _of_reporters(
         yield alarm._replace(accounts=labels.ids[np.flatnonzero(alone)].tolist())
 
 
-def _of_triggers(
-    sample: Sample,
-    on_probation: NDArray[np.bool_],
-    vouches: NDArray[np.bool_],
-    before: np.ndarray,
-    likely: np.ndarray,
-) -> Iterator[Alarm]:
-    """Rare values that meet in rows of one label, which the past would not have given them."""
+def _of_triggers(sample: Sample, periods: Periods, before: np.ndarray, likely: np.ndarray) -> Iterator[Alarm]:
+    """Rare values that meet in rows of one label, which the model of the past would not give them."""
     labels = sample.labels
-    doubtful, plain = np.zeros((2, len(vouches)), bool)
-    for mark in new_marks(labels.data, labels.point, ~vouches, before, _FEWEST_TRIGGERED):
+    doubtful, plain = np.zeros((2, len(likely)), bool)
+    for mark in new_marks(labels.data, labels.point, ~periods.vouches, before, FEWEST_ROWS):
         doubtful |= mark.rows
         plain |= mark.rows & mark.is_striking & (mark.surprise > np.log(_ODDS_TO_CALL))
     for rows, calls in (plain, True), (doubtful, False):
-        yield Alarm.of("trigger", sample, _TRIGGER_RISK * (rows & on_probation), likely, calls)
+        yield Alarm.of("trigger", sample, _TRIGGER_RISK * (rows & periods.on_probation), likely, calls)
 
 
 def with_alarms(step: Step, alarms: list[Alarm], ledger_batch: np.ndarray) -> Step:

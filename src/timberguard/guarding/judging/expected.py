@@ -1,27 +1,37 @@
 """What label a row should have, as some of the sample's rows would have it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from timberguard.guarding.judging.sample import Sample
+from timberguard.labels.evidence.other_rows import softened
 from timberguard.labels.model.noise import Crowd, fit_noise
+from timberguard.labels.predictions.calibration import fit_blend
 from timberguard.models.fitting import fit_model
 
 _MANY_ROWS = 30_000
 """From this size on, two folds serve instead of three."""
 
 
-def crowd_of(sample: Sample, model: Any, teaching: NDArray[np.bool_]) -> Crowd:
-    """The label model, with the user's own model as a further view: it shows what that model would learn."""
+class Expected(NamedTuple):
+    crowd: Crowd
+    """From the label model, with the user's model as a further view."""
+    own: np.ndarray
+    """(rows, classes): the chance of each label from the user's model alone, calibrated."""
+
+
+def expected_by(sample: Sample, model: Any, teaching: NDArray[np.bool_]) -> Expected:
+    """No row is predicted by a fit that saw it."""
     labels = sample.labels
-    own = np.log(_out_of_fold(sample, model, teaching) + 1e-3)[None] / 2
-    views = np.concatenate([labels.without(~teaching).views[:, labels.point], own.astype(np.float32)])
-    counts = np.eye(len(labels.allowed))[labels.codes] * labels.weights[:, None]
-    noise = fit_noise(views[:, teaching], counts[teaching])
-    return Crowd(noise.blend.probabilities(views), noise.rates)
+    own = (np.log(_out_of_fold(sample, model, teaching) + 1e-3)[None] / 2).astype(np.float32)
+    views = np.concatenate([labels.without(~teaching).views[:, labels.point], own])
+    counts = (np.eye(len(labels.allowed))[labels.codes] * labels.weights[:, None])[teaching]
+    noise = fit_noise(views[:, teaching], counts)
+    calibrated = fit_blend(own[:, teaching], counts).probabilities(own)
+    return Expected(Crowd(noise.blend.probabilities(views), noise.rates), softened(calibrated))
 
 
 def folds_of(sample: Sample) -> NDArray[np.intp]:

@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 
 from timberguard.data.hashing import id_hashes
-from timberguard.guarding.judging.alarms import HOLD_ABOVE, Alarm
+from timberguard.guarding.judging.alarms import FEWEST_ROWS, HOLD_ABOVE, Alarm
 from timberguard.guarding.judging.sample import PROBATION
 from timberguard.guarding.state.ledger import Ledger, Positions, among
 from timberguard.guarding.state.records import NO_INCIDENT, Incident, Standing, Step
 from timberguard.guarding.state.store import State
 from timberguard.storage import plain
 
-_FEWEST_ROWS = 5
 _KNOWN = 1 / 3
 """An alarm belongs to an incident that has this share of its earlier rows."""
 
@@ -26,7 +25,7 @@ def with_incidents(step: Step, alarms: list[Alarm], ledger: Ledger, state: State
     for alarm in (alarm for alarm in alarms if alarm.calls):
         is_suspect = verdicts["posterior"][alarm.rows].to_numpy() > HOLD_ABOVE
         rows = alarm.rows[is_suspect]
-        if len(rows) < _FEWEST_ROWS:
+        if len(rows) < FEWEST_ROWS:
             continue
         flows = pd.Series(alarm.risk).groupby([alarm.likely, ledger.code[alarm.rows]]).sum()
         source, target = (state.classes[code] for code in flows.idxmax())
@@ -53,7 +52,7 @@ def _continued(
     in_doubt = [incident for incident in reversed(incidents) if incident.status != "honest"]
     for incident in in_doubt:
         earlier = numbers[(ledger.batch[numbers.index] <= incident.last_seen) | (numbers != NO_INCIDENT)]
-        if np.count_nonzero(earlier == incident.number) >= max(_KNOWN * len(earlier), _FEWEST_ROWS / 2):
+        if np.count_nonzero(earlier == incident.number) >= max(_KNOWN * len(earlier), FEWEST_ROWS / 2):
             return incident
     for incident in in_doubt:
         is_alike = (incident.source, incident.target) == (fresh.source, fresh.target)

@@ -89,7 +89,7 @@ class NewMark(NamedTuple):
 def new_marks(
     data: Dataset, point: NDArray[np.intp], is_new: NDArray[np.bool_], expected: np.ndarray, fewest: int
 ) -> Iterator[NewMark]:
-    """Narrow rules whose new rows carry a label that is not `expected`, and that old rows there hardly have."""
+    """Narrow rules whose new rows carry a label that is not `expected`, and that old rows there lack."""
     if (searched := _Searched.of(data, point)) is None:
         return
     codes, share = data.codes[searched.rows], is_new[searched.rows].mean()
