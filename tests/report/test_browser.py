@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from tests.payments import week, with_ring
+
 playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
@@ -120,3 +122,30 @@ def test_the_print_loses_no_column_and_no_folded_table(page):
     rows = page.locator("tbody tr").evaluate_all("rows => rows.map(row => row.textContent)")
     assert len(rows) > 100 and "min_samples_leaf2" in text
     assert [row for row in rows if "".join(row.split()) not in text] == []
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_the_guards_page_leads_with_the_incident_and_shows_the_trend(browser, run_cli, tmp_path, width):
+    for table, more in (week(0, 600), ["--start"]), (week(1), []), (with_ring(week(2)), []):
+        table = table.drop(columns="truth").replace({"fine": "<script>alert(1)</script>", "new0": "<u>0"})
+        table.to_csv("labels.csv", index=False)
+        run_cli(
+            "guard", "labels.csv", "--label", "y", "--reporter", "account", "--model", "sklearn-tree", *more
+        )
+    page, requests = browser.new_page(viewport={"width": width, "height": 800}, offline=True), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(address := (tmp_path / "timberguard-guard/report.html").as_uri())
+
+    assert requests == [address] and page.locator("script, u").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.locator("h2").all_inner_texts() == ["This batch", "Incidents", "Reporters", "Trend"]
+    assert (
+        "A new incident" in page.inner_text(".headline")
+        and page.locator(".headline").bounding_box()["y"] < 400
+    )
+    assert all(
+        words in page.inner_text(".answer") for words in ["a ring", "Since batch 2", "<script>", "macro F1"]
+    )
+    assert "<u>0" in page.inner_text("body") and page.locator("figure svg").count() == 3
+    assert page.get_by_role("link", name="review.csv").get_attribute("href") == "./review.csv"
+    page.close()

@@ -28,8 +28,12 @@ from timberguard.cli.options import (
     in_panel,
 )
 
-_audit, _attack, _certificate = map(in_panel, ["Audit", "Attack", "Certificate"])
+_audit, _guard, _attack, _certificate = map(in_panel, ["Audit", "Guard", "Attack", "Certificate"])
 _asking, _answers, _bound = map(in_panel, ["Questions", "Answers", "The bound"])
+FurtherSheets = Annotated[
+    list[Path] | None, _answers("A filled-in sheet that was saved elsewhere.", metavar="FILE")
+]
+Amend = Annotated[bool, _answers("Let a sheet replace earlier answers.", "--amend")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +61,40 @@ class AuditOptions(ExperimentOptions):
     output: OutputOptions
     jobs: Jobs = -1
     scheduler: Scheduler = None
+
+
+@dataclass(frozen=True)
+class BatchOptions(DataOptions):
+    """A guard that only takes answers needs no file."""
+
+    file: Annotated[
+        Path | None, Argument(metavar="[FILE]", help="The labels: all, or only the new ones.")
+    ] = None  # type: ignore[assignment]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GuardOptions:
+    """Hold doubtful new labels out of a retrain, and write the table to train on. Run it for every batch."""
+
+    data: BatchOptions
+    state: Annotated[Path, _guard("The guard's folder.", metavar="DIR")] = Path("timberguard-guard")
+    start: Annotated[bool, _guard("Make this table the history of a new guard.", "--start")] = False
+    questions: Annotated[int, _guard("The rows on the sheet.", min=0, metavar="N")] = 10
+    block: Annotated[list[str] | None, _guard("Hold all of this reporter's rows.", metavar="REPORTER")] = None
+    clear: Annotated[list[str] | None, _guard("Never hold a row for being theirs.", metavar="REPORTER")] = (
+        None
+    )
+    undo: Annotated[
+        int | None, _guard("Take back the last batch, which has this number.", min=1, metavar="N")
+    ] = None
+    rewrite: Annotated[
+        int | None, _guard("Only write this version of the training table again.", min=0, metavar="N")
+    ] = None
+    answers: FurtherSheets = None
+    amend: Amend = False
+    roles: RoleOptions
+    model: ModelOptions
+    seed: Seed = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,10 +205,8 @@ class ReviewOptions(LabelOptions):
     seed: Annotated[
         int | None, _asking("Default: a random one, which the review keeps.", min=0, max=2**31 - 1)
     ] = None
-    answers: Annotated[
-        list[Path] | None, _answers("A filled-in sheet that was saved elsewhere.", metavar="FILE")
-    ] = None
-    amend: Annotated[bool, _answers("Let a sheet replace earlier answers.", "--amend")] = False
+    answers: FurtherSheets = None
+    amend: Amend = False
     skip_changed: Annotated[
         bool, _answers("Set aside the answers whose rows have changed.", "--skip-changed")
     ] = False

@@ -18,7 +18,7 @@ _LAYOUT_OPTIONS = ("format", "header", "separator", "encoding", "sheet")
 def load_table(data: DataOptions, roles: RoleOptions, *, for_a_model: bool = True) -> Table:
     """Read the file, guess what its columns are for, and print both."""
     table = with_guesses(read(data, **asdict(roles)), for_a_model=for_a_model)
-    _show(table.summary())
+    show_table_read(table.summary())
     if for_a_model:
         table.dataset.check_features()
         if table.cells.annotators:
@@ -37,7 +37,7 @@ def load_pair(file: Path | None, data: DataOptions, table: Table) -> tuple[Any, 
     if file is None:
         return None
     other = read(options_for(file, data), like=table)
-    _show(other.summary())
+    show_table_read(other.summary())
     return other.X, other.y
 
 
@@ -52,7 +52,7 @@ def options_for(file: Path, data: DataOptions) -> DataOptions:
     return replace(data, file=file, **reset)
 
 
-def _show(read: dict[str, Any]) -> None:
+def show_table_read(read: dict[str, Any]) -> None:
     by_kind = {kind: len(names) for kind, names in read["features"].items()}
     kinds = ", ".join(f"{kind}: {count:,}" for kind, count in by_kind.items())
     features = (

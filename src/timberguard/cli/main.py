@@ -14,7 +14,7 @@ from timberguard.cli.options import spread_groups
 from timberguard.cli.terminal import printable
 from timberguard.errors import InputError
 
-COMMANDS = ["audit", "attack", "scan", "review", "trace", "defend", "certify", "report", "reproduce"]
+COMMANDS = ["audit", "guard", "attack", "scan", "review", "trace", "defend", "certify", "report", "reproduce"]
 BAD_INPUT = 2
 
 

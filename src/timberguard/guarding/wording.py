@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from timberguard.guarding.judging.alarms import FEWEST_ROWS
 from timberguard.guarding.judging.sample import PROBATION
-from timberguard.guarding.state.ledger import Ledger, Positions
+from timberguard.guarding.state.ledger import Ledger
 from timberguard.guarding.state.records import Incident, Step
 from timberguard.guarding.state.store import State
+from timberguard.guarding.state.training import held_rows
 from timberguard.rules.describing import coverage_phrase
 
 _MOST_NAMED = 5
@@ -24,16 +26,8 @@ _OUTCOMES = {
 }
 
 
-def summary_of(step: Step, ledger: Ledger, held: Positions, state: State) -> str:
-    incidents = [each for each in step.incidents if each.status == "open" or each.last_seen == step.batch]
-    sentences = [
-        count_of(step, ledger, held),
-        *(f"{title_of(each)}. {account_of(each)}" for each in incidents),
-    ]
-    return " ".join(filter(None, [*sentences, reminder(step, ledger, held, state)]))
-
-
-def count_of(step: Step, ledger: Ledger, held: Positions) -> str:
+def count_of(step: Step, ledger: Ledger) -> str:
+    held = held_rows(step, ledger)
     own, rows = np.count_nonzero(ledger.batch[held] == step.batch), step.arrivals[-1].rows
     if step.batch == 0:
         return f"The history has {rows:,} rows, of which {own:,} are held."
@@ -67,18 +61,19 @@ def account_of(incident: Incident) -> str:
     return " ".join(sentences)
 
 
-def overdue(step: Step, ledger: Ledger, held: Positions, state: State) -> int:
+def overdue(step: Step, ledger: Ledger, state: State) -> int:
     """The rows that have been held beyond their probation, if nobody has answered for as long."""
     if any(each.action == "answers" and each.batch >= step.batch - PROBATION for each in state.versions):
         return 0
     settled = [incident.number for incident in step.incidents if incident.status == "attack"]
-    verdicts = step.verdicts.loc[held]
+    verdicts = step.verdicts.loc[held := held_rows(step, ledger)]
     is_waiting = ~verdicts["incident"].isin(settled) & (verdicts["posterior"] > 0)
-    return int(np.count_nonzero(is_waiting & (ledger.batch[held] <= step.batch - PROBATION)))
+    count = int(np.count_nonzero(is_waiting & (ledger.batch[held] <= step.batch - PROBATION)))
+    return count if count >= FEWEST_ROWS else 0
 
 
-def reminder(step: Step, ledger: Ledger, held: Positions, state: State) -> str:
-    if not (rows := overdue(step, ledger, held, state)):
+def reminder(rows: int) -> str:
+    if not rows:
         return ""
     return (
         f"Rows held for {PROBATION} batches or more, with nobody answering: {rows:,}. "

@@ -40,6 +40,8 @@ class Cells:
     sparse: Any = None
     """The features of a wide LIBSVM file, which are not among the columns."""
     first_feature: int = 1
+    metadata: dict[bytes, bytes] | None = None
+    """Parquet's own."""
     quoted: bool = True
     """Whether quotes enclose cells."""
     stamp: tuple[int, int] = (0, 0)

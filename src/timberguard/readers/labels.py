@@ -1,5 +1,6 @@
 """The label column: classes as written, each in one spelling."""
 
+import re
 from collections.abc import Hashable
 
 import numpy as np
@@ -34,7 +35,9 @@ def set_aside_unlabelled(
         cells.notes.append(" ".join([note, *spelled]))
 
 
-def read_labels(cells: Cells, name: str, settings: ReadSettings, known: pd.Series | None = None) -> pd.Series:
+def read_labels(
+    cells: Cells, name: str, settings: ReadSettings, known: pd.Series | None = None, *, may_grow: bool = False
+) -> pd.Series:
     """Whole numbers and booleans keep their type, and others are text. `known` are training labels."""
     stored = cells.columns[name].type
     texts, places = distinct_texts(cells, name)
@@ -45,7 +48,9 @@ def read_labels(cells: Cells, name: str, settings: ReadSettings, known: pd.Serie
     if (rows := np.flatnonzero(infinite.to_numpy()[places])).size:
         raise InputError(f"Column {name!r} has an infinite value in {cells.where(rows[0])}.")
     if known is not None:
-        classes = pd.Series([class_named(text, known) for text in texts], dtype=known.dtype)
+        classes = pd.Series(
+            [(_class_or_new if may_grow else class_named)(text, known) for text in texts], dtype=known.dtype
+        )
         return pd.Series(classes.array.take(places), cells.positions, name=name)
     if (not is_declared or settings.case == "merge") and len(texts) <= 10 * LIMITS["classes"]:
         by_count = counts.sort_values(ascending=False, kind="stable").index
@@ -65,6 +70,18 @@ def class_named(text: str, labels: pd.Series) -> Hashable:
     if match(text, classes) is None and len(reordered) == 1:
         return classes[reordered[0]]
     return classes[find("class", text, classes)]
+
+
+def _class_or_new(text: str, labels: pd.Series) -> Hashable:
+    """A new class has the type of the others."""
+    try:
+        return class_named(text, labels)
+    except InputError:
+        if labels.dtype.kind in "iu" and re.fullmatch(r"-?\d{1,18}", plain(text)):
+            return int(plain(text))
+        if labels.dtype.kind in "iub":
+            raise
+        return text
 
 
 def _respelled(texts: pd.Series, name: str, settings: ReadSettings, notes: list[str]) -> pd.Series:

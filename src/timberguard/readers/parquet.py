@@ -35,10 +35,7 @@ def load_parquet(path: Path, *, store_index: bool = True) -> pa.Table:
     dataset = ds.dataset(parts_of(path), format=stored, **options)
     parts = list(dataset.get_fragments())
     schemas = [part.physical_schema for part in parts]
-    versions: dict[str, list[pa.Field]] = {}
-    for field in chain(dataset.schema, *schemas):
-        versions.setdefault(field.name, []).append(field)
-    schema = pa.schema(map(_common_field, versions.values()))
+    schema = common_schema([dataset.schema, *schemas])
     tables = [
         part.to_table(schema=schema).replace_schema_metadata(own.metadata)
         for part, own in zip(parts, schemas, strict=True)
@@ -46,6 +43,23 @@ def load_parquet(path: Path, *, store_index: bool = True) -> pa.Table:
     if store_index and not all(map(_only_counts_rows, tables, np.cumsum([0, *map(len, tables)]))):
         tables = list(map(_with_index_column, tables))
     return pa.concat_tables(tables, promote_options="permissive")
+
+
+def common_schema(schemas: list[pa.Schema]) -> pa.Schema:
+    """The columns of any, with the metadata of the last."""
+    versions: dict[str, list[pa.Field]] = {}
+    for field in chain(*schemas):
+        versions.setdefault(field.name, []).append(field)
+    return pa.schema(map(_common_field, versions.values()), schemas[-1].metadata)
+
+
+def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """With gaps in the columns that it lacks."""
+    columns = [
+        table[each.name] if each.name in table.column_names else pa.nulls(len(table), each.type)
+        for each in schema
+    ]
+    return pa.table(columns, schema.names).cast(schema)
 
 
 def _common_field(versions: list[pa.Field]) -> pa.Field:
@@ -95,7 +109,7 @@ def read_parquet(path: Path) -> Cells:
     _check_size(parts_of(path))
     table = load_parquet(path)
     cells = gather(table.column_names, list(map(_declared, table.columns)), np.arange(len(table)) + 1, [])
-    cells.index = _index_columns(table)
+    cells.index, cells.metadata = _index_columns(table), table.schema.metadata
     by_pandas = table.schema.pandas_metadata or {}
     for about in by_pandas.get("columns", []):  # Only this tells that numbers are unordered categories.
         name, is_category = about.get("field_name"), about["pandas_type"] == "categorical"

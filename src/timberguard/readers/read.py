@@ -1,5 +1,6 @@
 """From a file to a Table: which column is the label, which are ids, and which are features."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,19 +36,55 @@ def read_table(
     with commas, or as in "rater_*", and gives a row per vote. With `like`, the file holds test rows for
     that table and gets its columns, types and classes. The options are the fields of `ReadSettings`.
     """
-    path = Path(path)
+    settings = _settings(label=label, **options)
+    if like is None:
+        return _with_roles(_training_table(Path(path), settings))
+    try:
+        return _with_roles(_test_table(Path(path), settings, like))
+    except InputError as error:
+        raise InputError(f"In the test file {Path(path).name}: {error}") from error
+
+
+def read_next_table(path: Path, like: Table, **options: Any) -> Table:
+    """Later rows of the table `like`. They may bring new classes and new columns."""
+    try:
+        table = _with_roles(_test_table(path, _settings(**options), like, may_grow=True))
+    except InputError as error:
+        raise InputError(f"{path.name} does not fit the earlier tables: {error}") from error
+    cells, settings, added = table.cells.labelled(), table.settings, {}
+    for name in (name for name in table.left_out if name not in like.left_out):
+        is_kept = match(name, [*settings.keep, *settings.category])
+        if match(name, settings.drop):
+            table.left_out[name] = "dropped"
+        elif blank(cells.columns[name]).all() or (not is_kept and _is_id(cells, name)):
+            table.left_out[name] = "id"
+        else:
+            added[name] = read_feature(
+                cells, name, settings, "category" if match(name, settings.category) else None
+            )
+            table.notes.append(f"{name} is a new feature.")
+    if not added:
+        return table
+    X = table.X.assign(**{name: values for name, (_, values) in added.items()})
+    kinds = table.kinds | {name: kind for name, (kind, _) in added.items()}
+    return replace(
+        table,
+        X=X,
+        kinds=kinds,
+        left_out={name: why for name, why in table.left_out.items() if name not in added},
+    )
+
+
+def _settings(**options: Any) -> ReadSettings:
     lists = ("ids", "drop", "keep", "category", "parse", "missing")
     options |= {name: [options[name]] for name in lists if isinstance(options.get(name), str)}
-    settings = ReadSettings(label, **options)
-    try:
-        table = _training_table(path, settings) if like is None else _test_table(path, settings, like)
-        for role in ROLES:
-            if (wanted := getattr(settings, role)) and (name := match(wanted, table.cells.columns)):
-                table = table.with_role(role, name)
-    except InputError as error:
-        if like is None:
-            raise
-        raise InputError(f"In the test file {path.name}: {error}") from error
+    return ReadSettings(**options)
+
+
+def _with_roles(table: Table) -> Table:
+    for role in ROLES:
+        if (wanted := getattr(table.settings, role)) and (name := match(wanted, table.cells.columns)):
+            table = table.with_role(role, name)
     return table
 
 
@@ -173,10 +210,10 @@ def _check_guess(cells: Cells, y: pd.Series) -> None:
         raise InputError(f"Column {y.name!r} has no value in {len(cells.unlabelled):,} row(s).")
 
 
-def _test_table(path: Path, settings: ReadSettings, like: Table) -> Table:
+def _test_table(path: Path, settings: ReadSettings, like: Table, *, may_grow: bool = False) -> Table:
     """The columns get the training file's names: by name, or by place without a header."""
     settings.label = settings.label or (like.label if like.cells.has_header else None)
-    for option in ("dates", *ROLES):
+    for option in ("dates", *ROLES, *(["missing", "case"] if may_grow else [])):
         setattr(settings, option, getattr(settings, option) or getattr(like.settings, option))
     cells = read_cells(path, settings, like.cells)
     columns = {name: c for name, c in cells.columns.items() if not (name in cells.unnamed and blank(c).all())}
@@ -196,7 +233,7 @@ def _test_table(path: Path, settings: ReadSettings, like: Table) -> Table:
         raise InputError(f"It lacks the column {absent[0]!r}, which the training file has.")
     set_aside_unlabelled(cells, like.label, settings, like.y)
     whole, cells = cells, cells.labelled()
-    y = read_labels(cells, like.label, settings, like.y)
+    y = read_labels(cells, like.label, settings, like.y, may_grow=may_grow)
     features = {
         name: read_categories(cells, name, settings, like.X[name].dtype)
         if kind == "category"

@@ -43,10 +43,12 @@ def take_answers(review: ReviewFolder, sheets: Iterable[Path], *, amend: bool = 
     return taken
 
 
-def replace_sheet(review: ReviewFolder, rows: Sequence[int], *, again: bool = False) -> None:
+def replace_sheet(
+    review: ReviewFolder, rows: Sequence[int], *, again: bool = False, numbered: bool = True
+) -> None:
     """Ask about these rows. Earlier sheets are put away, and never deleted: they may hold notes."""
     path = review.path.with_name(SHEET_NAME)
-    content = sheet_of(review, rows, again=again) if rows else None
+    content = sheet_of(review, rows, again=again, numbered=numbered) if rows else None
     review.save()  # first, so that every key on a sheet is on record
     for sheet in sheets_in(path.parent):
         if sheet.read_bytes() != content:

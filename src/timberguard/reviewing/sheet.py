@@ -16,8 +16,13 @@ OWN_COLUMNS = ("row", "line", "label", "answer", "key")
 _LONGEST = 2_000
 
 
-def sheet_of(review: ReviewFolder, rows: Sequence[int], *, again: bool = False) -> bytes:
-    """The sheet that asks about the rows at these positions. The review records them as shown."""
+def sheet_of(
+    review: ReviewFolder, rows: Sequence[int], *, again: bool = False, numbered: bool = True
+) -> bytes:
+    """The sheet that asks about the rows at these positions. The review records them as shown.
+
+    A table that was gathered from several files has no row numbers that would mean anything to a reader.
+    """
     part = review.table.take(rows)
     values = shown_values(review.table, rows)
     ids = values.iloc[:, : part.ids.shape[1]]
@@ -25,7 +30,7 @@ def sheet_of(review: ReviewFolder, rows: Sequence[int], *, again: bool = False) 
     asked = pd.DataFrame({"label": part.y.array, "answer": ""})
     keys = pd.DataFrame({"key": [review.show(row, again=again) for row in rows]})
     sheet = pd.concat([where, ids, asked, values.drop(columns=ids.columns), keys], axis=1)
-    return as_sheet(sheet)
+    return as_sheet(sheet if numbered else sheet.drop(columns="row"))
 
 
 def sheets_in(folder: Path) -> list[Path]:

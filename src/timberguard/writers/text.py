@@ -68,11 +68,15 @@ def _cell_finder(table: Table) -> Callable[[bytes, int], list[tuple[int, int]]]:
     return cells_at
 
 
+def arff_value(text: str) -> str:
+    if not re.search(r"""[\s,{}%'"\\]|^\??$""", text):
+        return text
+    return "'" + re.sub(r"(['\\])", r"\\\1", text).replace("\n", "\\n").replace("\r", "\\r") + "'"
+
+
 def _relabelled_arff(table: Table, place: int, line: bytes, donor: int) -> bytes:
     stored = table.cells.columns[table.label][donor].as_py()
-    value = str(stored).removesuffix(".0") if isinstance(stored, float) else str(stored)
-    if re.search(r"""[\s,{}%'"\\]|^\??$""", value):
-        value = "'" + re.sub(r"(['\\])", r"\\\1", value).replace("\n", "\\n").replace("\r", "\\r") + "'"
+    value = arff_value(str(stored).removesuffix(".0") if isinstance(stored, float) else str(stored))
     text = line.decode()
     tokens = list(TOKEN.finditer(text))
     if tokens[0][0] != "{":

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -14,18 +15,22 @@ _NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def edited_workbook(table: Table, edits: Edits) -> bytes:
-    from openpyxl import Workbook
-
     rows = read_sheet(table.path, replace(table.settings))[0]
     places, column = table.cells.lines - 1, list(table.cells.columns).index(table.label)
     labels = [rows[donor][column] for donor in places[edits.donors]]
     for place, label in zip(places[edits.relabelled], labels, strict=True):
         rows[place][column] = label
-    book, dropped = Workbook(write_only=True), set(places[edits.dropped])
-    sheet = book.create_sheet(table.settings.sheet)
-    for place, row in enumerate(rows):
-        if place not in dropped:
-            sheet.append([None if value == "" else _cell(sheet, value) for value in row])
+    dropped = set(places[edits.dropped])
+    return workbook_of((row for place, row in enumerate(rows) if place not in dropped), table.settings.sheet)
+
+
+def workbook_of(rows: Iterable[list[Any]], title: str | None) -> bytes:
+    from openpyxl import Workbook
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet(title)
+    for row in rows:
+        sheet.append([None if value == "" else _cell(sheet, value) for value in row])
     book.save(written := io.BytesIO())
     return written.getvalue()
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from timberguard.guarding.judging.sample import Sample, last_settled
-from timberguard.guarding.judging.settling import answer_model
+from timberguard.guarding.judging.settling import answer_model, core_of
 from timberguard.guarding.state.ledger import Ledger, Positions, among
 from timberguard.guarding.state.records import Step
 from timberguard.guarding.state.store import State
@@ -17,16 +17,20 @@ def questions(count: int, step: Step, ledger: Ledger, sample: Sample, state: Sta
     is_free = ~among(keys, list(state.answers)) & ~np.isin(
         sample.positions, ledger.superseded(np.zeros(0, np.intp))
     )
-    is_held, numbers = verdicts["held"].to_numpy(), verdicts["incident"].to_numpy()
+    rng, asked = np.random.default_rng([sample.seed, step.batch, len(state.answers)]), np.zeros(0, np.intp)
     waiting = [incident for incident in reversed(step.incidents) if incident.status == "open"]
     waiting = [incident for incident in waiting if incident.needs_answers] or waiting
-    pools = [(numbers == incident.number, -(-count // len(waiting))) for incident in waiting]
-    pools += [(rows, count) for rows in (is_held, sample.batch > last_settled(step), is_free)]
+    for incident in waiting:
+        # At random, since the share of wrong answers decides what the incident was.
+        core = core_of(step.verdicts[step.verdicts["incident"] == incident.number])
+        free = rng.permutation(np.flatnonzero(verdicts.index.isin(core) & is_free))
+        asked = np.append(asked, free[: min(-(-count // len(waiting)), count - len(asked))])
+    if len(asked) == count:
+        return sample.positions[asked]
 
-    model, asked = answer_model(step, sample, state, ledger), np.zeros(0, np.intp)
-    rng = np.random.default_rng([sample.seed, step.batch, len(state.answers)])
-    for pool, most in pools:
-        free, wanted = np.setdiff1d(np.flatnonzero(pool & is_free), asked), min(most, count - len(asked))
+    model = answer_model(step, sample, state, ledger)
+    for pool in verdicts["held"].to_numpy(), sample.batch > last_settled(step), is_free:
+        free, wanted = np.setdiff1d(np.flatnonzero(pool & is_free), asked), count - len(asked)
         if wanted and len(free):
             is_many = len(asked) + wanted > _MOST_AIMED
             chosen = rng.permutation(free)[:wanted] if is_many else model.questions(wanted, asked, free, rng)

@@ -23,9 +23,9 @@ from timberguard.labels.answers.covariance import ErrorCovariance
 from timberguard.labels.answers.model import AnswerModel
 from timberguard.labels.model.posterior import Posterior
 
-_WRONG_IF_HONEST, _WRONG_IF_ATTACKED = 0.15, 0.6
-"""The share of an incident's re-checked labels that are wrong. Questions seek out slips too."""
-_ODDS_OF_HONESTY, _ODDS_OF_ATTACK = 100, 20
+_WRONG_IF_HONEST, _WRONG_IF_ATTACKED = 0.1, 0.5
+"""The share of the labels at an incident's core that are wrong."""
+_ODDS_OF_HONESTY, _ODDS_OF_ATTACK = 30, 20
 """Wald's sequential test. Letting poison in is the worse mistake."""
 
 
@@ -34,6 +34,11 @@ def settled(step: Step, ledger: Ledger, sample: Sample, state: State) -> Step:
     step = _with_outcomes(step, ledger)
     step = _with_posterior(step, sample, state, ledger)
     return _with_holds(step, ledger, state)
+
+
+def core_of(verdicts: pd.DataFrame) -> pd.Index:
+    """The riskier part of an incident's rows. The others are held as a precaution, and many are honest."""
+    return verdicts.index[verdicts["risk"] >= min(verdicts["risk"].median(), 1 / 2)]
 
 
 def answer_model(step: Step, sample: Sample, state: State, ledger: Ledger) -> AnswerModel:
@@ -71,7 +76,7 @@ def _with_outcomes(step: Step, ledger: Ledger) -> Step:
         )
         counted = replace(incident, rows=int(is_its.sum()), answers=len(wrong), wrong=int(wrong.sum()))
         if incident.status != "honest":
-            counted = replace(counted, status=_outcome(wrong, counted.rows))
+            counted = replace(counted, status=_outcome(is_wrong, verdicts[is_its]))
             anchor = max(anchor, counted.last_seen) if counted.status == "honest" else anchor
         if counted.status == "honest":
             verdicts.loc[is_its, ["risk", "posterior"]] = 0.0
@@ -80,17 +85,20 @@ def _with_outcomes(step: Step, ledger: Ledger) -> Step:
     standings, reporters = dict(step.standings), ledger.reporter[verdicts.index]
     for key, standing in step.standings.items():
         theirs = verdicts[(reporters == key) & (verdicts["incident"] == standing.incident)]
-        is_honest = _outcome(is_wrong[is_wrong.index.isin(theirs.index)], len(theirs)) == "honest"
+        is_honest = _outcome(is_wrong, theirs) == "honest"
         if is_honest or incidents[standing.incident - 1].status == "honest":
             standings[key] = replace(standing, status="cleared")
     return replace(step, verdicts=verdicts, anchor=anchor, incidents=incidents, standings=standings)
 
 
-def _outcome(wrong: pd.Series, n_rows: int) -> Status:
+def _outcome(is_wrong: pd.Series, verdicts: pd.DataFrame) -> Status:
+    """Of the rows with these verdicts. `is_wrong` has every row with an answer."""
+    core = core_of(verdicts)
+    wrong = is_wrong[is_wrong.index.isin(core)]
     if_wrong = np.log(_WRONG_IF_ATTACKED / _WRONG_IF_HONEST)
     if_right = np.log((1 - _WRONG_IF_ATTACKED) / (1 - _WRONG_IF_HONEST))
     log_odds = wrong.sum() * if_wrong + (~wrong).sum() * if_right
-    if 0 < n_rows == len(wrong):
+    if 0 < len(core) == len(wrong):
         return "attack" if log_odds > 0 else "honest"
     if log_odds > np.log(_ODDS_OF_ATTACK):
         return "attack"

@@ -30,6 +30,12 @@ class Files:
         with self._opened(name, columns) as reader:
             return reader.read_all()
 
+    def schema(self, name: str) -> pa.Schema:
+        if name in self._unsaved:
+            return self._unsaved[name].schema
+        with self._opened(name) as reader:
+            return reader.schema
+
     def chunks(self, name: str, lines: NDArray[np.intp]) -> Iterator[pa.Table]:
         """The rows at these sorted lines, a few at a time, so that no file is ever in memory as a whole."""
         numbers, starts = np.unique(lines // _CHUNK_ROWS, return_index=True)

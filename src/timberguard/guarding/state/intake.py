@@ -13,8 +13,8 @@ from timberguard.data.roles import checked_ids
 from timberguard.encoding import FeatureEncoder, dense
 from timberguard.errors import InputError
 from timberguard.guarding.state.layout import Layout
-from timberguard.guarding.state.ledger import ENTRY_TYPES, Ledger, Positions, among
-from timberguard.guarding.state.records import Step
+from timberguard.guarding.state.ledger import ENTRY_TYPES, NOBODY, Ledger, Positions, among
+from timberguard.guarding.state.records import Arrival, Step
 
 _LEAST_OVERLAP = 20
 """Fewer rows may repeat by chance."""
@@ -60,6 +60,16 @@ def take_in(
     positions[~is_same] = len(ledger) + np.arange(np.count_nonzero(~is_same))
     entries = entries.assign(position=positions).astype(ENTRY_TYPES)
     return Intake(positions, entries[~is_same | (layout.width > ledger.layout.width)], digest)
+
+
+def arrival_of(intake: Intake, ledger: Ledger) -> Arrival:
+    new = intake.entries[intake.entries["position"] >= len(ledger)]
+    reporters = np.setdiff1d(new["reporter"], [NOBODY])
+    returning = len(np.unique(ledger.reporter[among(ledger.reporter, reporters)]))
+    revisions = int(new["is_revision"].sum())
+    return Arrival(
+        intake.digest, len(ledger), len(new), revisions, len(reporters), len(reporters) - returning
+    )
 
 
 def _content(layout: Layout, data: Dataset) -> NDArray[np.int64]:

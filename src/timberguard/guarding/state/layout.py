@@ -60,6 +60,10 @@ class Layout:
             plain(y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)),
         )
 
+    @property
+    def features(self) -> set[Any]:
+        return set(self.names) - set(self.left_out)
+
     def joined(self, batch: Self) -> Self:
         """The layout once this batch has come. It may add columns, but lack none."""
         if batch.kind != self.kind:
@@ -146,7 +150,11 @@ def _container(values: Any) -> str:
     foreign = nw.from_native(values, allow_series=True, pass_through=True)
     if isinstance(foreign, nw.Series) and not isinstance(values, pd.Series):
         return foreign.implementation.value
-    return type(values).__name__
+    return (
+        "texts"
+        if getattr(getattr(values, "dtype", None), "kind", "") == "U" and np.ndim(values) == 1
+        else type(values).__name__
+    )
 
 
 def _contained(values: Any, container: str) -> Any:
@@ -160,11 +168,11 @@ def _contained(values: Any, container: str) -> Any:
         case "polars" | "pyarrow":
             name = values.name or ""
             return nw.from_arrow(pa.table({name: pa.array(values)}), backend=container)[name].to_native()
-    return np.array(values)
+    return np.array(values, str if container == "texts" else None)
 
 
 def _from_frame(frame: pd.DataFrame) -> pa.Table:
-    mixed = [name for name in frame.select_dtypes(object) if infer_dtype(frame[name]).startswith("mixed")]
+    mixed = [name for name in frame.columns[frame.dtypes == object] if "mixed" in infer_dtype(frame[name])]  # noqa: E721
     frame = frame.assign(**{name: [json.dumps(plain(cell)) for cell in frame[name]] for name in mixed})
     frame.attrs = {}
     table = pa.Table.from_pandas(frame, preserve_index=True, nthreads=1)

@@ -88,6 +88,9 @@ class Ledger:
             if len(own):
                 yield from ((part, chunk) for chunk in self._files.chunks(part + suffix, own - start))
 
+    def schemas(self, suffix: str) -> list[pa.Schema]:
+        return [self._files.schema(part + suffix) for part in self._parts]
+
     def in_stored_order(self, positions: Positions) -> Positions:
         return positions[np.argsort(self._line[positions])]
 

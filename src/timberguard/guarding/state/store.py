@@ -12,10 +12,10 @@ import pyarrow as pa
 from filelock import FileLock
 from pydantic import TypeAdapter
 
-from timberguard.errors import InputError
+from timberguard.errors import InputError, unknown
 from timberguard.guarding.state.files import Files
 from timberguard.guarding.state.records import Standing, Step
-from timberguard.storage import write_atomically
+from timberguard.storage import plain, write_atomically
 
 FORMAT_VERSION = 1
 STATE_NAME = "state.json"
@@ -50,6 +50,23 @@ class State:
     versions: list[Version] = field(default_factory=list)
     reading: dict[str, Any] = field(default_factory=dict)
     """How the command reads this guard's tables."""
+
+    def with_classes(self, classes: np.ndarray) -> Self:
+        """A batch may bring a new class. One that has only strange ones is taken for the wrong table."""
+        known, labels = self.classes, classes.tolist()
+        if plain(labels) != labels:
+            raise InputError("A guard takes labels that are texts, numbers or booleans.")
+        new = [label for label in labels if label not in known]
+        if known and (len(new) == len(labels) > 1 or isinstance(labels[0], str) != isinstance(known[0], str)):
+            raise InputError(
+                f"The batch has the label {new[0]!r}, and the guard's classes are {str(known)[:200]}."
+            )
+        return replace(self, classes=known + new)
+
+    def code_of(self, label: Any) -> int:
+        if np.ndim(label) != 0 or label not in self.classes:
+            raise unknown("class", label, map(repr, self.classes))
+        return self.classes.index(label)
 
     def codes_of(self, classes: np.ndarray) -> np.ndarray:
         return np.array([self.classes.index(label) for label in classes.tolist()])

@@ -34,7 +34,7 @@ def fit_single_labels(
     attacker picks the rows to flip.
     """
     likelihoods = crowd.rates.T[labels.codes]
-    if labels.data.reporters is None:
+    if labels.data.reporters is None or len(crowd.rates) < 2:
         return _pooled(labels, crowd.truth, likelihoods)
     confusions, balance = Confusions(labels.codes, who, labels.weights), crowd.truth.mean(axis=0)
     # EM is slow to raise a rate from near zero, so it starts from labels that are often wrong.
