@@ -27,11 +27,11 @@ def test_a_ring_is_held_named_and_described_once(team):
         1,
     )
     assert incident.since.startswith("2025-03-01") and "shop == 'b'" in incident.rule
-    assert incident.effect.taken[0] < incident.effect.taken[1]
 
     for number in 2, 3, 4, 5:
         batch = team.admit(with_ring(week(number)))
         assert not batch.incident and batch.held[in_region(week(number))].all()
+    assert team.guard.incidents[0].effect.taken[0] < team.guard.incidents[0].effect.taken[1]
     assert len(team.guard.incidents) == 1 and "nobody answering" in batch.summary
     assert team.rows["account"][team.guard.training_rows()].isin(RING).sum() == 0
 
@@ -57,20 +57,21 @@ def test_a_second_attack_after_a_quiet_spell_calls_again(team):
     ).incident
 
 
-def test_an_honest_change_accuses_nobody_and_is_learned_from_ten_answers(team):
+def test_an_honest_change_accuses_nobody_and_is_learned_from_two_sheets(team):
     batch = team.admit(with_honest_change(week(1)))
     assert batch.incident and not batch.accused and batch.held[in_region(week(1))].mean() > 0.9
     team.answer()
-    assert team.guard.incidents[0].status == "honest" and len(team.guard.held) < 5
     assert not team.admit(with_honest_change(week(1))).incident
+    team.answer()
+    assert team.guard.incidents[0].status == "honest" and len(team.guard.held) < 5
     for number in 2, 3:
         batch = team.admit(with_honest_change(week(number)))
         assert not batch.incident and not batch.accused and batch.held.mean() < 0.03
 
 
 def test_answers_clear_a_ring_for_good(team):
-    team.admit(with_ring(with_ring(week(1)).assign(truth=with_honest_change(week(1))["truth"])))
-    team.answer()
+    team.admit(with_ring(week(1)).assign(truth=with_honest_change(week(1))["truth"]))
+    team.answer(20)
     assert set(team.guard.reporters["status"]) == {"cleared"}
     assert team.admit(with_ring(week(2))).accused == []
 
@@ -145,7 +146,7 @@ def test_a_new_class_is_held_until_it_is_confirmed():
     guard = Guard(MODEL)
     guard.start(X[known], y[known])
     batch = guard.admit(X[800:], y[800:])
-    assert batch.incident and batch.held[y[800:] == 4].mean() > 0.9
+    assert batch.incidents[0].kind == "class" and batch.held[y[800:] == 4].all()
     asked = guard.ask(10)
     guard.tell(asked, np.r_[y[known], y[800:]][asked])
     assert np.sum(guard.training_set()[1] == 4) == np.sum(y[800:] == 4)

@@ -17,6 +17,7 @@ _KINDS = {
     "change": "a change in the labels",
     "burst": "a burst of odd labels",
     "trigger": "a trigger",
+    "class": "a new class",
     "flips": "flips in the history",
 }
 _OUTCOMES = {
@@ -43,14 +44,16 @@ def account_of(incident: Incident) -> str:
     """Who, since when, where, how many rows, and what accepting them would do."""
     since = f"batch {incident.first_batch}" if incident.first_batch else "the history"
     since += "" if incident.since is None else f" ({incident.since})"
-    where = "" if incident.rule is None else f", {coverage_phrase(incident.rule, incident.rule_share or 0)}"
     sentences = [
-        f"Since {since}, {incident.rows:,} rows are in doubt{where}. Most are labelled {incident.target}, "
-        f"and look like {incident.source}."
+        f"Since {since}, {incident.rows:,} rows are in doubt. Most are labelled {incident.target}, and look "
+        f"like {incident.source}."
     ]
+    if incident.rule is not None:
+        where = coverage_phrase(incident.rule, incident.rule_share or 0)
+        sentences.append(f"{incident.core:,} stand out, {where}.")
     if accounts := incident.accounts:
         names = ", ".join(map(str, accounts[:_MOST_NAMED])) + ", ..." * (len(accounts) > _MOST_NAMED)
-        sentences.append(f"Accounts that stand out: {len(accounts):,} ({names}).")
+        sentences.append(f"Accounts accused: {len(accounts):,} ({names}).")
     if effect := incident.effect:
         score = "Accepting them would take macro F1 from {:.3f} to {:.3f}".format(*effect.score)
         taken = ", and the share of such rows that get their label from {:.0%} to {:.0%}"

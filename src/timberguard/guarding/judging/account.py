@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 from timberguard.data import Dataset
 from timberguard.guarding.judging.expected import folds_of
 from timberguard.guarding.judging.sample import Sample, last_settled
+from timberguard.guarding.judging.settling import core_of
 from timberguard.guarding.state.records import NO_ANSWER, Effect, Incident, Step
 from timberguard.labels.evidence.onset import shown_time
 from timberguard.rules.describing import describe, rule_details
 from timberguard.scoring.metrics import metric_named
 from timberguard.scoring.refit import refit
 
-_EARLY = 0.1
-"""An incident is dated by this share of its risk, as a few of its rows are honest and came earlier."""
+_EARLY = 0.15
+"""An incident is dated by this share of its core, as a few of its rows are honest and came earlier."""
 
 
 def described(incident: Incident, step: Step, sample: Sample, model: Any) -> Incident:
@@ -25,18 +26,19 @@ def described(incident: Incident, step: Step, sample: Sample, model: Any) -> Inc
     is_its = (verdicts["incident"] == incident.number).to_numpy()
     if not is_its.any():
         return incident
-    weights = np.square(verdicts["risk"].to_numpy()[is_its])
-    first = int(np.quantile(sample.batch[is_its], _EARLY, weights=weights + 1e-9, method="inverted_cdf"))
+    is_core = verdicts.index.isin(core_of(verdicts[is_its]))
+    first = int(np.quantile(sample.batch[is_core], _EARLY, method="inverted_cdf"))
     times = pd.Series(
-        [] if sample.data.times is None else sample.data.times[is_its & (sample.batch >= first)]
+        [] if sample.data.times is None else sample.data.times[is_core & (sample.batch >= first)]
     )
     is_source = (data.classes[data.codes] == incident.source) & (sample.batch >= first)
     return replace(
         incident,
+        core=int(is_core.sum()),
         first_batch=first,
         since=shown_time(times.min()) if times.notna().any() else None,
         accounts=[each.reporter for each in step.standings.values() if each.incident == incident.number],
-        **rule_details(describe(data, is_its, among=is_its | is_source)),
+        **rule_details(describe(data, is_core, among=is_core | is_source)),
         effect=_effect(is_its, step, sample, model),
     )
 

@@ -31,7 +31,8 @@ FEWEST_ROWS = 5
 _P_TO_HOLD, _P_TO_CALL = 0.02, 0.004
 _ODDS_TO_CALL = 30_000
 """For a trigger. About 300 rules are tried."""
-_TRIGGER_RISK = 0.75
+_PATTERN_RISK = 0.75
+"""Of the rows of a trigger or of a new class, whose labels nothing in the past speaks for."""
 
 
 class Alarm(NamedTuple):
@@ -76,18 +77,19 @@ def alarms_of_batch(sample: Sample, step: Step, model: Any) -> Iterator[Alarm]:
     is_label = np.eye(len(labels.allowed), dtype=bool)[labels.codes]
     likely = np.where(is_label, -1, past.crowd.expected).argmax(axis=1)
 
+    is_new_class = ~np.isin(labels.codes, labels.codes[~periods.on_probation])
+    is_new_class &= np.bincount(labels.codes)[labels.codes] >= FEWEST_ROWS
+    yield Alarm.of("class", sample, _PATTERN_RISK * is_new_class, likely, True)
     yield _of_single_rows(sample, periods, past.crowd, present.crowd, likely)
     yield from _of_reporters(sample, periods.on_probation, past.crowd, present.crowd, likely)
-    yield from _of_change("change", sample, step, Sides(periods.on_probation, periods.past), periods)
+    yield from _of_change("change", sample, Sides(periods.on_probation, periods.past))
     if (earlier := periods.on_probation & (sample.batch < step.batch)).any():
-        yield from _of_change(
-            "burst", sample, step, Sides(sample.batch == step.batch, periods.past | earlier), periods
-        )
+        yield from _of_change("burst", sample, Sides(sample.batch == step.batch, periods.past | earlier))
     yield from _of_triggers(sample, periods, past.own, likely)
     if step.anchor < last_settled(step):
         # Flips that are too few for any batch add up, against the rows that no attacker could reach.
         since = sample.batch > step.anchor
-        found = _of_change("change", sample, step, Sides(since, periods.past & ~since), periods)
+        found = _of_change("change", sample, Sides(since, periods.past & ~since))
         yield from (alarm._replace(is_recent=False) for alarm in found if alarm.calls)
 
 
@@ -109,7 +111,7 @@ def _of_single_rows(
     risk = 1 - before / now
     levels, usual = (
         np.sort(risk[is_new & (risk > ROUTINE_ABOVE)]),
-        np.sort(risk[periods.vouches & periods.current]),
+        np.sort(risk[periods.vouches]),
     )
     by_chance = (len(usual) - usual.searchsorted(levels) + 1) * is_new.sum() / max(len(usual), 1)
     is_beyond = np.arange(len(levels), 0, -1) >= np.maximum(2 * by_chance, FEWEST_ROWS)
@@ -118,20 +120,13 @@ def _of_single_rows(
     )
 
 
-def _of_change(kind: Kind, sample: Sample, step: Step, sides: Sides, periods: Periods) -> Iterator[Alarm]:
-    """One that runs the way of an honest change must also differ from the labels since that change."""
+def _of_change(kind: Kind, sample: Sample, sides: Sides) -> Iterator[Alarm]:
     labels = sample.labels
     if not (sides.old.any() and sides.new.any()):
         return
     difference = compare(labels.predictor, labels.codes, sides, sample.seed)
-    if difference.p_value >= _P_TO_HOLD:
-        return
-    change = Change.between(labels.predictor, labels.codes, sides, difference)
-    honest = [incident.target for incident in step.incidents if incident.status == "honest"]
-    target = sample.data.classes[np.bincount(labels.codes, change.risk**2).argmax()]
-    if target in honest and (sides.old & ~periods.current).any():
-        yield from _of_change(kind, sample, step, Sides(sides.new, sides.old & periods.current), periods)
-    else:
+    if difference.p_value < _P_TO_HOLD:
+        change = Change.between(labels.predictor, labels.codes, sides, difference)
         yield Alarm.of(kind, sample, change.risk, change.likely, difference.p_value < _P_TO_CALL)
 
 
@@ -159,7 +154,13 @@ def _of_reporters(
     by_their_time, alone = judged_by(present), by_the_past.accused.copy()
     directions = {(ring.source, ring.target) for ring in by_their_time.rings}
     for ring in by_the_past.rings:
-        risk = ring.chances[labels.who] * (on_probation & (labels.codes == ring.target))
+        source, target = by_the_past.expected[:, [ring.source, ring.target]].T
+        risk = (
+            ring.chances[labels.who]
+            * source
+            / (source + target)
+            * (on_probation & (labels.codes == ring.target))
+        )
         stands = (ring.source, ring.target) in directions
         alarm = Alarm.of("ring", sample, risk, np.full(len(risk), ring.source), stands)
         yield alarm._replace(accounts=labels.ids[ring.members].tolist() if stands else [])
@@ -178,7 +179,7 @@ def _of_triggers(sample: Sample, periods: Periods, before: np.ndarray, likely: n
         doubtful |= mark.rows
         plain |= mark.rows & mark.is_striking & (mark.surprise > np.log(_ODDS_TO_CALL))
     for rows, calls in (plain, True), (doubtful, False):
-        yield Alarm.of("trigger", sample, _TRIGGER_RISK * (rows & periods.on_probation), likely, calls)
+        yield Alarm.of("trigger", sample, _PATTERN_RISK * (rows & periods.on_probation), likely, calls)
 
 
 def with_alarms(step: Step, alarms: list[Alarm], ledger_batch: np.ndarray) -> Step:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from timberguard.data.hashing import id_hashes
 from timberguard.guarding.judging.alarms import FEWEST_ROWS, HOLD_ABOVE, Alarm
-from timberguard.guarding.judging.sample import PROBATION
+from timberguard.guarding.judging.sample import PROBATION, last_settled
 from timberguard.guarding.state.ledger import Ledger, Positions, among
 from timberguard.guarding.state.records import NO_INCIDENT, Incident, Standing, Step
 from timberguard.guarding.state.store import State
@@ -42,6 +42,13 @@ def with_incidents(step: Step, alarms: list[Alarm], ledger: Ledger, state: State
         incidents[incident.number] = replace(incident, last_seen=step.batch) if alarm.is_recent else incident
         verdicts.loc[rows[verdicts["incident"][rows] == NO_INCIDENT], "incident"] = incident.number
         standings = _accused(alarm.accounts, rows, incident, ledger) | standings
+    # Weaker signs that point the same way belong to the incident, and are freed with it.
+    is_open = (verdicts["posterior"] > HOLD_ABOVE) & (ledger.batch[verdicts.index] > last_settled(step))
+    for incident in (each for each in incidents.values() if each.last_seen == step.batch):
+        has_target = ledger.code[verdicts.index] == state.code_of(incident.target)
+        verdicts.loc[is_open & has_target & (verdicts["incident"] == NO_INCIDENT), "incident"] = (
+            incident.number
+        )
     return replace(step, verdicts=verdicts, incidents=list(incidents.values()), standings=standings)
 
 

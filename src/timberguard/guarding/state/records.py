@@ -9,7 +9,7 @@ import pandas as pd
 from timberguard.guarding.state.layout import Layout
 from timberguard.guarding.state.ledger import Positions
 
-Kind = Literal["ring", "reporter", "change", "burst", "trigger", "flips"]
+Kind = Literal["ring", "reporter", "change", "burst", "trigger", "class", "flips"]
 Status = Literal["open", "attack", "honest"]
 NO_INCIDENT, NO_ANSWER = 0, -1
 _ANSWERS_TO_STOP_CALLING = 5
@@ -51,6 +51,8 @@ class Incident:
     first_batch: int = 0
     since: str | float | None = None
     accounts: list[Any] = field(default_factory=list)
+    core: int = 0
+    """Its most suspect rows, which the rule is about."""
     rule: str | None = None
     rule_share: float | None = None
     effect: Effect | None = None
