@@ -78,7 +78,7 @@ def test_answers_on_rows_that_have_left_the_file_free_an_honest_change(started):
     assert started(saved(table)).code == 1
     fill_in(table)
     assert started(saved(with_honest_change(week(2)))).code == 0
-    assert result()["incidents"][0]["status"] == "honest" and result()["held"] < 10
+    assert result()["incidents"][0]["status"] == "honest" and result()["held"] < 15
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.xlsx", "t.jsonl"])

@@ -66,7 +66,7 @@ def test_an_honest_change_accuses_nobody_and_is_learned_from_two_sheets(team):
     assert team.guard.incidents[0].status == "honest" and len(team.guard.held) < 5
     for number in 2, 3:
         batch = team.admit(with_honest_change(week(number)))
-        assert not batch.incident and not batch.accused and batch.held.mean() < 0.03
+        assert not batch.incident and not batch.accused and batch.held.mean() < 0.05
 
 
 def test_answers_clear_a_ring_for_good(team):

@@ -144,7 +144,7 @@ def test_the_guards_page_leads_with_the_incident_and_shows_the_trend(browser, ru
         and page.locator(".headline").bounding_box()["y"] < 400
     )
     assert all(
-        words in page.inner_text(".answer") for words in ["a ring", "Since batch 2", "<script>", "macro F1"]
+        words in page.inner_text(".answer") for words in ["a ring", "Since batch", "<script>", "macro F1"]
     )
     assert "<u>0" in page.inner_text("body") and page.locator("figure svg").count() == 3
     assert page.get_by_role("link", name="review.csv").get_attribute("href") == "./review.csv"

@@ -50,3 +50,10 @@ def test_answers_clear_a_ring(season):
     reviewed = {row: y[row] for row in np.flatnonzero(who >= 1000)[:6]}
     found = scan(X, y, reporters=who, times=day, reviewed=reviewed).attrs["evidence"]["reporters"]
     assert found["details"]["accused"] == []
+
+
+def test_a_ring_that_takes_only_borderline_rows_is_counted_whole(season):
+    X, day, (y, who), _ = season
+    flips = np.flatnonzero((day >= 40) & X["amount"].between(0.3, 0.6) & (y == "fraud"))[:100]
+    y[flips], who[flips] = "fine", 1000 + np.arange(100) % 10
+    assert scan(X, y, reporters=who).attrs["estimated_flips"] == pytest.approx(100, abs=8)

@@ -10,6 +10,8 @@ from sklearn.metrics import average_precision_score
 
 import timberguard
 from timberguard import InputError, scan
+from timberguard.labels.model.posterior import Posterior
+from timberguard.labels.scan.advice import advise
 
 
 def flip(y, source, target, count):
@@ -299,3 +301,17 @@ def test_refuses_bad_input(settings, message):
     X, y = blobs((150, 150))
     with pytest.raises(InputError, match=message):
         scan(**{"X": X, "y": y} | settings)
+
+
+def test_a_segment_that_one_column_marks_out_is_disputed_and_kept():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3))
+    y = rng.random(3000) < 0.7 * expit(12 * X[:, 0])
+    suspects = scan(X, y)
+    assert suspects.attrs["outcome"] == "disputed" and (suspects["action"] == "keep").all()
+
+
+def test_no_class_is_repaired_away():
+    risk = np.r_[np.linspace(0.8, 1, 30), np.zeros(70)]
+    advice = advise((np.arange(100) >= 30).astype(int), Posterior(risk, risk, np.ones(100, int)), {})
+    assert np.flatnonzero(advice.relabelled).tolist() == list(range(10, 30))
