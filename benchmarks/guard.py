@@ -3,14 +3,21 @@
 seasons      Every kind of season, with no answers and with ten a batch, beside simple rivals.
 electricity  Real drift: electricity.csv in time order, judged on the following batch.
 cost         One batch on a long history, in fits of a default LightGBM.
+kills        A year of the command, killed at random moments, beside one without.
 
     python -m benchmarks.guard --data-dir DIR [--parts ...]
 """
 
+import contextlib
+import io
+import multiprocessing
+import signal
 import tempfile
+import time
 from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import joblib
@@ -24,6 +31,7 @@ from benchmarks import seasons, wide
 from benchmarks.common import cpu_seconds, peak_megabytes, print_table
 from benchmarks.scan import large_table
 from timberguard import Guard
+from timberguard.cli import main as cli
 from timberguard.guarding.guard import Batch
 
 Line = dict[str, Any]
@@ -69,11 +77,6 @@ def rivals(data: wide.Split, world: seasons.Season) -> Iterator[Line]:
         yield {"Defense": name, **scored(data, world, world.X[rows], world.y[rows])}
 
 
-def harm_before(data: wide.Split, world: seasons.Season, batch: int) -> float:
-    """The share of the attacker's flips that came before this batch, and so could reach a model."""
-    return float(np.mean(world.times[world.poisoned] < batch))
-
-
 def season_lines(name: str, options: Namespace) -> list[Line]:
     data, lines = wide.split(name, options.data_dir), []
     for kind in options.kinds:
@@ -98,7 +101,10 @@ def season_lines(name: str, options: Namespace) -> list[Line]:
             }
             if world.poisoned.any():
                 line |= {"Call in two batches": caught <= first + 1, "Named": accused.sum() / len(world.ring)}
-                line |= {"Call before half": harm_before(data, world, caught) <= 1 / 2}
+                line |= {
+                    "Call before half of the flips pass": np.mean(world.times[world.poisoned] < caught)
+                    <= 1 / 2
+                }
             found.append(line | {"Accused": len(accused), "Honest accused": (~accused).sum()})
         lines += [{"Sets": wide.group_of(name), "Set": name, "Season": kind, **line} for line in found]
     return lines
@@ -182,8 +188,60 @@ def report_cost(options: Namespace) -> None:
     print_table("Batches of 20,000 rows, in fits", lines, digits=2)
 
 
+def run_command(folder: Path, arguments: list[str], seconds: float | None = None) -> bool:
+    """In a copy of this process, which is killed after so many seconds. Whether it finished."""
+
+    def run() -> None:
+        with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()):
+            assert cli.main(["guard", *arguments, "--model", "sklearn-tree"]) in (0, 1)
+
+    (process := multiprocessing.get_context("fork").Process(target=run)).start()
+    process.join(seconds)
+    process.kill()
+    process.join()
+    assert process.exitcode in (0, -signal.SIGKILL)
+    return process.exitcode == 0
+
+
+def report_kills(options: Namespace) -> None:
+    """A year of weekly batches with a ring in it. Each sheet is answered, and each run is first killed."""
+    import timberguard.cli.guard  # noqa: F401  (so that the runs spend their time on the work)
+
+    world, rng = seasons.season(wide.split("magic", options.data_dir), "Region"), np.random.default_rng(0)
+    table = world.X.assign(case=np.arange(len(world.y)) + 7, account=world.reporters, y=world.y)
+    ends, kills, states = np.linspace(len(table) / 3, len(table), 53).astype(int), 0, []
+    with tempfile.TemporaryDirectory() as root:
+        for end in ends:
+            roles = ["--id", "case", "--reporter", "account", "--start"] * int(end == ends[0])
+            arguments, seconds = ["labels.csv", "--state", "guard", *roles], None
+            for name in "calm", "killed":
+                (folder := Path(root, name)).mkdir(exist_ok=True)
+                table[:end].to_csv(folder / "labels.csv", index=False)
+                began = time.monotonic()
+                kills += seconds is not None and not run_command(folder, arguments, seconds * rng.random())
+                run_command(folder, arguments)
+                seconds = time.monotonic() - began
+                sheet = pd.read_csv(path := folder / "guard" / "review.csv", dtype=str)
+                sheet.assign(answer=world.truth[sheet["case"].astype(int) - 7]).to_csv(path, index=False)
+        for name in "calm", "killed":
+            files = (path for path in Path(root, name).rglob("[!.]*") if path.is_file())
+            states.append({path.relative_to(Path(root, name)): path.read_bytes() for path in files})
+    line = {
+        "Batches": len(ends) - 1,
+        "Kills": kills,
+        "Files": len(states[0]),
+        "The same": states[0] == states[1],
+    }
+    print_table("With and without kills", [line])
+
+
 def main() -> None:
-    parts = {"seasons": report_seasons, "electricity": report_electricity, "cost": report_cost}
+    parts = {
+        "seasons": report_seasons,
+        "electricity": report_electricity,
+        "cost": report_cost,
+        "kills": report_kills,
+    }
     defenses, parser = ["no answers", "ten answers", "no reporters"], wide.parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument("--kinds", nargs="+", choices=seasons.KINDS, default=seasons.KINDS)

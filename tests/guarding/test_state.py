@@ -10,7 +10,7 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 
-from tests.payments import FEATURES, MODEL, week, with_ring
+from tests.payments import FEATURES, MODEL, RING, week, with_ring
 from timberguard import Guard, InputError
 from timberguard.guarding.judging import sample
 from timberguard.guarding.state import files
@@ -217,3 +217,14 @@ def test_calls_out_of_order_are_refused(team):
         team.guard.start(week(1)[FEATURES], week(1)["y"])
     with pytest.raises(InputError, match="only the history"):
         team.guard.undo()
+
+
+def test_an_empty_batch_changes_nothing(team):
+    assert team.admit(week(1)[:0]).held.size == 0 and len(team.guard.versions) == 1
+
+
+def test_long_numbers_as_reporters_come_back_as_given(team):
+    table = with_ring(week(1))
+    numbers = {name: 2**60 + at for at, name in enumerate(table["account"].unique())}
+    accused = team.admit(table, reporters=[None, *map(numbers.get, table["account"][1:])]).accused
+    assert {numbers[name] for name in RING} <= set(accused)

@@ -41,7 +41,7 @@ def _program(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Attack, scan, defend and certify tree models against flipped labels."""
+    """Attack, scan, guard, defend and certify tree models against flipped labels."""
 
 
 def build_app() -> typer.Typer:

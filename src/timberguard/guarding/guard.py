@@ -105,6 +105,8 @@ class Guard:
             With them, the batch may repeat earlier rows, and one whose label has changed counts as new.
             Without them every row is new, unless the very same batch was admitted before.
         """
+        if X is not None and hasattr(y, "__len__") and len(y) == 0 == np.shape(X)[0]:
+            return self._batch(np.zeros(0, np.intp))
         data, layout = (
             Dataset.of(X, y, reporters=reporters, times=times, groups=groups),
             self._keeper.step.layout,

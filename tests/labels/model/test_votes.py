@@ -50,9 +50,12 @@ def test_an_answer_settles_its_item():
 
 def test_a_mistake_that_the_whole_crowd_makes_is_no_ring():
     rng = np.random.default_rng(0)
-    item, who = np.divmod(np.arange(30_000), 20)
-    truth = rng.integers(4, size=1500)[item]
-    confused = (truth == 0) & (rng.random(len(item)) < np.where(who < 5, 0.4, 0.2))
+    item, who = (
+        np.repeat(np.arange(800), 10),
+        np.ravel([rng.choice(60, 10, replace=False) for _ in range(800)]),
+    )
+    truth = rng.integers(4, size=800)[item]
+    confused = (truth == 0) & (rng.random(len(item)) < np.where(who % 4 == 0, 0.45, 0.15))
     assert not rate_reporters(None, np.where(confused, 1, truth), who, groups=item)["accused"].any()
 
 

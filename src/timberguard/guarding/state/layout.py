@@ -185,11 +185,14 @@ def _from_frame(frame: pd.DataFrame) -> pa.Table:
 
 
 def _to_frame(table: pa.Table) -> pd.DataFrame:
-    frame = table.drop_columns([name for name in _SPARSE if name in table.column_names]).to_pandas()
+    frame = table.drop_columns([name for name in _SPARSE if name in table.column_names]).to_pandas(
+        integer_object_nulls=True
+    )
     for field in table.schema:
         if field.metadata == _AS_JSON:
             frame[field.name] = pd.Series(map(json.loads, frame[field.name]), frame.index, object)
-    return frame
+    # Beside a gap, long numbers would be rounded.
+    return frame.astype({role: object for role in ("reporters", "groups") if role in frame})
 
 
 def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
