@@ -75,4 +75,6 @@ def _column(name: str, values: Any, n_rows: int) -> pd.Series:
         values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if values.shape != (n_rows,):
         raise InputError(f"X has {n_rows} rows, but {name} has the shape {values.shape}.")
-    return pd.Series(values).reset_index(drop=True).infer_objects()
+    column = pd.Series(values).reset_index(drop=True)
+    # Beside a gap, whole numbers would become floats, and long ids would be rounded into one.
+    return column if column.hasnans and types.infer_dtype(column) == "integer" else column.infer_objects()
