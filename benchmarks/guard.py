@@ -83,10 +83,8 @@ def season_lines(name: str, options: Namespace) -> list[Line]:
         world = seasons.season(data, kind)
         found = list(rivals(data, world))
         for defense in options.defenses:
-            who, answers = (
-                None if defense == "no reporters" else world.reporters,
-                10 * (defense == "ten answers"),
-            )
+            who = None if defense == "no reporters" else world.reporters
+            answers = 10 * (defense == "ten answers")
             guards, batches = zip(
                 *guarded(world.X, world.y, world.truth, world.times, who, answers), strict=True
             )

@@ -59,10 +59,8 @@ def _season(data: wide.Split, kind: str) -> Season:
     source, who = int(np.bincount(data.y).argmin()), worlds.crowd(rows, rng)
     later = 1 + np.arange(rows - past) * (10 if kind == "Creep" else 5) // (rows - past)
     times, y = np.r_[np.zeros(past, int), later], worlds.slipped(data.y, who, 0.06, rng)
-    honest, ring = (
-        Season(data.X, y, data.y, who, times, np.zeros(rows, bool)),
-        who.max() + 1 + np.arange(_ACCOUNTS),
-    )
+    honest = Season(data.X, y, data.y, who, times, np.zeros(rows, bool))
+    ring = who.max() + 1 + np.arange(_ACCOUNTS)
     if kind == "Honest":
         return honest
     if kind == "Change":

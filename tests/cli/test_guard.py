@@ -156,7 +156,9 @@ def test_without_ids_a_table_may_grow_or_roll_but_not_be_shuffled(guard):
     for rows, more in (table[:100], ["--start"]), (table[:150], []), (table[80:200], []), (table[80:200], []):
         assert guard(saved(rows), "--label", "y", *more).code == 0
     assert [line["rows"] for line in result()["trend"]] == [100, 50, 50]
-    assert "another order" in guard(saved(table[::-1])).err
+    assert "no new row" in guard(saved(table[:150])).out
+    for rows in table[::-1], table[:120]:
+        assert "another order" in guard(saved(rows)).err
 
 
 @pytest.mark.parametrize(

@@ -52,11 +52,13 @@ def read_next_table(path: Path, like: Table, **options: Any) -> Table:
     except InputError as error:
         raise InputError(f"{path.name} does not fit the earlier tables: {error}") from error
     cells, settings, added = table.cells.labelled(), table.settings, {}
-    for name in (name for name in table.left_out if name not in like.left_out):
+    for name in (name for name in table.left_out if like.left_out.get(name, "empty") == "empty"):
         is_kept = match(name, [*settings.keep, *settings.category])
         if match(name, settings.drop):
             table.left_out[name] = "dropped"
-        elif blank(cells.columns[name]).all() or (not is_kept and _is_id(cells, name)):
+        elif blank(cells.columns[name]).all():
+            table.left_out[name] = "empty"
+        elif not is_kept and _is_id(cells, name):
             table.left_out[name] = "id"
         else:
             added[name] = read_feature(

@@ -285,10 +285,8 @@ def _check_count(n: Any) -> None:
 
 def _checked_draws(draws: Any, answered: list[int], n_rows: int) -> list[Draw]:
     checked = [Draw(int(row), int(after)) for row, after in draws]
-    rows, turns = (
-        checked_rows([draw.row for draw in checked], n_rows),
-        {row: at for at, row in enumerate(answered)},
-    )
+    rows = checked_rows([draw.row for draw in checked], n_rows)
+    turns = {row: at for at, row in enumerate(answered)}
     fits = all(0 <= after <= turns.get(row, len(answered)) for row, after in checked)
     if not fits or len(set(rows)) < len(rows):
         raise InputError("draws does not fit reviewed. Pass both as the review gave them, in their order.")

@@ -28,15 +28,13 @@ def described(incident: Incident, step: Step, sample: Sample, model: Any) -> Inc
         return incident
     is_core = verdicts.index.isin(core_of(verdicts[is_its]))
     first = int(np.quantile(sample.batch[is_core], _EARLY, method="inverted_cdf"))
-    times = pd.Series(
-        [] if sample.data.times is None else sample.data.times[is_core & (sample.batch >= first)]
-    )
+    times = [] if sample.data.times is None else sample.data.times[is_core & (sample.batch >= first)]
     is_source = (data.classes[data.codes] == incident.source) & (sample.batch >= first)
     return replace(
         incident,
         core=int(is_core.sum()),
         first_batch=first,
-        since=shown_time(times.min()) if times.notna().any() else None,
+        since=shown_time(pd.Series(times).min()) if pd.Series(times).notna().any() else None,
         accounts=[each.reporter for each in step.standings.values() if each.incident == incident.number],
         **rule_details(describe(data, is_core, among=is_core | is_source)),
         effect=_effect(is_its, step, sample, model),
@@ -46,14 +44,11 @@ def described(incident: Incident, step: Step, sample: Sample, model: Any) -> Inc
 def score_of_batch(step: Step, sample: Sample, model: Any) -> float | None:
     """Macro F1 on the batch's accepted rows, of the model that is fitted on the earlier ones."""
     data, is_accepted = _as_trained_on(step, sample)
-    train, test = (
-        data.take(is_accepted & rows) for rows in (sample.batch < step.batch, sample.batch == step.batch)
-    )
-    return (
-        metric_named("f1").score(refit(model, train, test, seed=sample.seed))
-        if len(train) and len(test)
-        else None
-    )
+    train = data.take(is_accepted & (sample.batch < step.batch))
+    test = data.take(is_accepted & (sample.batch == step.batch))
+    if not (len(train) and len(test)):
+        return None
+    return metric_named("f1").score(refit(model, train, test, seed=sample.seed))
 
 
 def _effect(is_its: NDArray[np.bool_], step: Step, sample: Sample, model: Any) -> Effect | None:
@@ -76,6 +71,5 @@ def _effect(is_its: NDArray[np.bool_], step: Step, sample: Sample, model: Any) -
 def _as_trained_on(step: Step, sample: Sample) -> tuple[Dataset, NDArray[np.bool_]]:
     verdicts = step.verdicts.loc[sample.positions]
     answers = sample.local(verdicts["answer"].to_numpy())
-    return sample.data.relabelled(np.where(answers == NO_ANSWER, sample.data.codes, answers)), ~verdicts[
-        "held"
-    ].to_numpy()
+    codes = np.where(answers == NO_ANSWER, sample.data.codes, answers)
+    return sample.data.relabelled(codes), ~verdicts["held"].to_numpy()

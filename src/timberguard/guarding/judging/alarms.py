@@ -68,7 +68,7 @@ def alarms_of_history(found: ScanResult, first: int, guard_codes: np.ndarray) ->
 
 
 def alarms_of_batch(sample: Sample, step: Step, model: Any) -> Iterator[Alarm]:
-    """Those that can name someone come first, and the one that looks furthest back comes last."""
+    """An incident takes the kind of its first alarm, so the one that looks furthest back comes last."""
     labels, periods = sample.labels, Periods.of(sample, step)
     if len(sample.data.classes) < 2 or not periods.vouches.any() or not periods.on_probation.any():
         return
@@ -77,9 +77,7 @@ def alarms_of_batch(sample: Sample, step: Step, model: Any) -> Iterator[Alarm]:
     is_label = np.eye(len(labels.allowed), dtype=bool)[labels.codes]
     likely = np.where(is_label, -1, past.crowd.expected).argmax(axis=1)
 
-    is_new_class = ~np.isin(labels.codes, labels.codes[~periods.on_probation])
-    is_new_class &= np.bincount(labels.codes)[labels.codes] >= FEWEST_ROWS
-    yield Alarm.of("class", sample, _PATTERN_RISK * is_new_class, likely, True)
+    yield _of_new_classes(sample, step, periods, likely)
     yield _of_single_rows(sample, periods, past.crowd, present.crowd, likely)
     yield from _of_reporters(sample, periods.on_probation, past.crowd, present.crowd, likely)
     yield from _of_change("change", sample, Sides(periods.on_probation, periods.past))
@@ -93,6 +91,13 @@ def alarms_of_batch(sample: Sample, step: Step, model: Any) -> Iterator[Alarm]:
         yield from (alarm._replace(is_recent=False) for alarm in found if alarm.calls)
 
 
+def _of_new_classes(sample: Sample, step: Step, periods: Periods, likely: np.ndarray) -> Alarm:
+    codes, is_held = sample.labels.codes, step.verdicts["held"][sample.positions].to_numpy()
+    is_new = periods.on_probation & ~np.isin(codes, codes[~periods.on_probation & ~is_held])
+    is_new &= np.bincount(codes)[codes] >= FEWEST_ROWS
+    return Alarm.of("class", sample, _PATTERN_RISK * is_new, likely, True)
+
+
 def _of_single_rows(
     sample: Sample, periods: Periods, past: Crowd, present: Crowd, likely: np.ndarray
 ) -> Alarm:
@@ -102,22 +107,18 @@ def _of_single_rows(
     the riskiest first, down to where old rows reach such a risk half as often.
     """
     labels, is_new = sample.labels, periods.on_probation
-    before, now = (
-        softened(with_copies(crowd.expected, labels.codes, labels.point, teaching))[
-            np.arange(len(is_new)), labels.codes
-        ]
-        for crowd, teaching in ((past, periods.vouches), (present, np.ones(len(is_new), bool)))
-    )
-    risk = 1 - before / now
-    levels, usual = (
-        np.sort(risk[is_new & (risk > ROUTINE_ABOVE)]),
-        np.sort(risk[periods.vouches]),
-    )
+
+    def chance_of_label(crowd: Crowd, teaching: NDArray[np.bool_]) -> np.ndarray:
+        expected = softened(with_copies(crowd.expected, labels.codes, labels.point, teaching))
+        return expected[np.arange(len(expected)), labels.codes]
+
+    risk = 1 - chance_of_label(past, periods.vouches) / chance_of_label(present, np.ones_like(is_new))
+    levels = np.sort(risk[is_new & (risk > ROUTINE_ABOVE)])
+    usual = np.sort(risk[periods.vouches])
     by_chance = (len(usual) - usual.searchsorted(levels) + 1) * is_new.sum() / max(len(usual), 1)
     is_beyond = np.arange(len(levels), 0, -1) >= np.maximum(2 * by_chance, FEWEST_ROWS)
-    return Alarm.of(
-        "change", sample, risk * (is_new & (risk >= levels[is_beyond].min(initial=1))), likely, False
-    )
+    is_held = is_new & (risk >= levels[is_beyond].min(initial=1))
+    return Alarm.of("change", sample, risk * is_held, likely, False)
 
 
 def _of_change(kind: Kind, sample: Sample, sides: Sides) -> Iterator[Alarm]:
@@ -155,12 +156,8 @@ def _of_reporters(
     directions = {(ring.source, ring.target) for ring in by_their_time.rings}
     for ring in by_the_past.rings:
         source, target = by_the_past.expected[:, [ring.source, ring.target]].T
-        risk = (
-            ring.chances[labels.who]
-            * source
-            / (source + target)
-            * (on_probation & (labels.codes == ring.target))
-        )
+        may_be_flipped = on_probation & (labels.codes == ring.target)
+        risk = may_be_flipped * ring.chances[labels.who] * source / (source + target)
         stands = (ring.source, ring.target) in directions
         alarm = Alarm.of("ring", sample, risk, np.full(len(risk), ring.source), stands)
         yield alarm._replace(accounts=labels.ids[ring.members].tolist() if stands else [])

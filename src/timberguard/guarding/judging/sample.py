@@ -51,10 +51,8 @@ class Sample:
     def first_batches(self) -> NDArray[np.intp]:
         """For each reporter of `labels`, the batch in which they came."""
         hashes = pd.Index(pd.Series(self.reporter).groupby(self.labels.who).first())
-        who, first = (
-            hashes.unique().get_indexer(pd.Index(self._ledger.reporter)),
-            np.full(len(hashes), self.batch.max()),
-        )
+        who = hashes.unique().get_indexer(pd.Index(self._ledger.reporter))
+        first = np.full(len(hashes), self.batch.max())
         np.minimum.at(first, who[who >= 0], self._ledger.batch[who >= 0])
         return first[hashes.unique().get_indexer(hashes)]
 
@@ -71,12 +69,12 @@ def last_settled(step: Step) -> int:
 def choose_sample(ledger: Ledger, step: Step, seed: int) -> Positions:
     """Of a long past, half of the sample is from the anchor and half from the latest settled batches."""
     counts = np.bincount(ledger.code)
-    size = int(
-        np.clip(_OF_A_CLASS * len(ledger) / counts[counts >= _OF_A_CLASS].min(initial=len(ledger)), *_SETTLED)
-    )
+    rarest = counts[counts >= _OF_A_CLASS / 10].min(initial=len(ledger))
+    size = int(np.clip(_OF_A_CLASS * len(ledger) / rarest, *_SETTLED))
     anchor = np.flatnonzero(ledger.batch <= step.anchor)
     later = np.flatnonzero((ledger.batch > step.anchor) & (ledger.batch <= last_settled(step)))
-    later = later[ledger.batch[later] >= ledger.batch[later[-size:][:1]].min(initial=step.batch)]
+    if len(later) > size:  # The latest batches are taken whole.
+        later = later[ledger.batch[later] >= ledger.batch[later[-size]]]
     later = _some(later, max(size // 2, size - len(anchor)), seed)
     verdicts = step.verdicts
     parts = (

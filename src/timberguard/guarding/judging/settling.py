@@ -67,26 +67,27 @@ def _with_answers(step: Step, ledger: Ledger, state: State) -> Step:
 def _with_outcomes(step: Step, ledger: Ledger) -> Step:
     """An honest change frees its rows and its reporters, and all that has come so far becomes the anchor."""
     verdicts, anchor, incidents = step.verdicts.copy(), step.anchor, list[Incident]()
-    answered = verdicts[verdicts["answer"] != NO_ANSWER]
-    is_wrong = answered["answer"] != ledger.code[answered.index]
+    answers = verdicts["answer"][verdicts["answer"] != NO_ANSWER]
+    is_wrong = answers != ledger.code[answers.index]
     for incident in step.incidents:
-        is_its, wrong = (
-            verdicts["incident"] == incident.number,
-            is_wrong[answered["incident"] == incident.number],
+        own = verdicts[verdicts["incident"] == incident.number]
+        wrong = is_wrong[is_wrong.index.isin(own.index)]
+        status = "honest" if incident.status == "honest" else _outcome(is_wrong, own)
+        if status == "honest":
+            anchor = max(anchor, incident.last_seen)
+            verdicts.loc[own.index, ["risk", "posterior"]] = 0.0
+        incidents.append(
+            replace(incident, status=status, rows=len(own), answers=len(wrong), wrong=int(wrong.sum()))
         )
-        counted = replace(incident, rows=int(is_its.sum()), answers=len(wrong), wrong=int(wrong.sum()))
-        if incident.status != "honest":
-            counted = replace(counted, status=_outcome(is_wrong, verdicts[is_its]))
-            anchor = max(anchor, counted.last_seen) if counted.status == "honest" else anchor
-        if counted.status == "honest":
-            verdicts.loc[is_its, ["risk", "posterior"]] = 0.0
-        incidents.append(counted)
 
     standings, reporters = dict(step.standings), ledger.reporter[verdicts.index]
+    checked = set(ledger.reporter[answers.index].tolist())
     for key, standing in step.standings.items():
-        theirs = verdicts[(reporters == key) & (verdicts["incident"] == standing.incident)]
-        is_honest = _outcome(is_wrong, theirs) == "honest"
-        if is_honest or incidents[standing.incident - 1].status == "honest":
+        is_honest = incidents[standing.incident - 1].status == "honest"
+        if key in checked and not is_honest:
+            theirs = verdicts[(reporters == key) & (verdicts["incident"] == standing.incident)]
+            is_honest = _outcome(is_wrong, theirs) == "honest"
+        if is_honest:
             standings[key] = replace(standing, status="cleared")
     return replace(step, verdicts=verdicts, anchor=anchor, incidents=incidents, standings=standings)
 
@@ -116,9 +117,8 @@ def _with_posterior(step: Step, sample: Sample, state: State, ledger: Ledger) ->
         is_raised = is_open.to_numpy() & (found.actionable > np.maximum(risk, ROUTINE_ABOVE))
         posterior = np.where(is_raised, found.actionable, np.minimum(risk, found.actionable))
         verdicts.loc[sample.positions[is_raised], "likely"] = sample.guard_codes[found.likely[is_raised]]
-    verdicts.loc[~verdicts["examined"], "posterior"] = verdicts["posterior"].where(
-        verdicts["held"], verdicts["risk"]
-    )
+    # A held row that is no longer in the sample keeps what the answers last made of it.
+    verdicts["posterior"] = verdicts["posterior"].where(verdicts["held"], verdicts["risk"])
     verdicts.loc[sample.positions, "posterior"] = posterior
     return replace(step, verdicts=verdicts)
 

@@ -54,10 +54,8 @@ class Files:
         for name in names:
             with replacing(_path(folder, name)) as file:
                 if name in self._unsaved:
-                    table, packed = (
-                        self._unsaved[name].combine_chunks(),
-                        pa.ipc.IpcWriteOptions(compression="lz4"),
-                    )
+                    table = self._unsaved[name].combine_chunks()
+                    packed = pa.ipc.IpcWriteOptions(compression="lz4")
                     with pa.ipc.new_file(file, table.schema, options=packed) as writer:
                         for start in range(0, len(table), _CHUNK_ROWS):
                             writer.write_table(table.slice(start, _CHUNK_ROWS))

@@ -33,13 +33,13 @@ def take_in(
     ledger: Ledger, step: Step, data: Dataset, layout: Layout, codes: np.ndarray, ids: Any, may_overlap: bool
 ) -> Intake:
     """`codes` are the guard's own. Without `ids` every row is new, unless the batch `may_overlap`."""
-    content = row_hashes(layout.columns_of(data.X)).view(np.int64)
+    content = _content(layout, data)
     as_before = content if layout.width == ledger.layout.width else _content(ledger.layout, data)
     reporter = np.zeros(len(data), np.int64) if data.reporters is None else id_hashes(data.reporters)
     digest = _digest(content, codes, reporter, *([] if data.times is None else [data.times]))
     if ids is not None:
         key = _checked_keys(ids, len(data))
-    elif repeated := [arrival for arrival in step.arrivals if arrival.digest == digest and not may_overlap]:
+    elif repeated := [arrival for arrival in step.arrivals if arrival.digest == digest]:
         return Intake(repeated[0].first + np.arange(len(data)), pd.DataFrame(), digest)
     else:
         known = _overlap(ledger, as_before, step) if may_overlap else np.zeros(0, np.int64)
@@ -105,9 +105,10 @@ def _overlap(ledger: Ledger, content: NDArray[np.int64], step: Step) -> NDArray[
         tail = stored[start:]
         if np.array_equal(tail[:least], content[:least]) and np.array_equal(tail, content[: len(tail)]):
             return keys[start:]
+    singles = pd.Index(stored).drop_duplicates(keep=False).to_numpy()
     last = ledger.content[ledger.batch == step.batch]
-    single = last[among(last, pd.Index(stored).drop_duplicates(keep=False).to_numpy())]
-    if len(single) >= _LEAST_OVERLAP and among(single, content).mean() > 1 / 2:
+    repeats = among(content, singles), among(last[among(last, singles)], content)
+    if any(each.sum() >= max(_LEAST_OVERLAP, len(each) / 2) for each in repeats):
         raise InputError(
             "The table repeats earlier rows, but in another order or with some left out. "
             "Give only the new rows, or start a guard with --id."

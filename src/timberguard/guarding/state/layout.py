@@ -1,6 +1,5 @@
 """The caller's rows as Arrow tables, and back in the caller's own types."""
 
-import json
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -8,19 +7,17 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.types import infer_dtype
 from scipy import sparse
 
 from timberguard.data import Dataset
 from timberguard.encoding import LabelCoding, as_table
 from timberguard.encoding.containers import in_library, library_of
 from timberguard.errors import InputError
+from timberguard.guarding.state.frames import stacked, to_frame, to_table
 from timberguard.storage import plain
 
 _ROLES = ("reporters", "times", "groups")
 _SPARSE = ("indices", "data")
-_AS_JSON = {b"encoding": b"json"}
-"""Marks a column of mixed types or of dicts, which Arrow cannot hold as it is."""
 _OWN_ATTRIBUTES = "timberguard."
 
 
@@ -44,16 +41,14 @@ class Layout:
     def of(cls, data: Dataset, X: Any, y: Any) -> Self:
         """`X` and `y` are the data as the caller gave them."""
         rows, kind = data.X, _kind(data.X)
-        names = {"frame": getattr(rows, "columns", []), "documents": [getattr(rows, "name", None)]}.get(
-            kind, []
-        )
-        if plain(list(names)) != list(names) or len(set(names)) < len(names):
+        names = _names(rows)
+        if plain(names) != names or len(set(names)) < len(names):
             raise InputError("A guard needs a different name for each column: a text or a whole number.")
         attributes = getattr(rows, "attrs", {})
         return cls(
             kind,
             1 if kind == "documents" else rows.shape[1],
-            plain(list(names)),
+            plain(names),
             plain(list(data.guesses.left_out)) if data.guesses else [],
             {key: value for key, value in attributes.items() if str(key).startswith(_OWN_ATTRIBUTES)},
             (_container(X), _container(y)),
@@ -93,30 +88,26 @@ class Layout:
             frame = pd.DataFrame(index=data.index)
         else:
             frame = pd.DataFrame(data.X if self.kind == "documents" else self.columns_of(data.X), copy=True)
-            frame = frame.rename(columns={name: f"x{at}" for at, name in enumerate(frame)}).set_axis(
-                data.index
-            )
+            frame.index, frame.columns = data.index, pd.Index(self._stored_names)
         labels = data.y.squeeze(axis=1) if isinstance(data.y, pd.DataFrame) else data.y
         known = {role: getattr(data, role) for role in _ROLES if getattr(data, role) is not None}
         label = labels.array if isinstance(labels, pd.Series) else data.labels.decode(data.codes)
-        table = _from_frame(frame.assign(label=label, **known))
+        table = to_table(frame.assign(label=label, **known))
         for name in _SPARSE if self.kind == "sparse" else ():
-            cells = pa.LargeListArray.from_arrays(
-                data.X.indptr.astype(np.int64), getattr(data.X, name).copy()
-            )
-            table = table.append_column(name, cells)
+            starts, cells = data.X.indptr.astype(np.int64), getattr(data.X, name).copy()
+            table = table.append_column(name, pa.LargeListArray.from_arrays(starts, cells))
         return table
 
     def from_arrow(self, tables: list[pa.Table], order: np.ndarray) -> Dataset:
         """The tables' rows in this order. Those from before a column came have gaps there."""
-        frame = _stacked([_to_frame(table) for table in tables]).iloc[order]
+        frame = stacked([self._frame(table) for table in tables]).iloc[order]
         X: Any
         if self.kind == "sparse":
             X = sparse.vstack([self._matrix(table) for table in tables], format="csr")[order]
         elif self.kind == "documents":
             X = frame["x0"].rename(self.names[0])
         else:
-            X = frame.reindex(columns=[f"x{at}" for at in range(self.width)])
+            X = frame.reindex(columns=self._stored_names)
             X = X.to_numpy() if self.kind == "array" else X.set_axis(self.names, axis=1)
         if self.kind == "frame":
             X.attrs = dict(self.attributes)
@@ -133,6 +124,15 @@ class Layout:
             X = _contained(X, self.containers[0])
         return X, _contained(y, self.containers[1])
 
+    @property
+    def _stored_names(self) -> list[str]:
+        return [f"x{place}" for place in range(self.width)]
+
+    def _frame(self, table: pa.Table) -> pd.DataFrame:
+        frame = to_frame(table.drop_columns(list(_SPARSE)) if self.kind == "sparse" else table)
+        # Beside a gap, long numbers would be rounded.
+        return frame.astype({role: object for role in ("reporters", "groups") if role in frame})
+
     def _matrix(self, table: pa.Table) -> sparse.csr_array:
         indices, values = (table[name].combine_chunks() for name in _SPARSE)
         starts = np.append(0, np.cumsum(indices.value_lengths()))
@@ -146,15 +146,18 @@ def _kind(X: Any) -> Literal["frame", "array", "sparse", "documents"]:
     return "frame" if isinstance(X, pd.DataFrame) else "documents" if X.ndim == 1 else "array"
 
 
+def _names(X: Any) -> list[Any]:
+    if isinstance(X, pd.Series):
+        return [X.name]
+    return list(X.columns) if isinstance(X, pd.DataFrame) else []
+
+
 def _container(values: Any) -> str:
     foreign = nw.from_native(values, allow_series=True, pass_through=True)
     if isinstance(foreign, nw.Series) and not isinstance(values, pd.Series):
         return foreign.implementation.value
-    return (
-        "texts"
-        if getattr(getattr(values, "dtype", None), "kind", "") == "U" and np.ndim(values) == 1
-        else type(values).__name__
-    )
+    is_text_array = isinstance(values, np.ndarray) and values.dtype.kind == "U" and values.ndim == 1
+    return "texts" if is_text_array else type(values).__name__
 
 
 def _contained(values: Any, container: str) -> Any:
@@ -169,44 +172,3 @@ def _contained(values: Any, container: str) -> Any:
             name = values.name or ""
             return nw.from_arrow(pa.table({name: pa.array(values)}), backend=container)[name].to_native()
     return np.array(values, str if container == "texts" else None)
-
-
-def _from_frame(frame: pd.DataFrame) -> pa.Table:
-    mixed = [name for name in frame.columns[frame.dtypes == object] if "mixed" in infer_dtype(frame[name])]  # noqa: E721
-    frame = frame.assign(**{name: [json.dumps(plain(cell)) for cell in frame[name]] for name in mixed})
-    frame.attrs = {}
-    table = pa.Table.from_pandas(frame, preserve_index=True, nthreads=1)
-    for place, (name, column) in enumerate(frame.items()):
-        if name in mixed:
-            table = table.set_column(place, table.field(place).with_metadata(_AS_JSON), table[place])
-        elif isinstance(column.dtype, np.dtype) and column.dtype.kind == "f":  # A NaN keeps its bits.
-            table = table.set_column(place, table.field(place), pa.array(column.to_numpy()))
-    return table
-
-
-def _to_frame(table: pa.Table) -> pd.DataFrame:
-    frame = table.drop_columns([name for name in _SPARSE if name in table.column_names]).to_pandas(
-        integer_object_nulls=True
-    )
-    for field in table.schema:
-        if field.metadata == _AS_JSON:
-            frame[field.name] = pd.Series(map(json.loads, frame[field.name]), frame.index, object)
-    # Beside a gap, long numbers would be rounded.
-    return frame.astype({role: object for role in ("reporters", "groups") if role in frame})
-
-
-def _stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
-    """A column of categories stays one, with those of every frame."""
-    dtypes: dict[Any, pd.CategoricalDtype] = {}
-    for frame in frames:
-        for name, column in frame.select_dtypes("category").items():
-            earlier = dtypes.get(name, column.dtype).categories
-            dtypes[name] = pd.CategoricalDtype(
-                earlier.append(column.cat.categories).unique(), column.cat.ordered
-            )
-    for frame in frames:  # Some may hold the same column as plain values.
-        for name in dtypes.keys() & set(frame.select_dtypes(exclude="category")):
-            values = dtypes[name].categories.append(pd.Index(frame[name].dropna())).unique()
-            dtypes[name] = pd.CategoricalDtype(values, dtypes[name].ordered)
-    has_gaps = [name for name in frames[-1].select_dtypes(bool) if any(name not in frame for frame in frames)]
-    return pd.concat(frames).astype(dtypes | dict.fromkeys(has_gaps, float))

@@ -12,8 +12,9 @@ from timberguard.errors import InputError
 from timberguard.guarding.keeper import CELLS, Keeper
 from timberguard.guarding.state.layout import Layout
 from timberguard.guarding.state.ledger import Positions
+from timberguard.labels.answers.coding import as_list
 from timberguard.readers import Table
-from timberguard.readers.cells import Cells, taken
+from timberguard.readers.cells import WRITTEN, Cells, taken
 from timberguard.readers.features import cell_texts
 from timberguard.readers.parquet import common_schema, conformed
 from timberguard.readers.read import read_next_table
@@ -58,7 +59,7 @@ class Reading:
 def take_table(keeper: Keeper, table: Table, *, is_history: bool) -> Positions:
     if keeper.is_started:
         first = Reading.in_state(keeper)
-        reading = replace(first, kinds=first.kinds | table.kinds, left_out=table.left_out | first.left_out)
+        reading = replace(first, kinds=first.kinds | table.kinds, left_out=first.left_out | table.left_out)
     else:
         reading = Reading.of(table)
     data, names = table.dataset, reading.settings.ids
@@ -70,24 +71,17 @@ def take_table(keeper: Keeper, table: Table, *, is_history: bool) -> Positions:
 def next_table(keeper: Keeper, path: Path, options: dict[str, Any]) -> Table:
     """`options` are those of `read_table`. What they say of the history's columns must not have changed."""
     reading, ledger = Reading.in_state(keeper), keeper.ledger
-    for option in options.keys() & _FIXED:
-        given, fixed = (
-            np.ravel(each or []).tolist() for each in (options[option], getattr(reading.settings, option))
-        )
-        if [match(name, fixed) for name in given] != fixed:
+    fixed = {option: as_list(getattr(reading.settings, option) or []) for option in _FIXED}
+    for option, names in fixed.items():
+        if option in options and [match(name, names) for name in as_list(options[option])] != names:
             flag = "--id" if option == "ids" else f"--{option}"
-            raise InputError(
-                f"This guard was started with {flag} {', '.join(fixed) or '(none)'}. That cannot change."
-            )
+            raise InputError(f"This guard was started with {flag} {', '.join(names) or '(none)'}, for good.")
     if dropped := [name for name in options.get("drop", []) if match(name, reading.kinds)]:
         raise InputError(f"{dropped[0]!r} is one of this guard's features. To drop it, start another guard.")
     # One row of each class and the latest row show the types, the classes and the categories.
     examples = np.union1d(pd.Series(ledger.code).drop_duplicates().index, [len(ledger) - 1])
     table = read_next_table(path, stored_table(keeper, examples), **options)
-    needed = [
-        name for option in _FIXED for name in np.ravel(getattr(reading.settings, option) or []).tolist()
-    ]
-    if absent := [name for name in needed if match(name, table.cells.columns) is None]:
+    if absent := [name for names in fixed.values() for name in names if not match(name, table.cells.columns)]:
         raise InputError(f"{path.name} lacks the column {absent[0]!r}, which the guard's rows have.")
     return table
 
@@ -130,13 +124,8 @@ def _cells_to_store(table: Table) -> pa.Table:
     if table.settings.format != "parquet":
         parsed = [table.y, *(table.X[name] for name in table.kinds)]
         parsed += [table.roles[role] for role in ("times", "sample_weight") if role in table.roles]
-        columns |= {
-            str(each.name): pa.array(each.astype("str") if each.dtype == "category" else each)
-            for each in parsed
-        }
-        columns |= {
-            name: column.cast(pa.string())
-            for name, column in columns.items()
-            if column.type == pa.large_string()
-        }
+        columns |= {str(each.name): pa.array(each) for each in parsed}
+        for name, column in columns.items():
+            if column.type == WRITTEN or pa.types.is_dictionary(column.type):
+                columns[name] = column.cast(pa.string())
     return pa.table(columns | {LINE: table.lines.to_numpy()}, metadata=cells.metadata)

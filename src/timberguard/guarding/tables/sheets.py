@@ -45,10 +45,8 @@ def _review(keeper: Keeper, folder: Path, asked: Positions) -> tuple[ReviewFolde
     ledger, path = keeper.ledger, folder / STORE_NAME
     saved = SavedReview.load(path) if path.exists() else None
     keys = [] if saved is None else [_key_of(saved, question) for question in saved.questions]
-    earlier, examples = (
-        ledger.latest(np.unique(np.array(keys, np.int64))),
-        np.unique(ledger.code, return_index=True)[1],
-    )
+    earlier = ledger.latest(np.unique(np.array(keys, np.int64)))
+    examples = np.unique(ledger.code, return_index=True)[1]
     positions = ledger.in_stored_order(np.unique(np.concatenate([earlier[earlier >= 0], examples, asked])))
 
     table = stored_table(keeper, positions)
