@@ -185,10 +185,11 @@ def with_alarms(step: Step, alarms: list[Alarm], ledger_batch: np.ndarray) -> St
     batch = ledger_batch[verdicts.index]
     is_alone = verdicts["incident"] == NO_INCIDENT
     is_kept = (batch <= last_settled(step)) & (verdicts["posterior"] > ROUTINE_ABOVE)
-    is_kept &= np.count_nonzero(is_alone & verdicts["held"]) >= FEWEST_ROWS
     verdicts.loc[is_alone, "risk"] = verdicts[["risk", "posterior"]].max(axis=1) * is_kept
     for alarm in alarms:
         is_higher = alarm.risk > verdicts["risk"][alarm.rows].to_numpy()
         verdicts.loc[alarm.rows[is_higher], "risk"] = alarm.risk[is_higher].astype(float)
         verdicts.loc[alarm.rows[is_higher], "likely"] = alarm.likely[is_higher]
+    if np.count_nonzero(verdicts["risk"][is_alone]) < FEWEST_ROWS:
+        verdicts.loc[is_alone, "risk"] = 0.0
     return replace(step, verdicts=verdicts)
