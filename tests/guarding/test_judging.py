@@ -19,7 +19,7 @@ def test_a_ring_is_held_named_and_described_once(team):
     batch = team.admit(with_ring(week(1)), times=pd.date_range("2025-03-01", periods=300, freq="min"))
     (incident,) = batch.incidents
     assert batch.incident and batch.held[flipped].all() and batch.held[~flipped].mean() < 0.1
-    assert set(RING) <= set(batch.accused) == set(incident.accounts) and len(batch.accused) <= len(RING) + 1
+    assert set(RING) == set(batch.accused) == set(incident.accounts)
     assert (incident.kind, incident.source, incident.target, incident.first_batch) == (
         "ring",
         "fraud",

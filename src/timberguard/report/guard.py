@@ -90,9 +90,9 @@ def _reporters(reporters: list[Mapping[str, Any]]) -> Iterator[Block]:
         }
         for each in sorted(reporters, key=lambda each: -each["held"])[:_MOST_REPORTERS]
     ]
-    yield table(
-        f"The {len(rows):,} of {len(reporters):,} with the most rows held", rows, folded=len(rows) > 10
-    )
+    title = f"Accused, blocked or cleared: {len(reporters):,}"
+    shown = f", of which these {len(rows):,} have the most rows held" * (len(rows) < len(reporters))
+    yield table(title + shown, rows, folded=len(rows) > 10)
 
 
 def _trend(trend: list[Mapping[str, Any]]) -> Iterator[Block]:
@@ -105,7 +105,7 @@ def _trend(trend: list[Mapping[str, Any]]) -> Iterator[Block]:
     for title, names in charts.items():
         if batches[list(names)].astype(float).sum(axis=None):
             frame = batches[["batch", *names]].rename(columns=names)
-            yield Chart(title, "trend", frame, {"from_zero": "score" not in names})
+            yield Chart(title, "trend", frame)
     rows = [
         {
             "Batch": each["batch"],

@@ -70,8 +70,9 @@ def _continued(
 
 
 def _accused(accounts: list[Any], rows: Positions, incident: Incident, ledger: Ledger) -> dict[int, Standing]:
-    """Each account is held from its first suspect row on."""
-    since = pd.Series(ledger.batch[rows]).groupby(ledger.reporter[rows]).min()
+    """Each account is held from its first suspect row on. One such row may be a slip, and accuses nobody."""
+    batches = pd.Series(ledger.batch[rows]).groupby(ledger.reporter[rows])
+    since = batches.min()[batches.size() > 1]
     keys = id_hashes(np.array(accounts, object)).tolist()
     return {
         key: Standing(plain(account), "accused", int(since[key]), incident.number)
