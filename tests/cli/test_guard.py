@@ -222,3 +222,9 @@ def test_the_folder_is_as_private_as_the_table(guard):
     Path(saved(week(0, 60))).chmod(0o600)
     guard("labels.csv", *ROLES, "--start")
     assert not any(path.stat().st_mode & 0o077 for path in STATE.rglob("*") if path.name != ".lock")
+
+
+def test_dates_that_a_spreadsheet_has_turned_into_serials_stay_dates(guard):
+    guard(saved(week(0, 60).assign(ts="2026-01-05")), *ROLES, "--time", "ts", "--start")
+    guard(saved(week(1, 20).assign(ts=46034)))
+    assert pd.read_csv(STATE / "train.csv")["ts"].unique().tolist() == ["2026-01-05", "2026-01-12"]

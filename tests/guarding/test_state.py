@@ -228,3 +228,9 @@ def test_long_numbers_as_reporters_come_back_as_given(team):
     numbers = {name: 2**60 + at for at, name in enumerate(table["account"].unique())}
     accused = team.admit(table, reporters=[None, *map(numbers.get, table["account"][1:])]).accused
     assert {numbers[name] for name in RING} <= set(accused)
+
+
+def test_times_keep_their_kind(team):
+    team.admit(week(1, 20), times=["2026-01-05"] * 20)
+    with pytest.raises(InputError, match="dates in every batch"):
+        team.admit(week(2, 20), times=np.arange(20))

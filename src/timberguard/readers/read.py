@@ -49,6 +49,9 @@ def read_next_table(path: Path, like: Table, **options: Any) -> Table:
     """Later rows of the table `like`. They may bring new classes and new columns."""
     try:
         table = _with_roles(_test_table(path, _settings(**options), like, may_grow=True))
+        time = like.settings.time
+        if time in table.cells.columns and pa.types.is_temporal(like.cells.columns[time].type):
+            table = table.with_role("time", time, "date")  # A spreadsheet may have turned them into numbers.
     except InputError as error:
         raise InputError(f"{path.name} does not fit the earlier tables: {error}") from error
     cells, settings, added = table.cells.labelled(), table.settings, {}

@@ -98,7 +98,7 @@ class Table:
         roles = {role: values.iloc[rows] for role, values in self.roles.items()}
         return replace(self, X=getattr(self.X, "iloc", self.X)[rows], y=self.y.iloc[rows], roles=roles)
 
-    def with_role(self, role: str, name: str) -> Self:
+    def with_role(self, role: str, name: str, kind: str = "any") -> Self:
         """The table with this column as its group, time, reporter or weight. A feature stays one."""
         cells = self.cells.labelled()
         if role in ("group", "reporter"):  # as written, so that 007 and 7 are two
@@ -106,7 +106,7 @@ class Table:
             missing = missing_among(texts, self.settings.missing) - {"NA"}
             values = texts.mask(texts.isin(missing)).array.take(places)
         else:
-            wanted = "number" if role == "weight" else "any"
+            wanted = "number" if role == "weight" else kind
             kind, values = read_feature(cells, name, self.settings, wanted)
             if kind not in ("number", "date"):
                 raise InputError(f"--time needs a column of dates or numbers, and {name!r} is not one.")

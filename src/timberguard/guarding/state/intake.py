@@ -35,6 +35,7 @@ def take_in(
     """`codes` are the guard's own. Without `ids` every row is new, unless the batch `may_overlap`."""
     content = _content(layout, data)
     as_before = content if layout.width == ledger.layout.width else _content(ledger.layout, data)
+    _refuse_other_times(ledger, data)
     reporter = np.zeros(len(data), np.int64) if data.reporters is None else id_hashes(data.reporters)
     digest = _digest(content, codes, reporter, *([] if data.times is None else [data.times]))
     if ids is not None:
@@ -114,6 +115,13 @@ def _overlap(ledger: Ledger, content: NDArray[np.int64], step: Step) -> NDArray[
             "Give only the new rows, or start a guard with --id."
         )
     return np.zeros(0, np.int64)
+
+
+def _refuse_other_times(ledger: Ledger, data: Dataset) -> None:
+    if data.times is not None and len(ledger):
+        earlier = ledger.read(np.array([len(ledger) - 1])).times
+        if earlier is not None and earlier.dtype.kind != data.times.dtype.kind:
+            raise InputError("The times must be dates in every batch, or numbers in every batch.")
 
 
 def _refuse_reused_ids(
