@@ -122,9 +122,9 @@ class GivenLabels:
 
     def conflicts(self) -> list[NDArray[np.intp]]:
         """Each set of identical rows whose labels differ. The votes for an item are expected to."""
-        rows = np.flatnonzero(
-            (self.shares.max(axis=1)[self.point] < 1) & ~(self.items.are_votes & self.items.are_named)
-        )
+        if self.items.are_votes and self.items.are_named:
+            return []
+        rows = np.flatnonzero(self.shares.max(axis=1)[self.point] < 1)
         rows = rows[np.argsort(self.point[rows], kind="stable")]
         sets = np.split(rows, np.flatnonzero(np.diff(self.point[rows])) + 1) if len(rows) else []
         return sorted(sets, key=lambda members: members[0])
