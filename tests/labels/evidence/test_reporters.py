@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_classification
 
 from timberguard import rate_reporters, scan
 from timberguard.errors import InputError
@@ -127,3 +128,13 @@ def test_an_account_that_was_taken_over_keeps_its_earlier_labels(payments):
     suspects = scan(X, y, reporters=who, times=times)
     earlier = suspects[(who == "r1") & (times < 1900)]
     assert suspects["flagged"].sum() > 40 and earlier["risk"].sum() < 4
+
+
+def test_a_guessed_reporter_stops_no_repair_that_the_labels_alone_would_get():
+    X, y = make_classification(
+        900, 8, n_informative=5, n_clusters_per_class=1, class_sep=2, flip_y=0, random_state=1
+    )
+    who = crowd(900, 3)
+    flipped = (who == "r1") & (np.arange(900) % 5 < 2)
+    suspects = scan(pd.DataFrame(X).assign(annotator=who), y ^ flipped)
+    assert (suspects["action"][flipped] != "keep").mean() > 0.8

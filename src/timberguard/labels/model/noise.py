@@ -8,7 +8,9 @@ from scipy.optimize import minimize
 from timberguard.labels.predictions.calibration import MOST_CELLS, Blend, fit_blend
 
 MOST_SLIPS = 0.1
-"""The share of their labels that honest people may get wrong, whatever the class."""
+"""The share of their labels that an honest person may get wrong, whatever the class."""
+_CROWD_SLIPS = 0.065
+"""The same for the crowd as a whole, in which the careless are few."""
 _LEAST_RATE = 0.002
 """No class is taken to be faultless, so that rows are ranked even where nothing is found."""
 _UNIT = 0.1
@@ -73,7 +75,7 @@ def fit_noise(
         limits = list(zip(odds, odds, strict=True))
     elif slips_only:
         odds = np.array([0.3 / others])
-        limits = [(least, MOST_SLIPS / (1 - MOST_SLIPS) / others / _UNIT)]
+        limits = [(least, _CROWD_SLIPS / (1 - _CROWD_SLIPS) / others / _UNIT)]
     else:
         odds = np.full(flips.sum(), 0.3 / others)
         limits = [(least, 1 / _UNIT)] * len(odds)  # No flip outnumbers the truth.

@@ -47,9 +47,9 @@ class Beliefs:
         risk, likely = labels.risk_of(truth, labels.allowed)
 
         of_labels = alarms.evidence["labels"]
-        by_everyone = np.minimum(risk, of_labels.risk) * ~is_accused * (of_labels.outcome == Outcome.POISONED)
+        by_everyone = np.minimum(risk, of_labels.risk) * (of_labels.outcome == Outcome.POISONED)
         by_accused = risk * is_accused * (1 if accusations is None else accusations.covered)
-        flipped = by_everyone + by_accused
+        flipped = by_everyone * ~is_accused + by_accused
         actionable = by_everyone if "reporters" in labels.data.guessed_roles else flipped
 
         rows = np.arange(len(risk))
