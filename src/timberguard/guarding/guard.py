@@ -108,8 +108,8 @@ class Guard:
         if X is not None and hasattr(y, "__len__") and len(y) == 0 == np.shape(X)[0]:
             return self._batch(np.zeros(0, np.intp))
         data = Dataset.of(X, y, reporters=reporters, times=times, groups=groups)
-        layout = self._keeper.step.layout
-        features = [name for name in getattr(data.X, "columns", []) if name in layout.features]
+        known = self._keeper.step.layout.features
+        features = [name for name in getattr(data.X, "columns", []) if name in known]
         data = with_guessed_roles(data, [*features, *as_list(keep)])
         return self._batch(self._keeper.take(data, Layout.of(data, X, y), ids, is_history=False))
 

@@ -83,7 +83,7 @@ def choose_sample(ledger: Ledger, step: Step, seed: int) -> Positions:
         _some(anchor, size - len(later), seed),
         step.held[-_MOST_HELD:],
         verdicts.index[verdicts["answer"] != NO_ANSWER][-_MOST_ANSWERED:],
-        pd.Series(ledger.code).drop_duplicates().index,
+        ledger.first_of_each_class(),
     )
     return np.unique(np.concatenate(parts))
 

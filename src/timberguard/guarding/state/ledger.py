@@ -65,6 +65,9 @@ class Ledger:
         np.maximum.at(found, places[places >= 0], np.flatnonzero(places >= 0))
         return found
 
+    def first_of_each_class(self) -> Positions:
+        return pd.Series(self.code).drop_duplicates().index.to_numpy()
+
     def superseded(self, held: Positions) -> Positions:
         """The rows that have a later revision which is not held."""
         rows = np.flatnonzero(among(self.key, self.key[self.is_revision]))

@@ -79,7 +79,7 @@ def next_table(keeper: Keeper, path: Path, options: dict[str, Any]) -> Table:
     if dropped := [name for name in options.get("drop", []) if match(name, reading.kinds)]:
         raise InputError(f"{dropped[0]!r} is one of this guard's features. To drop it, start another guard.")
     # One row of each class and the latest row show the types, the classes and the categories.
-    examples = np.union1d(pd.Series(ledger.code).drop_duplicates().index, [len(ledger) - 1])
+    examples = np.union1d(ledger.first_of_each_class(), [len(ledger) - 1])
     table = read_next_table(path, stored_table(keeper, examples), **options)
     if absent := [name for names in fixed.values() for name in names if not match(name, table.cells.columns)]:
         raise InputError(f"{path.name} lacks the column {absent[0]!r}, which the guard's rows have.")

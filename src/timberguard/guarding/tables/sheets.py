@@ -46,7 +46,7 @@ def _review(keeper: Keeper, folder: Path, asked: Positions) -> tuple[ReviewFolde
     saved = SavedReview.load(path) if path.exists() else None
     keys = [] if saved is None else [_key_of(saved, question) for question in saved.questions]
     earlier = ledger.latest(np.unique(np.array(keys, np.int64)))
-    examples = np.unique(ledger.code, return_index=True)[1]
+    examples = ledger.first_of_each_class()
     positions = ledger.in_stored_order(np.unique(np.concatenate([earlier[earlier >= 0], examples, asked])))
 
     table = stored_table(keeper, positions)

@@ -87,9 +87,8 @@ def accuse_by_features(labels: GivenLabels) -> Accusations:
     left_out = doubted = np.zeros(who.max() + 1, bool)
     for least_share in _DOUBTED, 0, 0:
         views = _views_of_others(labels, ~left_out[who])
-        for _ in range(
-            2
-        ):  # Flips would pass for the crowd's own error, if they were left in the calibration.
+        # Flips would pass for the crowd's own error, if they were left in the calibration.
+        for _ in range(2):
             crowd = _calibrated(labels, views, ~doubted[who])
             misreports = Misreports(labels, crowd, labels.weights)
             accusations = Accusations.of(labels, misreports, everywhere)

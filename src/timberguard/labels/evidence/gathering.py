@@ -40,9 +40,8 @@ def gather(labels: GivenLabels, trusted: Dataset | None) -> Alarms:
         # What a few reporters explain must not count against everyone.
         rest = labels if accusations is None else labels.without(accusations.doubted[labels.who])
         of_labels, crowd = labels_evidence(rest)
-        if (
-            rest is not labels and "reporters" in data.guessed_roles
-        ):  # A guess neither adds nor stops a repair.
+        # A guess neither adds nor stops a repair.
+        if rest is not labels and "reporters" in data.guessed_roles:
             of_labels = labels_evidence(labels)[0]
         found = [of_labels]
     if len(data.classes) < 2:
